@@ -1,0 +1,26 @@
+PYTHON ?= python3
+# `make install CONSTRAINTS=` takes the newest versions instead of the tested ones.
+CONSTRAINTS ?= constraints.txt
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: install demo test lint
+
+install: $(READY)
+
+$(READY): pyproject.toml $(CONSTRAINTS)
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "privdrift needs Python 3.11 or newer: run make with PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet $(addprefix -c ,$(CONSTRAINTS)) -e '.[dev]'
+	touch $@
+
+demo: $(READY)
+	$(BIN)/privdrift demo
+
+test: $(READY)
+	$(BIN)/pytest $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright

@@ -1,0 +1,1 @@
+"""Membership attacks and their statistics: arrays in, numbers out."""

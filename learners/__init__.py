@@ -1,0 +1,1 @@
+"""Models, training and snapshots. Importing the package itself does not import torch."""

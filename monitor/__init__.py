@@ -1,0 +1,5 @@
+"""Audits of snapshots, their history and their gauges."""
+
+from .readings import Reading
+
+__all__ = ["Reading"]

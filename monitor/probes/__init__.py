@@ -1,0 +1,1 @@
+"""Probes: a model and the audit pool in, readings out."""

@@ -1,0 +1,91 @@
+"""What an audit finds: measurements, and the reasons for those that are missing."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from .catalogue import AUDIT_METRICS
+
+ALL = "all"
+"""The cohort that stands for all active cohorts together."""
+RECENT = "recent"
+"""The cohort that stands for the last window trained."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One measurement. `low` and `high` are a 95% interval, where there is one."""
+
+    snapshot: str
+    time: str
+    metric: str
+    labels: Mapping[str, str]
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A measurement that could not be made. `labels` may leave out those that do not matter."""
+
+    metric: str
+    labels: Mapping[str, str]
+    reason: str
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+@dataclass
+class Findings:
+    """Everything from the audit of one snapshot."""
+
+    snapshot: str
+    time: str = field(default_factory=now)
+    readings: list[Reading] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """Sentences that a reader needs in order to trust the readings."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """Small JSON values that are not gauges, such as the snapshot's window or a ROC curve."""
+
+    def add(
+        self,
+        metric: str,
+        labels: Mapping[str, str],
+        value: float,
+        low: float | None = None,
+        high: float | None = None,
+    ) -> None:
+        """Record a measurement. It must be finite, and labelled as the catalogue says."""
+        expected = AUDIT_METRICS[metric].labels
+        if set(labels) != set(expected):
+            raise ValueError(f"{metric} takes the labels {expected}, not {tuple(labels)}")
+        if not all(math.isfinite(n) for n in (value, low, high) if n is not None):
+            raise ValueError(f"{metric} {dict(labels)} is not finite: {value} ({low}, {high})")
+        low, high = (None if bound is None else float(bound) for bound in (low, high))
+        ordered = {name: str(labels[name]) for name in expected}
+        self.readings.append(
+            Reading(self.snapshot, self.time, metric, ordered, float(value), low, high)
+        )
+
+    def skip(self, metric: str, labels: Mapping[str, str], reason: str) -> None:
+        """Record why there is no reading."""
+        self.gaps.append(Gap(metric, dict(labels), reason))
+
+    def select(self, metric: str, **labels: str) -> list[Reading]:
+        """The readings of a metric that have at least these labels."""
+        return [
+            r for r in self.readings if r.metric == metric and labels.items() <= r.labels.items()
+        ]
+
+    def one(self, metric: str, **labels: str) -> Reading | None:
+        return next(iter(self.select(metric, **labels)), None)

@@ -1,0 +1,28 @@
+"""The two kinds of fault that reach a user. A message names the fault, the place and the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A file, setting or argument is wrong. Commands exit with status 2."""
+
+
+class RunError(RuntimeError):
+    """Work on sound input could not go on. Commands exit with status 1."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or all of them if none is near."""
+    choices = sorted(known)
+    nearest = get_close_matches(name.lower(), choices, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."
+
+
+def check_format(found: object, newest: int, what: str) -> None:
+    """Refuse a stored format that this release cannot read."""
+    if not isinstance(found, int) or not 1 <= found <= newest:
+        raise InputError(
+            f"{what} has format version {found!r}, but this privdrift reads versions up to "
+            f"{newest}. Upgrade privdrift."
+        )
