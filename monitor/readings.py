@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 from .catalogue import AUDIT_METRICS
 
@@ -40,6 +40,27 @@ class Gap:
     reason: str
 
 
+@dataclass(frozen=True)
+class Alert:
+    """An alert that is firing. It is the same episode for as long as `since` stays the same."""
+
+    kind: str
+    cohort: str
+    since: str
+    """The snapshot at which it began."""
+    message: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Literal["over budget", "within budget", "inconclusive"]
+    reason: str
+    attack: str
+    """The attack that drives alerts."""
+    weak: bool
+    """True if no attack had a reference model to calibrate on."""
+
+
 def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
@@ -52,6 +73,8 @@ class Findings:
     time: str = field(default_factory=now)
     readings: list[Reading] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+    alerts: list[Alert] = field(default_factory=list)
+    verdict: Verdict | None = None
     warnings: list[str] = field(default_factory=list)
     """Sentences that a reader needs in order to trust the readings."""
     details: dict[str, Any] = field(default_factory=dict)

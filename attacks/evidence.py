@@ -1,0 +1,49 @@
+"""The seam of attacks: what one may look at, and what it needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known about some records, one a row.
+
+    A margin is the true class's logit minus the log-sum-exp of the others. It holds the same
+    information as the loss, and does not saturate.
+    """
+
+    logits: Array
+    """The audited model's class scores, of shape (rows, classes)."""
+    labels: Array
+    prior: Array | None = None
+    """Margins under the last snapshot before each record arrived."""
+    offline: Array | None = None
+    """Margins under references that trained on none of these records: (references, rows)."""
+    online: Array | None = None
+    """Margins under references that each trained on a random half: (references, rows)."""
+    online_trained: Array | None = None
+    """Whether each online reference trained on each row."""
+    member: Array | None = None
+    """The truth, given only to attacks that are `fitted`."""
+    unit: Array | None = None
+    """Each row's unit as text, so that a fitted attack can keep a unit within one fold."""
+
+
+@dataclass(frozen=True)
+class Attack:
+    """`score` gives one float a row: higher for members, never NaN, whatever the rows' order."""
+
+    score: Callable[[Evidence], Array]
+    offline: int = 0
+    """Offline references needed."""
+    online: int = 0
+    """Online references needed."""
+    prior: bool = False
+    """Whether it needs `Evidence.prior`."""
+    fitted: bool = False
+    """Whether it learns from `Evidence.member`. Such an attack never drives an alert."""

@@ -1,0 +1,1 @@
+"""Membership attacks: evidence in, scores out."""

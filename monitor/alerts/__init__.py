@@ -1,0 +1,1 @@
+"""Privacy alerts and the verdict."""

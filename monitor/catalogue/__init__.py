@@ -1,0 +1,17 @@
+"""Every metric's name, labels and meaning. Exporter, dashboards, rules and docs follow it."""
+
+from .alerts import ALERTS
+from .drift import DRIFT
+from .membership import MEMBERSHIP
+from .metric import PREFIX, Metric
+from .pipeline import HEALTH, PIPELINE
+
+__all__ = ["AUDIT_METRICS", "HEALTH_METRICS", "METRICS", "PREFIX", "Metric"]
+
+AUDIT_METRICS = {metric.name: metric for metric in (*MEMBERSHIP, *ALERTS, *DRIFT, *PIPELINE)}
+"""Measured once an audit, and stored in the history."""
+
+HEALTH_METRICS = {metric.name: metric for metric in HEALTH}
+"""The live state of the monitor, which only `/metrics` shows."""
+
+METRICS = AUDIT_METRICS | HEALTH_METRICS

@@ -1,0 +1,27 @@
+"""What membership attacks find."""
+
+from .metric import INTERVAL, Metric
+
+_ATTACK = ("attack", "cohort")
+
+MEMBERSHIP = (
+    Metric("mia_auc", _ATTACK, "AUC of a membership attack; 0.5 is guessing.", INTERVAL),
+    Metric(
+        "mia_tpr",
+        (*_ATTACK, "fpr"),
+        "Share of members found while accusing at most the share fpr of non-members.",
+        INTERVAL,
+    ),
+    Metric("mia_advantage", _ATTACK, "Largest TPR minus FPR over all thresholds.", INTERVAL),
+    Metric("mia_auc_peak", _ATTACK, "Highest AUC of the cohort so far.", ("low",)),
+    Metric("mia_class_auc", ("attack", "class"), "Attack AUC within one class.", INTERVAL),
+    Metric("mia_domain_auc", ("attack", "domain"), "Attack AUC within one domain.", INTERVAL),
+    Metric(
+        "mia_attribute_auc",
+        ("attack", "attribute", "value"),
+        "Attack AUC among records with one value of a named attribute.",
+        INTERVAL,
+    ),
+    Metric("epsilon_lower_bound", (), "One-run lower bound on epsilon from this audit, at 95%."),
+    Metric("audit_records", ("cohort", "role"), "Units audited, by role: member or holdout."),
+)

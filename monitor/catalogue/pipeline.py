@@ -1,0 +1,39 @@
+"""The model's accuracy, and the health of the audit and of the monitor."""
+
+from .metric import INTERVAL, Metric
+
+PIPELINE = (
+    Metric(
+        "copied_records",
+        ("cohort",),
+        "Audited records that have an exact copy under another unit. Copies hide leakage.",
+    ),
+    Metric(
+        "accuracy",
+        ("cohort", "split"),
+        "Share of right predictions on the member, holdout, uniform or additive split.",
+    ),
+    Metric(
+        "protocol_auc",
+        ("protocol", "cohort"),
+        "Loss-attack AUC of members against the uniform or additive test set. Includes shift.",
+        INTERVAL,
+    ),
+    Metric(
+        "protocol_accuracy",
+        ("protocol", "cohort"),
+        "Balanced accuracy of per-class loss thresholds against that test set. Includes shift.",
+    ),
+    Metric("references", (), "Reference models that were paired with the audited snapshot."),
+    Metric("probe_success", ("probe",), "1 if the probe ran without a fault, else 0."),
+    Metric("probe_duration_seconds", ("probe",), "Time that the probe took."),
+)
+
+HEALTH = (
+    Metric("monitor_start_timestamp_seconds", (), "When the monitor started."),
+    Metric("last_audit_timestamp_seconds", (), "When the last audit was stored."),
+    Metric("last_audit_snapshot", (), "Number of the snapshot audited last."),
+    Metric("monitor_lag_snapshots", (), "Announced snapshots that are due and not yet audited."),
+    Metric("reference_lag_snapshots", (), "Snapshots by which the references trail the learner."),
+    Metric("stream_ended", (), "1 once the last snapshot of a finite stream is audited, else 0."),
+)

@@ -1,0 +1,1 @@
+"""Concept, label and data drift."""
