@@ -1,0 +1,180 @@
+"""The embedded log: one SQLite file that the processes of one machine share."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from .errors import InputError, RunError, check_format
+from .log import Message, Position
+
+FORMAT = 1
+MESSAGE_LIMIT = 16 << 20
+READ_BYTES = 4 << 20
+READ_MESSAGES = 1000
+LOCK_SECONDS = 60
+# SQLite cannot wake another process, so a reader looks again, less and less often.
+FIRST_PAUSE, LONGEST_PAUSE = 0.001, 0.02
+
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE partitions (
+    id INTEGER PRIMARY KEY,
+    topic TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    next INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (topic, number)
+);
+CREATE TABLE messages (
+    partition INTEGER NOT NULL REFERENCES partitions,
+    offset INTEGER NOT NULL,
+    value BLOB NOT NULL,
+    PRIMARY KEY (partition, offset)
+);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class SqliteLog:
+    """A `Log` whose messages never expire. A confirmed message has been synced to disk."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._faults():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # SQLite does not wait for its own locks while it turns WAL on.
+            with FileLock(f"{path}.lock", timeout=LOCK_SECONDS, mode=0o600):
+                # Never open an existing file: closing it would drop this process's locks on it.
+                with suppress(FileExistsError):
+                    path.touch(mode=0o600, exist_ok=False)
+                self._db = sqlite3.connect(
+                    path, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False
+                )
+                try:
+                    self._prepare()
+                except BaseException:
+                    self._db.close()
+                    raise
+
+    def create(self, topic: str, partitions: int, *, keep_forever: bool) -> None:
+        with self._transaction():
+            found = len(self._ends(topic))
+            if not found:
+                self._db.executemany(
+                    "INSERT INTO partitions (topic, number) VALUES (?, ?)",
+                    [(topic, number) for number in range(partitions)],
+                )
+            elif found != partitions:
+                raise InputError(
+                    f"topic {topic!r} in {self._path} has {found} partitions, not {partitions}. "
+                    f"Set log.partitions to {found}, or use a new run folder."
+                )
+
+    def append(self, topic: str, partition: int, value: bytes) -> int:
+        if len(value) > MESSAGE_LIMIT:
+            raise RunError(
+                f"a message of {len(value)} bytes is too large for topic {topic!r}, which takes "
+                f"{MESSAGE_LIMIT}. Make the records smaller."
+            )
+        with self._transaction():
+            key, offset = self._partition(topic, partition)
+            self._db.execute("INSERT INTO messages VALUES (?, ?, ?)", (key, offset, value))
+            self._db.execute("UPDATE partitions SET next = next + 1 WHERE id = ?", (key,))
+        return offset
+
+    def read(self, topic: str, partition: int, offset: int, timeout: float) -> list[Message]:
+        deadline, pause = time.monotonic() + timeout, FIRST_PAUSE
+        with self._faults():
+            while True:
+                key, end = self._partition(topic, partition)
+                if not 0 <= offset <= end:
+                    raise RunError(
+                        f"offset {offset} lies past the end ({end}) of partition {partition} of "
+                        f"topic {topic!r} in {self._path}. The log is not the one that this run "
+                        "was reading: restore it, or start a new run."
+                    )
+                if offset < end:
+                    return self._messages(key, offset)
+                left = deadline - time.monotonic()
+                if left <= 0:
+                    return []
+                time.sleep(min(pause, left))
+                pause = min(2 * pause, LONGEST_PAUSE)
+
+    def end(self, topic: str) -> Position:
+        with self._faults():
+            self._partition(topic, 0)
+            return self._ends(topic)
+
+    def message_limit(self, topic: str) -> int:
+        with self._faults():
+            self._partition(topic, 0)
+        return MESSAGE_LIMIT
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _prepare(self) -> None:
+        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        if version:
+            check_format(version, FORMAT, f"the log {self._path}")
+        elif self._db.execute("SELECT 1 FROM sqlite_master").fetchall():
+            raise InputError(f"{self._path} is not a privdrift log. Use another run folder.")
+        else:
+            # Most messages are near 1 MB, and large pages move them in fewer system calls.
+            self._db.execute("PRAGMA page_size = 32768")
+            self._db.execute("PRAGMA journal_mode = WAL")
+            self._db.executescript(_SCHEMA)
+        self._db.execute("PRAGMA synchronous = FULL")
+
+    def _ends(self, topic: str) -> Position:
+        return dict(
+            self._db.execute("SELECT number, next FROM partitions WHERE topic = ?", (topic,))
+        )
+
+    def _partition(self, topic: str, partition: int) -> tuple[int, int]:
+        """A partition's key and its next offset."""
+        row = self._db.execute(
+            "SELECT id, next FROM partitions WHERE topic = ? AND number = ?", (topic, partition)
+        ).fetchone()
+        if row is None:
+            raise RunError(
+                f"the log {self._path} has no topic {topic!r} with a partition {partition}. "
+                "Check the run folder and log.partitions."
+            )
+        return row
+
+    def _messages(self, key: int, offset: int) -> list[Message]:
+        query = "SELECT offset, value FROM messages WHERE partition = ? AND offset >= ? ORDER BY 1"
+        messages, size = [], 0
+        # An unfinished query would pin its snapshot of the file.
+        with closing(self._db.execute(query, (key, offset))) as rows:
+            for row in rows:
+                messages.append(Message(*row))
+                size += len(messages[-1].value)
+                if size >= READ_BYTES or len(messages) == READ_MESSAGES:
+                    break
+        return messages
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._faults(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            damaged = getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+            remedy = (
+                "Restore the file, or start a new run."
+                if damaged
+                else "Check that its folder is writable, on a local disk and not full."
+            )
+            raise RunError(f"cannot use the log {self._path}: {error}. {remedy}") from error
