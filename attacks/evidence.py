@@ -21,7 +21,7 @@ class Evidence:
     """The audited model's class scores, of shape (rows, classes)."""
     labels: Array
     prior: Array | None = None
-    """Margins under the last snapshot before each record arrived."""
+    """Margins under the last snapshot before each record arrived; NaN where there was none."""
     offline: Array | None = None
     """Margins under references that trained on none of these records: (references, rows)."""
     online: Array | None = None
@@ -36,7 +36,11 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Attack:
-    """`score` gives one float a row: higher for members, never NaN, whatever the rows' order."""
+    """`score` gives one float a row: higher for members, whatever the rows' order.
+
+    An infinite score is valid. NaN means that the row has no score, and the statistics leave it
+    out. Whether a row has one must not depend on whether it is a member.
+    """
 
     score: Callable[[Evidence], Array]
     offline: int = 0
@@ -46,4 +50,12 @@ class Attack:
     prior: bool = False
     """Whether it needs `Evidence.prior`."""
     fitted: bool = False
-    """Whether it learns from `Evidence.member`. Such an attack never drives an alert."""
+    """Whether it learns from `Evidence.member`. Such an attack fits on half of the units, scores
+    only the others, and never drives an alert."""
+
+
+def required(field: Array | None, name: str) -> Array:
+    """A field of `Evidence` that an attack cannot do without."""
+    if field is None:
+        raise ValueError(f"This attack needs Evidence.{name}, which was not given.")
+    return field

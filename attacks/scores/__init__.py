@@ -1,1 +1,29 @@
-"""Membership attacks: evidence in, scores out."""
+"""Membership attacks: evidence in, scores out. A new attack is one file and one line here."""
+
+from ..evidence import Attack
+from .attacker import trained
+from .entropies import entropy, modified_entropy
+from .lira import lira_offline, lira_online
+from .margin import loss_of, margin
+from .outputs import confidence, correctness, loss
+from .rmia import population_share, rmia_offline, rmia_online
+from .snapshot import snapshot_difference, snapshot_ratio
+from .thresholds import class_threshold, threshold_accuracy
+
+__all__ = ["ATTACKS", "loss_of", "margin", "population_share", "threshold_accuracy"]
+
+ATTACKS: dict[str, Attack] = {
+    "loss": Attack(loss),
+    "confidence": Attack(confidence),
+    "entropy": Attack(entropy),
+    "modified_entropy": Attack(modified_entropy),
+    "correctness": Attack(correctness),
+    "class_threshold": Attack(class_threshold, fitted=True),
+    "trained": Attack(trained, fitted=True),
+    "snapshot_difference": Attack(snapshot_difference, prior=True),
+    "snapshot_ratio": Attack(snapshot_ratio, prior=True),
+    "lira_offline": Attack(lira_offline, offline=1),
+    "lira_online": Attack(lira_online, online=2),
+    "rmia_offline": Attack(rmia_offline, offline=1),
+    "rmia_online": Attack(rmia_online, online=2),
+}

@@ -1,0 +1,45 @@
+"""The split that keeps a fitted attack honest: fit on half of the units, score the other half.
+
+Scoring both halves, each by a fit to the other, would use every row, but the two halves' errors
+are then correlated and the AUC's interval is too narrow. Given one half, the scores of the other
+are a fixed function of each row, which is all that the interval assumes.
+"""
+
+from collections.abc import Callable
+from hashlib import blake2b
+
+import numpy as np
+
+from ..evidence import Array, Evidence, required
+from .margin import margin
+from .outputs import confidence
+
+
+def score_held_out(evidence: Evidence, fit: Callable[[Array, Array], Array]) -> Array:
+    """Call `fit(rows to fit on, member)`, which scores every row, and keep the other half's.
+
+    No row has a score if the fitting half lacks members or non-members.
+    """
+    member = required(evidence.member, "member").astype(bool)
+    margins = margin(evidence.logits, evidence.labels)
+    if evidence.unit is None:
+        half = random_half(member, confidence(evidence), margins, evidence.labels)
+    else:
+        half = np.array([_coin(unit) for unit in evidence.unit.tolist()], dtype=bool)
+    fitting = half & ~np.isnan(margins)
+    if member[fitting].all() or not member[fitting].any():
+        return np.full(len(member), np.nan)
+    return np.where(half, np.nan, fit(fitting, member))
+
+
+def random_half(*columns: Array) -> Array:
+    """A repeatable random half of some anonymous rows, whatever order they come in."""
+    order = np.lexsort(columns)
+    half = np.empty(len(order), dtype=bool)
+    half[order] = np.random.default_rng(0).permutation(len(order)) % 2 == 0
+    return half
+
+
+def _coin(unit: object) -> int:
+    text = str(unit).encode(errors="surrogatepass")
+    return blake2b(text, digest_size=1, person=b"privdrift half").digest()[0] & 1
