@@ -2,4 +2,25 @@
 
 from .metric import Metric
 
-DRIFT: tuple[Metric, ...] = ()
+DRIFT = (
+    Metric(
+        "concept_drift",
+        ("detector",),
+        "1 if the detector signalled the confirmed rise in error that is now alerting, else 0.",
+    ),
+    Metric("label_drift", (), "Total variation distance from the reference's class mix."),
+    Metric(
+        "data_drift",
+        ("feature",),
+        "Largest change in the share of a feature's values that are missing or beyond a decile "
+        "of the reference.",
+    ),
+    Metric("prequential_accuracy", (), "Accuracy on the latest records, before training on them."),
+    Metric("prequential_balanced_accuracy", (), "Mean recall of the classes among those records."),
+    Metric(
+        "accuracy_auc_correlation",
+        ("attack",),
+        "Pearson correlation of member accuracy and attack AUC over all audits so far.",
+    ),
+    Metric("forgetting", ("cohort",), "Best earlier holdout accuracy minus the current one."),
+)

@@ -1,0 +1,104 @@
+"""How far apart two stretches of records are, and whether chance explains it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...streams.batch import Array
+
+_DECILES = np.array([1, 2, 3, 4, 5, 5, 6, 7, 8, 9]) / 10
+EVENTS = ("low",) * 5 + ("high",) * 5 + ("missing",)
+"""What `count_features` counts: values under the lower deciles, over the upper ones, and NaN."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many of `size` records fall in each class, or show each event of each feature."""
+
+    size: int
+    counts: Array
+
+    def __add__(self, other: "Tally") -> "Tally":
+        length = max(len(self.counts), len(other.counts))
+        return Tally(self.size + other.size, self._padded(length) + other._padded(length))
+
+    def shares(self, length: int) -> Array:
+        return self._padded(length) / self.size
+
+    def _padded(self, length: int) -> Array:
+        # A class may first appear late.
+        counts = np.zeros((length, *self.counts.shape[1:]), np.int32)
+        counts[: len(self.counts)] = self.counts
+        return counts
+
+
+@dataclass(frozen=True)
+class Comparison:
+    distances: Array
+    """One for each feature, or a single one for the class mix."""
+    effect: float
+    """The largest distance, less any bias."""
+    radius: float
+    """An effect that chance exceeds no more often than the test's level."""
+    where: tuple[int, ...]
+    """The class, or the feature and event, whose share changed most."""
+    before: float
+    after: float
+
+
+def count_classes(labels: Array) -> Tally:
+    return Tally(len(labels), np.bincount(labels).astype(np.int32))
+
+
+def deciles(rows: Array) -> Array:
+    """Each column's cuts for `count_features`. They are observed values, so infinities are safe."""
+    present = (~np.isnan(rows)).sum(axis=0)
+    ranks = (_DECILES[:, None] * present).astype(np.intp)
+    cuts = np.take_along_axis(np.sort(rows, axis=0), ranks, axis=0)
+    return np.where(present > 0, cuts, np.float32(0))
+
+
+def count_features(rows: Array, cuts: Array) -> Tally:
+    # Strict on both sides, so that a constant or binary feature is seen to move either way.
+    counts = [(rows < cut).sum(axis=0) for cut in cuts[:5]]
+    counts += [(rows > cut).sum(axis=0) for cut in cuts[5:]]
+    counts.append(np.isnan(rows).sum(axis=0))
+    return Tally(len(rows), np.stack(counts, axis=1).astype(np.int32))
+
+
+def compare_classes(reference: Tally, recent: Tally, level: float) -> Comparison:
+    """Total variation distance, tested by McDiarmid's inequality.
+
+    Two samples of one mix are some way apart, and further with more classes. The effect leaves
+    out a bound on that mean distance, which follows from Jensen's inequality.
+    """
+    both = reference + recent
+    pooled, before, after = (t.shares(len(both.counts)) for t in (both, reference, recent))
+    spread = 1 / reference.size + 1 / recent.size
+    change = np.abs(after - before)
+    distance = change.sum() / 2
+    bias = np.sqrt(pooled * (1 - pooled) * spread).sum() / 2
+    top = int(change.argmax())
+    radius = _radius(spread, level)
+    return Comparison(
+        np.array([distance]), distance - bias, radius, (top,), before[top], after[top]
+    )
+
+
+def compare_features(reference: Tally, recent: Tally, level: float) -> Comparison:
+    """Kolmogorov–Smirnov distance at the deciles, tested by Hoeffding's inequality.
+
+    The level is shared among all features, events and both directions.
+    """
+    before, after = reference.counts / reference.size, recent.counts / recent.size
+    change = np.abs(after - before)
+    # A feature that goes missing also loses its low and high values; name the cause on a tie.
+    feature = int(change.max(axis=1).argmax())
+    top = (feature, len(EVENTS) - 1 - int(change[feature, ::-1].argmax()))
+    radius = _radius(1 / reference.size + 1 / recent.size, level / (2 * change.size))
+    return Comparison(change.max(axis=1), change[top], radius, top, before[top], after[top])
+
+
+def _radius(spread: float, level: float) -> float:
+    return math.sqrt(spread * math.log(1 / level) / 2)

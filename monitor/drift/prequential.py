@@ -1,0 +1,38 @@
+"""Accuracy on records that the model had not yet trained on."""
+
+from typing import Any
+
+import numpy as np
+
+from ...streams.batch import Array
+from ..readings import Findings
+from .episode import BLOCK
+from .packing import pack, unpack
+
+_FEWEST = 30
+
+
+class Prequential:
+    """Scores the last window, with earlier records added if it has less than a block."""
+
+    def __init__(self, state: dict[str, Any] | None) -> None:
+        self._pairs = unpack(state["pairs"]) if state else np.empty((0, 2), np.int32)
+
+    def state(self) -> dict[str, Any]:
+        return {"pairs": pack(self._pairs)}
+
+    def observe(self, labels: Array, predicted: Array) -> None:
+        pairs = np.stack([labels, labels == predicted], axis=1).astype(np.int32)
+        self._pairs = np.concatenate([self._pairs, pairs])[-max(BLOCK, len(pairs)) :]
+
+    def report(self, findings: Findings) -> None:
+        labels, right = self._pairs.T
+        if len(labels) < _FEWEST:
+            reason = f"not enough data: {len(labels)} predictions, needs {_FEWEST}"
+            findings.skip("prequential_accuracy", {}, reason)
+            findings.skip("prequential_balanced_accuracy", {}, reason)
+            return
+        _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        recalls = np.bincount(classes, weights=right) / sizes
+        findings.add("prequential_accuracy", {}, right.mean())
+        findings.add("prequential_balanced_accuracy", {}, recalls.mean())

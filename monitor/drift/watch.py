@@ -1,0 +1,113 @@
+"""All drift signals of one stream."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...streams.batch import Array, Batch
+from ...streams.errors import InputError, check_format
+from ..readings import Findings
+from .concept import ConceptDrift
+from .embedding import embed
+from .prequential import Prequential
+from .settings import DriftSettings
+from .shift import DataShift, LabelShift
+
+FORMAT = 1
+
+
+class DriftWatch:
+    """Observes every window in stream order, and reports at every audit.
+
+    >>> rng = np.random.default_rng(0)
+    >>> watch = DriftWatch(DriftSettings())
+    >>> for mean in (0, 0, 1):
+    ...     watch.observe(Batch(rng.normal(mean, size=(500, 3)), rng.integers(2, size=500)), None)
+    >>> watch.report(Findings("3"))
+    ['data_drift']
+    """
+
+    def __init__(self, settings: DriftSettings, state: dict[str, Any] | None = None) -> None:
+        if state is not None:
+            check_format(state.get("format"), FORMAT, "The stored state of the drift signals")
+        state = state or {}
+        self._shape: list[int] | None = state.get("shape")
+        self._concept = ConceptDrift(settings, state.get("concept"))
+        self._labels = LabelShift(settings, state.get("labels"))
+        self._data = DataShift(settings, state.get("data"))
+        self._prequential = Prequential(state.get("prequential"))
+
+    def state(self) -> dict[str, Any]:
+        """JSON values of bounded size, from which a new watch goes on identically."""
+        return {
+            "format": FORMAT,
+            "shape": self._shape,
+            "concept": self._concept.state(),
+            "labels": self._labels.state(),
+            "data": self._data.state(),
+            "prequential": self._prequential.state(),
+        }
+
+    def observe(
+        self, records: Batch, predicted: Array | None, features: Sequence[str] = ()
+    ) -> None:
+        """Take in a sample of one window, in arrival order.
+
+        `predicted` holds the classes given to it by a model that had not trained on the window.
+        """
+        if not len(records):
+            return
+        self._check(records, predicted, features)
+        self._shape = list(records.x.shape[1:])
+        rows = _independent(records)
+        x, y = records.x[rows], records.y[rows]
+        if predicted is not None:
+            self._prequential.observe(records.y, np.asarray(predicted))
+            self._concept.observe(y != np.asarray(predicted)[rows])
+        self._labels.observe(y)
+        if x.ndim == 4:
+            self._data.names = None
+            self._data.observe(embed(x))
+        else:
+            table = x.reshape(len(x), -1).astype(np.float32, copy=False)
+            self._data.names = features or [str(column) for column in range(table.shape[1])]
+            self._data.observe(table)
+
+    def report(self, findings: Findings) -> list[str]:
+        """Add the standing readings and alerts to an audit, and return the kinds that fire."""
+        self._prequential.report(findings)
+        signals = (
+            ("concept_drift", "detector", self._concept),
+            ("label_drift", None, self._labels),
+            ("data_drift", "feature", self._data),
+        )
+        return [kind for kind, label, s in signals if s.episode.report(findings, kind, label)]
+
+    def _check(self, records: Batch, predicted: Array | None, features: Sequence[str]) -> None:
+        """Refuse a window before any signal has taken it in."""
+        shape = list(records.x.shape[1:])
+        if self._shape not in (None, shape):
+            raise InputError(
+                f"a window's records have shape {shape}, but earlier ones had {self._shape}. "
+                "Start a new run when the features change."
+            )
+        if predicted is not None and np.shape(predicted) != records.y.shape:
+            raise InputError(
+                f"predictions of shape {np.shape(predicted)} do not match {len(records)} records. "
+                "Give one class number for each record."
+            )
+        if records.y.min() < 0:
+            raise InputError(f"a window has the label {records.y.min()}. Number classes from 0.")
+        if len(shape) == 1 and features and not len(features) == len(set(features)) == shape[0]:
+            raise InputError(
+                f"{len(set(features))} different feature names do not match {shape[0]} columns. "
+                "Give each column a name of its own."
+            )
+
+
+def _independent(records: Batch) -> Array | slice:
+    """One row of each group: the tests would take a patient's ten visits for ten patients."""
+    if records.group is None:
+        return slice(None)
+    return np.sort(np.unique(records.group, return_index=True)[1])
