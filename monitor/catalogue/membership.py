@@ -22,6 +22,7 @@ MEMBERSHIP = (
         "Attack AUC among records with one value of a named attribute.",
         INTERVAL,
     ),
-    Metric("epsilon_lower_bound", (), "One-run lower bound on epsilon from this audit, at 95%."),
+    Metric("epsilon_lower_bound", (), "Highest one-run lower bound on epsilon so far, at 95%."),
+    Metric("epsilon_ceiling", (), "The lower bound on epsilon that a perfect attack would show."),
     Metric("audit_records", ("cohort", "role"), "Units audited, by role: member or holdout."),
 )
