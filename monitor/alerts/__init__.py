@@ -1,1 +1,5 @@
 """Privacy alerts and the verdict."""
+
+from .settings import AlertSettings
+
+__all__ = ["AlertSettings"]

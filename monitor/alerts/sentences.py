@@ -1,0 +1,50 @@
+"""What an alert tells the person on call."""
+
+from collections.abc import Sequence
+
+from ..comparisons import CLASS, cohort_name
+from ..readings import ALL, RECENT
+from .baseline import Change
+from .checks import BUDGET, RISE
+
+
+def subject(label: str) -> str:
+    """A cohort label in words. Quoting keeps control characters in a name out of the text."""
+    if label == ALL:
+        return "all audited records"
+    if label == RECENT:
+        return "the latest window"
+    if label.startswith(CLASS):
+        return f"class {label.removeprefix(CLASS)!r}"
+    return f"cohort {cohort_name(label)!r}"
+
+
+def finding(
+    kind: str, label: str, value: float, line: float, previous: float | None, change: Change | None
+) -> str:
+    """What the attack reads now, what it read before, and the line that it crossed."""
+    if kind == RISE and change is not None:
+        after, before = change.difference.after.value, change.difference.before.value
+        source = "" if change.against in (label, None) else f" for {subject(change.against or '')}"
+        return (
+            f"reached AUC {after:.3f} on {subject(label)}, up from {before:.3f} in the baseline"
+            f"{source}: a rise of more than {line:g}"
+        )
+    if kind == BUDGET:
+        origin = ""
+        if previous is not None:
+            origin = f", from {previous:.3f} at the audit before"
+        elif change is not None:
+            origin = f", from {change.difference.before.value:.3f} in the baseline"
+        return f"reached AUC {value:.3f} on {subject(label)}{origin}: over the budget of {line:g}"
+    origin = "" if previous is None else f", from {previous:.1%} at the audit before"
+    return (
+        f"found {value:.1%} of the members in {subject(label)} while wrongly accusing at most 1% "
+        f"of the others{origin}: over the budget of {100 * line:g}%"
+    )
+
+
+def message(snapshot: str, attack: str, found: str, drifting: Sequence[str]) -> str:
+    signals = ", ".join(kind.replace("_", " ") for kind in sorted(set(drifting)))
+    context = f"Also moving then: {signals}." if signals else "No drift alert was firing then."
+    return f"At snapshot {snapshot}, the {attack} attack {found}. {context}"
