@@ -1,1 +1,1 @@
-"""Models, training and snapshots. Importing the package itself does not import torch."""
+"""Models, the learners that train them, and their snapshots."""

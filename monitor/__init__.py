@@ -1,5 +1,6 @@
 """Audits of snapshots, their history and their gauges."""
 
-from .readings import Reading
+from .readings import Findings, Reading
+from .scene import Scene
 
-__all__ = ["Reading"]
+__all__ = ["Findings", "Reading", "Scene"]

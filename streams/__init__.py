@@ -1,6 +1,7 @@
 """Records and how they travel."""
 
 from .batch import Batch
+from .dataset import Dataset, DataSettings, Schema
 from .errors import InputError, RunError
 
-__all__ = ["Batch", "InputError", "RunError"]
+__all__ = ["Batch", "DataSettings", "Dataset", "InputError", "RunError", "Schema"]

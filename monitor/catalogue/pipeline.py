@@ -25,6 +25,7 @@ PIPELINE = (
         "Balanced accuracy of per-class loss thresholds against that test set. Includes shift.",
     ),
     Metric("references", (), "Reference models that were paired with the audited snapshot."),
+    Metric("probe_value", ("name",), "A measurement by a probe of your own."),
     Metric("probe_success", ("probe",), "1 if the probe ran without a fault, else 0."),
     Metric("probe_duration_seconds", ("probe",), "Time that the probe took."),
 )

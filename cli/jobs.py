@@ -1,0 +1,92 @@
+"""The four processes of a run, each built from the config."""
+
+import logging
+import traceback
+from functools import partial
+from typing import Literal, get_args
+
+from ..learners.teams import LEARNER, REFERENCES, Team
+from ..streams.errors import InputError, RunError
+from ..streams.files import write_atomically
+from ..streams.holdout import Holdout
+from ..streams.progress import Progress
+from ..streams.run import Run
+from ..streams.run_folder import RunFolder
+from .config import Config
+from .opening import run_name
+from .threads import limit_threads
+
+Job = Literal["replay", "learner", "references", "monitor"]
+_log = logging.getLogger(__name__)
+
+
+def jobs_of(config: Config) -> list[Job]:
+    return [job for job in get_args(Job) if job != "references" or config.references.count]
+
+
+def run_of(config: Config, folder: RunFolder) -> Run:
+    return Run(folder, config.log, Holdout(folder.key, config.holdout), config.window)
+
+
+def do_job(
+    job: Job, config: Config, folder: RunFolder, progress: Progress, *, supervised: bool
+) -> None:
+    """A `supervised` job is stopped if another dies, so it need never give up on one."""
+    run = run_of(config, folder)
+    with folder.claim(job):
+        limit_threads(config, job)
+        try:
+            if job == "replay":
+                _replay(config, run, progress)
+            elif job == "monitor":
+                _monitor(config, run, progress, None if supervised else config.monitor.patience)
+            else:
+                _learn(config, run, progress, LEARNER if job == "learner" else REFERENCES)
+        except (InputError, RunError):
+            raise
+        except Exception as error:
+            trace = folder.path / f"{job}.traceback"
+            write_atomically(trace, traceback.format_exc().encode())
+            raise RunError(
+                f"the {job} failed with {type(error).__name__}: {error}. The traceback is in "
+                f"{trace}."
+            ) from error
+
+
+def _replay(config: Config, run: Run, progress: Progress) -> None:
+    from ..streams.datasets import load_dataset
+    from ..streams.replay import replay
+    from ..streams.seeds import derive_seed
+
+    with run.connect() as stream:
+        dataset = load_dataset(config.data, derive_seed(run.folder.key, "data"))
+        replay(stream, dataset, config.replay, progress)
+
+
+def _learn(config: Config, run: Run, progress: Progress, team: Team) -> None:
+    with run.connect():  # a missing broker is reported before the slow import
+        from ..learners.loop import learn
+        from ..learners.torch_learner import TorchLearner
+
+    learn(run, team, config.learner, config.references, TorchLearner, progress)
+
+
+def _monitor(config: Config, run: Run, progress: Progress, patience: float | None) -> None:
+    from ..monitor.exporter import Gauges
+    from ..monitor.inspector import Brief
+    from ..monitor.lineup import line_up
+    from ..monitor.loop import watch
+    from ..monitor.server import serving
+    from .reporting import LivePage
+
+    settings, name = config.monitor, run_name(config)
+    gauges = Gauges(name)
+    with serving(gauges, LivePage(run.folder.path, name), settings.host, settings.port) as url:
+        _log.info("Gauges at %s/metrics, live report at %s/", url, url)
+        with run.connect():  # a busy port or a missing broker is reported before the slow import
+            from ..learners.torch_model import TorchModel
+
+        lineup = line_up(settings.attacks, config.references)
+        brief = Brief(settings, config.alerts, config.drift, lineup, run.holdout, run.folder.path)
+        build = partial(TorchModel, config.learner.model, device=settings.device)
+        watch(run, brief, config.references, build, gauges, patience, progress)

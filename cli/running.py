@@ -1,0 +1,112 @@
+"""Commands that move a run forward. Imports wait until needed, so that others start quickly."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..streams.errors import InputError
+from .options import ConfigFile, Out, Overrides, Serve
+from .terminal import messages, printable
+
+if TYPE_CHECKING:
+    from .config import Config
+    from .jobs import Job
+
+
+def demo(out: Out = None, serve: Serve = False) -> None:
+    """Watch a small model start to leak, in under a minute and offline."""
+    from .opening import resolve_config
+
+    # Unless asked to serve, the demo must not fail because the usual port is taken.
+    overrides = [] if serve else ["monitor.port=0"]
+    _run_all(resolve_config(Path(__file__).with_name("demo.toml"), out, overrides), serve)
+
+
+def run(
+    config: Annotated[
+        Path | None,
+        typer.Argument(metavar="[CONFIG]", help="A TOML file. Default: the run folder's own."),
+    ] = None,
+    out: Out = None,
+    overrides: Overrides = None,
+    serve: Serve = False,
+    fail_on_alert: Annotated[
+        bool, typer.Option("--fail-on-alert", help="Exit as `privdrift check` would.")
+    ] = False,
+) -> None:
+    """Replay, learn and monitor together, to the end of the stream."""
+    from .opening import resolve_config
+
+    status = _run_all(resolve_config(config, out, overrides or ()), serve)
+    raise typer.Exit(status if fail_on_alert else 0)
+
+
+def replay(config: ConfigFile, out: Out = None, overrides: Overrides = None) -> None:
+    """Send the data set to the log."""
+    _run_one("replay", config, out, overrides)
+
+
+def learn(
+    config: ConfigFile,
+    out: Out = None,
+    overrides: Overrides = None,
+    references: Annotated[
+        bool, typer.Option("--references", help="Train the reference models instead.")
+    ] = False,
+) -> None:
+    """Train on the log's records, and store snapshots."""
+    _run_one("references" if references else "learner", config, out, overrides)
+
+
+def monitor(config: ConfigFile, out: Out = None, overrides: Overrides = None) -> None:
+    """Audit the learner's snapshots, and serve the gauges and the report."""
+    _run_one("monitor", config, out, overrides)
+
+
+def _run_all(config: "Config", serve: bool) -> int:
+    from ..monitor.history import History
+    from .gate import INCONCLUSIVE, exit_status
+    from .opening import as_stored, open_run, run_name
+    from .reporting import write_report
+    from .serving import serve_run
+    from .summary import print_summary
+    from .supervisor import supervise
+
+    folder = open_run(config, replays=True)
+    with folder.claim("run"), _resumable():
+        messages.print(printable(f"Run folder: {folder.path}"))
+        supervise(config, folder.pin(as_stored(config)))
+    with closing(History(folder.path)) as history:
+        print_summary(history.audits())
+        write_report(history.audits(), folder.path / "report.html", title=run_name(config))
+        last = history.audit()
+    messages.print(printable(f"Report: {folder.path / 'report.html'}"))
+    if serve:
+        serve_run(config, folder)
+    return exit_status(last) if last else INCONCLUSIVE
+
+
+def _run_one(job: "Job", file: Path, out: Path | None, overrides: list[str] | None) -> None:
+    from .bars import progress_bars
+    from .jobs import do_job, jobs_of
+    from .opening import open_run, resolve_config
+
+    config = resolve_config(file, out, overrides or ())
+    if job not in jobs_of(config):
+        raise InputError("this run has no references: references.offline and .online are both 0.")
+    folder = open_run(config, replays=job == "replay")
+    with _resumable(), progress_bars([job]) as bars:
+        do_job(job, config, folder, partial(bars.update, job), supervised=False)
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        messages.print("Stopped. Run the same command again to resume.")
+        raise

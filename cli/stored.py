@@ -1,0 +1,107 @@
+"""Commands on what a run has stored. None of them imports torch or needs the log."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..streams.errors import InputError
+from ..streams.run_folder import RunFolder
+from .options import Folder, Overrides, Snapshot
+from .terminal import messages, printable, results
+
+if TYPE_CHECKING:
+    from ..monitor.history import History
+
+
+def history(
+    folder: Folder,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print every reading, one a line.")
+    ] = False,
+) -> None:
+    """Show a run's audits."""
+    from .summary import print_summary
+
+    with _history(folder) as stored:
+        if as_json:
+            for findings in stored.audits():
+                typer.echo("\n".join(reading.to_json() for reading in findings.readings))
+            return
+        print_summary(stored.audits(), most_rows=None)
+        for time, snapshot, reason in stored.baseline_log():
+            line = f"{time}: snapshot {snapshot} was accepted as the baseline: {reason}"
+            results.print(printable(line), soft_wrap=True)
+
+
+def check(folder: Folder, snapshot: Snapshot = None) -> None:
+    """Gate a release: exit 0 within budget, 3 on a privacy alert, 4 if inconclusive."""
+    from ..learners.teams import LEARNER
+    from .gate import INCONCLUSIVE, exit_status
+    from .summary import print_verdict
+
+    with _history(folder) as stored:
+        taken = LEARNER.store(folder).numbers()
+        # The newest snapshot, not the newest audit: an older model's pass says nothing about it.
+        number = snapshot or (taken[-1] if taken else None)
+        findings = stored.audit(number)
+    if findings is None and snapshot is not None and snapshot not in taken:
+        known = f"Its newest is {taken[-1]}." if taken else "It has none yet."
+        raise InputError(f"{folder} has no snapshot {snapshot}. {known}")
+    if findings is None:
+        subject = f"Snapshot {number} has not been audited" if number else "There is no snapshot"
+        results.print(f"Verdict: inconclusive. {subject}.")
+        raise typer.Exit(INCONCLUSIVE)
+    print_verdict(findings)
+    raise typer.Exit(exit_status(findings))
+
+
+def baseline(
+    folder: Folder,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why; it is kept in the history.")],
+    snapshot: Snapshot = None,
+) -> None:
+    """Accept an audit as the baseline that later ones are compared with."""
+    if not reason.strip():
+        raise InputError("--reason is empty. Say why this level of leakage is accepted.")
+    with _history(folder) as stored:
+        if (findings := stored.audit(snapshot)) is None:
+            subject = f"snapshot {snapshot}" if snapshot else "any snapshot"
+            raise InputError(f"{folder} has no audit of {subject}. `privdrift history` lists them.")
+        stored.request_baseline(int(findings.snapshot), reason.strip())
+    results.print(f"Snapshot {findings.snapshot} is the baseline from the next audit on.")
+
+
+def report(
+    folder: Folder,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Default: report.html in the run folder.")
+    ] = None,
+) -> None:
+    """Write a run's report as one HTML page that works offline."""
+    from .opening import run_name, stored_config
+    from .reporting import write_report
+
+    title, path = run_name(stored_config(RunFolder.open(folder))), out or folder / "report.html"
+    with _history(folder) as stored:
+        write_report(stored.audits(), path, title=title)
+    messages.print(printable(f"Report: {path}"))
+
+
+def serve(folder: Folder, overrides: Overrides = None) -> None:
+    """Serve a run's last gauges and its report, without auditing."""
+    from .opening import stored_config
+    from .serving import serve_run
+
+    run = RunFolder.open(folder)
+    serve_run(stored_config(run, overrides or ()), run)
+
+
+@contextmanager
+def _history(folder: Path) -> Iterator["History"]:
+    from ..monitor.history import History
+
+    with closing(History(RunFolder.open(folder).path)) as stored:
+        yield stored

@@ -1,0 +1,108 @@
+"""Runs the jobs as processes of their own, and stops them all if one fails."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Any, cast
+
+from ..streams.errors import InputError, RunError
+from ..streams.run_folder import RunFolder
+from .bars import Bars, progress_bars
+from .config import Config
+from .jobs import Job, do_job, jobs_of
+
+_Running = dict[Connection, tuple[Job, BaseProcess]]
+
+
+def supervise(config: Config, folder: RunFolder) -> None:
+    running: _Running = {}
+    try:
+        _start(config, folder, running)
+        with progress_bars(jobs_of(config)) as bars:
+            while running:
+                for pipe in cast(list[Connection], wait(list(running))):
+                    _hear(pipe, running, bars)
+    finally:
+        # Every write of a job is atomic, so a job has nothing to tidy before it goes.
+        for _, process in running.values():
+            process.kill()
+        for _, process in running.values():
+            process.join()
+
+
+def _start(config: Config, folder: RunFolder, running: _Running) -> None:
+    context = multiprocessing.get_context("spawn")
+    # Children inherit this, so Ctrl-C reaches the supervisor alone.
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        for job in jobs_of(config):
+            listening, speaking = context.Pipe(duplex=False)
+            process = context.Process(target=_work, args=(job, config, folder, speaking), name=job)
+            process.start()
+            speaking.close()
+            running[listening] = job, process
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def _hear(pipe: Connection, running: _Running, bars: Bars) -> None:
+    job, process = running[pipe]
+    try:
+        kind, *content = pipe.recv()
+    except EOFError:
+        process.join()
+        del running[pipe]
+        if status := process.exitcode:
+            raise RunError(
+                f"the {job} {_death(status)}, so the others were stopped. Run the same command "
+                "again to resume."
+            ) from None
+        return
+    if kind == "progress":
+        bars.update(job, *content)
+    elif kind == "log":
+        logging.getLogger(__name__).log(*content)
+    else:
+        raise (InputError if kind == "input" else RunError)(*content)
+
+
+def _death(status: int) -> str:
+    if status > 0:
+        return f"exited with status {status}"
+    memory = ", perhaps for lack of memory" if -status == signal.SIGKILL else ""
+    return f"was ended by signal {-status} ({signal.strsignal(-status)}){memory}"
+
+
+def _work(job: Job, config: Config, folder: RunFolder, pipe: Connection) -> None:
+    lock = threading.Lock()
+
+    def say(*message: Any) -> None:
+        with lock:
+            pipe.send(message)
+
+    class Forward(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            say("log", record.levelno, record.getMessage())
+
+    def progress(done: float, total: int | None, status: str = "") -> None:
+        say("progress", done, total, status)
+
+    logger = logging.getLogger("privdrift")
+    logger.addHandler(Forward())
+    logger.setLevel(logging.INFO)
+    threading.Thread(target=_follow_parent, daemon=True).start()
+    try:
+        do_job(job, config, folder, progress, supervised=True)
+    except (InputError, RunError) as error:
+        say("input" if isinstance(error, InputError) else "run", str(error))
+
+
+def _follow_parent() -> None:
+    """An orphan would keep the run folder locked."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

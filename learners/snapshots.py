@@ -1,0 +1,95 @@
+"""Snapshots on disk: a folder of files and a manifest, which appears whole or not at all."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from ..streams.errors import InputError, RunError, check_format
+from ..streams.files import sync_folder, write_durably
+
+FORMAT = 1
+_MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    number: int
+    window: int
+    epoch: int
+    epochs: int
+    position: dict[str, int]
+    """For each partition, the offset up to which the window reaches."""
+    records: int
+    """Records of every role up to the window's end."""
+    losses: dict[str, float | None]
+    """Each model's mean training loss in this epoch."""
+    time: str
+    checksums: dict[str, str] = field(default_factory=dict)
+    """SHA-256 of each file."""
+
+    @property
+    def end_of_window(self) -> bool:
+        return self.epoch == self.epochs
+
+
+@dataclass(frozen=True)
+class SnapshotStore:
+    """The snapshots of one process: the learner's, or those of all its references."""
+
+    path: Path
+
+    def numbers(self) -> list[int]:
+        folders = self.path.glob("[0-9]*")
+        return sorted(int(folder.name) for folder in folders if folder.name.isdigit())
+
+    def folder(self, number: int) -> Path:
+        return self.path / f"{number:08d}"
+
+    def write(self, manifest: Manifest, files: Mapping[str, bytes]) -> Manifest:
+        checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+        manifest = replace(manifest, checksums=checksums)
+        text = json.dumps({"format": FORMAT} | asdict(manifest), indent=2)
+        draft = self.path / ".draft"
+        try:
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir(parents=True)
+            for name, content in {**files, _MANIFEST: text.encode()}.items():
+                write_durably(draft / name, content)
+            sync_folder(draft)
+            draft.rename(self.folder(manifest.number))
+            sync_folder(self.path)
+        except OSError as error:
+            shutil.rmtree(draft, ignore_errors=True)
+            raise RunError(
+                f"cannot write snapshot {manifest.number} in {self.path}: {error.strerror}. "
+                "Earlier snapshots are intact; mend the cause and run the command again."
+            ) from error
+        return manifest
+
+    def manifest(self, number: int) -> Manifest:
+        path = self.folder(number) / _MANIFEST
+        try:
+            stored = json.loads(path.read_bytes())
+            check_format(stored.pop("format"), FORMAT, str(path))
+            return Manifest(**stored)
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise _damaged(path, str(error)) from error
+
+    def read(self, manifest: Manifest, name: str) -> bytes:
+        path = self.folder(manifest.number) / name
+        try:
+            content = path.read_bytes()
+        except OSError as error:
+            raise _damaged(path, str(error.strerror)) from error
+        if hashlib.sha256(content).hexdigest() != manifest.checksums.get(name):
+            raise _damaged(path, "its checksum does not match the manifest")
+        return content
+
+
+def _damaged(path: Path, cause: str) -> RunError:
+    return RunError(f"the snapshot file {path} is damaged: {cause}. Restore it from a backup.")

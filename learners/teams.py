@@ -1,0 +1,51 @@
+"""Which models a process trains, and on whose records. No other code picks training records."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ..streams.batch import Array
+from ..streams.holdout import Holdout, Roles
+from .settings import ReferenceSettings
+from .snapshots import SnapshotStore
+
+MODEL = "model"
+"""The name of the watched model within its snapshots."""
+
+
+@dataclass(frozen=True)
+class Team:
+    """Models that step through the windows together and share each snapshot."""
+
+    name: str
+    partition: int
+    """Of the snapshots topic, where it announces them."""
+
+    def store(self, run: Path) -> SnapshotStore:
+        return SnapshotStore(run / "snapshots" / self.name)
+
+
+LEARNER = Team("learner", 0)
+REFERENCES = Team("references", 1)
+
+Selection = Callable[[Roles], Array]
+"""Marks the records that one model trains on."""
+
+
+def selections(
+    team: Team, holdout: Holdout, settings: ReferenceSettings
+) -> Mapping[str, Selection]:
+    if team == LEARNER:
+        return {MODEL: lambda roles: ~roles.holdout}
+
+    # A reference never looks at `member`: one that did would make any model look leaky.
+    def offline(roles: Roles) -> Array:
+        return ~roles.audited
+
+    def online(number: int, roles: Roles) -> Array:
+        return ~roles.audited | holdout.online_coins(roles.unit, number)
+
+    return dict.fromkeys(settings.offline_names, offline) | {
+        name: partial(online, number) for number, name in enumerate(settings.online_names)
+    }

@@ -1,0 +1,174 @@
+"""Takes in windows and audits models. It knows nothing of logs, snapshots or servers."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..attacks.evidence import Evidence
+from ..attacks.scores import loss_of
+from ..learners.seams import Model
+from ..streams.batch import Array, Batch
+from ..streams.dataset import Schema
+from ..streams.holdout import Holdout
+from .alerts import AlertSettings
+from .auditor import Auditor
+from .drift.settings import DriftSettings
+from .drift.trends import Trends
+from .drift.watch import DriftWatch
+from .history import History
+from .lineup import Lineup
+from .pool import Pool
+from .probes import attempt, load_probes
+from .probes.attacks import References, gather_evidence, run_attacks
+from .probes.copies import copies
+from .probes.exports import export_exposed, export_outputs
+from .probes.protocols import protocols
+from .readings import ALL, RECENT, Findings, Verdict
+from .scene import Scene, margins_of
+from .settings import MonitorSettings
+from .slices import sample_of
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What to measure, and by which rules."""
+
+    monitor: MonitorSettings
+    alerts: AlertSettings
+    drift: DriftSettings
+    lineup: Lineup
+    holdout: Holdout
+    folder: Path
+
+
+class Inspector:
+    """Goes on from the last commit of `history`. Nothing is stored until the next `audit` ends."""
+
+    def __init__(self, brief: Brief, schema: Schema, tests: Batch | None, history: History) -> None:
+        self._brief, self._schema, self._tests, self._history = brief, schema, tests, history
+        self._probes = load_probes(brief.monitor.probes)
+        state, rows = history.resume(schema.shape)
+        cohorts, window, seen = state.get("pool", ((), 0, 0))
+        self._pool = Pool(
+            brief.monitor.pool, len(schema.classes), rows, tuple(cohorts), window, seen
+        )
+        self._met: set[str] = set(state.get("met", ()))
+        self._baselines: int = state.get("baselines", 0)
+        self._auditor = Auditor(
+            brief.alerts, brief.lineup.primary, coins=True, state=state.get("auditor")
+        )
+        self._drift = DriftWatch(brief.drift, state.get("drift"))
+        self._trends = Trends(state.get("trends"))
+        self._accept_baselines()
+
+    @property
+    def window(self) -> int:
+        """The last one admitted."""
+        return self._pool.window
+
+    def admit(self, records: Batch, prior: Model | None) -> None:
+        """Take in the next window. `prior` is the model as it was before it trained on it."""
+        self._accept_baselines()
+        calibrate = self._brief.lineup.needs_prior
+        self._pool = self._pool.admit(
+            records,
+            self._brief.holdout.roles(records),
+            self._auditor.baseline_cohorts,
+            partial(margins_of, prior) if prior is not None and calibrate else None,
+        )
+        if self._tests is not None and self._tests.cohort is not None:
+            self._met |= set(self._pool.cohorts) & set(self._tests.cohort)
+        watched = records[:: math.ceil(len(records) / self._brief.drift.sample)]
+        self._drift.observe(watched, None if prior is None else prior.scores(watched.x).argmax(1))
+
+    def audit(
+        self, findings: Findings, model: Model, references: References, *, end_of_window: bool
+    ) -> None:
+        """Fill in and store `findings`, for a model that has trained on every window admitted."""
+        self._accept_baselines()
+        brief, pool, rows = self._brief, self._pool, self._pool.rows
+        assert rows is not None, "audit before any window"
+        everyone = np.concatenate(list(pool.core.values()))
+        cohorts = pool.core | {RECENT: pool.recent, ALL: everyone}
+        scene = Scene(model, rows.records, rows.member, cohorts)
+        findings.details["cohort"] = pool.cohorts[-1]
+        findings.add("references", {}, len(references))
+
+        drifting: list[str] = []
+        attempt("drift", findings, lambda: drifting.extend(self._drift.report(findings)))
+        evidence = self._evidence(scene, references, findings)
+        scores = (
+            {} if evidence is None else run_attacks(brief.lineup, evidence, rows.member, findings)
+        )
+        losses = None if evidence is None else loss_of(scene.margins)
+        judged = self._judge(findings, scores, losses, end_of_window, drifting)
+
+        probes = self._probes | {"copies": partial(copies, copied=rows.copied)}
+        if self._tests is not None:
+            probes["protocols"] = partial(protocols, tests=self._tests, met=self._met)
+        for name, probe in probes.items():
+            attempt(name, findings, partial(probe, scene, findings))
+        attempt("trends", findings, partial(self._trends.report, findings, brief.lineup.primary))
+        if evidence is not None and brief.monitor.outputs:
+            export = partial(export_outputs, brief.folder, findings, rows, everyone)
+            attempt("export_outputs", findings, partial(export, evidence, self._schema))
+        if brief.monitor.exposed and brief.lineup.primary in scores:
+            export = partial(export_exposed, brief.folder, rows, everyone, brief.monitor.exposed)
+            attempt("export_exposed", findings, partial(export, scores[brief.lineup.primary]))
+
+        candidate = self._auditor.candidate() if judged else None
+        self._history.commit(findings, self._state(), rows, candidate)
+
+    def _evidence(
+        self, scene: Scene, references: References, findings: Findings
+    ) -> Evidence | None:
+        """Without references if they fail, and none at all if the model does."""
+        rows, holdout, found = self._pool.rows, self._brief.holdout, []
+        assert rows is not None
+
+        def gather(references: References) -> None:
+            found.append(gather_evidence(scene, rows, references, holdout))
+
+        if attempt("model", findings, partial(gather, References())) and references:
+            attempt("references", findings, partial(gather, self._needed(references)))
+        return found[-1] if found else None
+
+    def _needed(self, references: References) -> References:
+        attacks = self._brief.lineup.attacks.values()
+        return references if any(a.online for a in attacks) else replace(references, online=())
+
+    def _judge(
+        self,
+        findings: Findings,
+        scores: dict[str, Array],
+        losses: Array | None,
+        end_of_window: bool,
+        drifting: list[str],
+    ) -> bool:
+        sample, warnings = sample_of(self._pool, self._schema.classes, self._brief.monitor)
+        findings.warnings += warnings
+        judge = partial(self._auditor.audit, end_of_window=end_of_window, drifting=drifting)
+        if attempt("statistics", findings, partial(judge, findings, sample, scores, losses=losses)):
+            return True
+        primary = self._brief.lineup.primary
+        findings.verdict = Verdict("inconclusive", "The statistics failed.", primary, weak=True)
+        return False
+
+    def _accept_baselines(self) -> None:
+        for number, reason, candidate in self._history.baseline_requests(self._baselines):
+            self._auditor.accept_baseline(candidate, reason)
+            self._baselines = number
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            "pool": (self._pool.cohorts, self._pool.window, self._pool.seen),
+            "met": sorted(self._met),
+            "baselines": self._baselines,
+            "auditor": self._auditor.state(),
+            "drift": self._drift.state(),
+            "trends": self._trends.state(),
+        }

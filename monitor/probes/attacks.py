@@ -1,0 +1,70 @@
+"""Runs a lineup of attacks on the pool, with whatever references are at hand."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ...attacks.evidence import Attack, Evidence
+from ...learners.seams import Model
+from ...streams.batch import Array
+from ...streams.holdout import Holdout
+from ..lineup import Lineup
+from ..pool import Pooled
+from ..readings import Findings
+from ..scene import Scene, margins_of
+from . import attempt
+
+
+@dataclass(frozen=True)
+class References:
+    offline: Sequence[Model] = ()
+    online: Sequence[Model] = ()
+
+    def __len__(self) -> int:
+        return len(self.offline) + len(self.online)
+
+
+def gather_evidence(
+    scene: Scene, rows: Pooled, references: References, holdout: Holdout
+) -> Evidence:
+    def margins(models: Sequence[Model]) -> Array | None:
+        return np.stack([margins_of(model, scene.records) for model in models]) if models else None
+
+    coins = [holdout.online_coins(rows.unit, number) for number in range(len(references.online))]
+    return Evidence(
+        scene.logits,
+        scene.records.y,
+        prior=rows.prior,
+        offline=margins(references.offline),
+        online=margins(references.online),
+        online_trained=np.stack(coins) if coins else None,
+        unit=rows.unit,
+    )
+
+
+def run_attacks(
+    lineup: Lineup, evidence: Evidence, member: Array, findings: Findings
+) -> dict[str, Array]:
+    """The scores of each attack that could be made."""
+    scores: dict[str, Array] = {}
+
+    def score(name: str, attack: Attack) -> None:
+        found = np.asarray(
+            attack.score(replace(evidence, member=member if attack.fitted else None))
+        )
+        if found.shape != member.shape:
+            raise ValueError(f"it gave scores of shape {found.shape} for {len(member)} records")
+        scores[name] = found.astype(np.float64)
+
+    for name, attack in lineup.attacks.items():
+        if (attack.offline and evidence.offline is None) or (
+            attack.online and evidence.online is None
+        ):
+            findings.skip("mia_auc", {"attack": name}, "this snapshot has no references")
+        elif len(member):
+            attempt(f"attack:{name}", findings, partial(score, name, attack))
+        else:
+            scores[name] = np.empty(0)
+    return scores

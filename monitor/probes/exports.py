@@ -1,0 +1,40 @@
+"""Files about single records, which the monitor writes only on request."""
+
+from pathlib import Path
+
+from ...attacks.evidence import Evidence
+from ...attacks.scores import loss_of
+from ...streams.batch import Array
+from ...streams.dataset import Schema
+from ..pool import Pooled
+from ..readings import Findings
+from ..score_file_writer import write_exposed, write_outputs
+
+
+def export_outputs(
+    run: Path, findings: Findings, pool: Pooled, rows: Array, evidence: Evidence, schema: Schema
+) -> None:
+    (run / "outputs").mkdir(exist_ok=True)
+    write_outputs(
+        run / "outputs" / f"{findings.snapshot}.parquet",
+        ids=pool.unit[rows],
+        member=pool.member[rows],
+        cohort=pool.cohort[rows],
+        labels=evidence.labels[rows],
+        logits=evidence.logits[rows],
+        classes=schema.classes,
+        ref_loss=None if evidence.offline is None else loss_of(evidence.offline[0, rows]),
+        snapshot=findings.snapshot,
+    )
+
+
+def export_exposed(run: Path, pool: Pooled, rows: Array, count: int, scores: Array) -> None:
+    members = rows[pool.member[rows]]
+    ids = pool.unit if pool.records.id is None else pool.records.id
+    write_exposed(
+        run / "exposed.csv",
+        ids=ids[members],
+        cohort=pool.cohort[members],
+        scores=scores[members],
+        count=count,
+    )

@@ -1,0 +1,53 @@
+"""The pool as the comparisons of one audit: cohorts, the last window, and slices."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..streams.batch import Array
+from .pool import Pool
+from .sample import Sample, Slice
+from .settings import MonitorSettings
+
+
+def sample_of(
+    pool: Pool, classes: Sequence[str], settings: MonitorSettings
+) -> tuple[Sample, list[str]]:
+    """The sample, and a warning for each kind of slice that was cut short or is missing."""
+    assert pool.rows is not None
+    records = pool.rows.records
+    core = np.concatenate(list(pool.core.values()))
+    names = np.array(classes, dtype=object)[records.y]
+    kinds = [("mia_class_auc", {}, "class", names, np.union1d(core, pool.reserve))]
+    if records.domain is not None:
+        kinds.append(("mia_domain_auc", {}, "domain", records.domain, core))
+    warnings = []
+    for name in settings.attributes:
+        if (values := records.attributes.get(name)) is None:
+            warnings.append(f"The records have no attribute {name!r}, so it has no slices.")
+        else:
+            kinds.append(("mia_attribute_auc", {"attribute": name}, "value", values, core))
+
+    slices = []
+    for metric, labels, label, values, rows in kinds if settings.slices else ():
+        groups = _groups(values, rows)
+        if len(groups) > settings.slices:
+            warnings.append(
+                f"Only the {settings.slices} commonest of {len(groups)} values of "
+                f"{labels.get('attribute', label)} have a slice; monitor.slices sets that limit."
+            )
+        slices += [
+            Slice(metric, labels | {label: value}, rows)
+            for value, rows in sorted(groups[: settings.slices], key=lambda group: group[0])
+        ]
+    return Sample(pool.rows.member, pool.rows.unit, pool.core, pool.recent, tuple(slices)), warnings
+
+
+def _groups(values: Array, rows: Array) -> list[tuple[str, Array]]:
+    """Each value's rows, commonest first."""
+    found: dict[str, list[int]] = {}
+    for row, value in zip(rows.tolist(), values[rows], strict=True):
+        found.setdefault(value, []).append(row)
+    sizes = Counter({value: len(rows) for value, rows in found.items()})
+    return [(value, np.array(found[value])) for value, _ in sizes.most_common()]

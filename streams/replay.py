@@ -1,0 +1,88 @@
+"""Sends a data set to the log, and goes on where an earlier replay stopped."""
+
+import math
+import time
+from collections.abc import Iterator
+
+from pydantic import Field
+
+from . import wire
+from .dataset import Dataset
+from .errors import InputError
+from .evaluation import Header, read_header
+from .parcels import evaluation_parcels, record_parcels
+from .progress import Progress, silent
+from .settings import Settings
+from .stream import EVALUATION, RECORDS, Stream
+
+# Just under Kafka's default limit, so that both logs get the same messages.
+_USUAL_BYTES = 1_000_000
+
+
+class ReplaySettings(Settings):
+    rate: float | None = Field(None, gt=0)
+    """Records a second. Without it, as fast as the log takes them."""
+
+
+def replay(
+    stream: Stream, dataset: Dataset, settings: ReplaySettings, progress: Progress = silent
+) -> None:
+    header = _header(stream, dataset, settings)
+    for parcel, unsent in _resume(stream, EVALUATION, 1, evaluation_parcels(dataset, header)):
+        if unsent:
+            stream.log.append(stream.topic(EVALUATION), 0, wire.encode(parcel))
+
+    parcels = record_parcels(dataset, header, stream.partitions)
+    done, due = 0, time.monotonic()
+    for parcel, unsent in _resume(stream, RECORDS, stream.partitions, parcels):
+        rows = 0 if parcel.batch is None else len(parcel.batch)
+        done += rows
+        if unsent:
+            if settings.rate:
+                due = max(due + rows / settings.rate, time.monotonic())
+                time.sleep(max(0.0, due - time.monotonic()))
+            partition = parcel.sequence % stream.partitions
+            stream.log.append(stream.topic(RECORDS), partition, wire.encode(parcel))
+        progress(done, dataset.size)
+
+
+def _header(stream: Stream, dataset: Dataset, settings: ReplaySettings) -> Header:
+    if stream.last(EVALUATION, 0) is not None:
+        header = read_header(stream)
+        if (header.schema, header.size) != (dataset.schema, dataset.size):
+            raise _other_data()
+        return header
+    limit = min(stream.log.message_limit(stream.topic(name)) for name in (RECORDS, EVALUATION))
+    # Large records get the room that the log has; four bytes a feature is their largest form.
+    wanted = max(_USUAL_BYTES, 5 * math.prod(dataset.schema.shape))
+    # A paced replay sends a message a second at least, not rare bursts.
+    rows = math.ceil(settings.rate) if settings.rate else None
+    return Header(stream.run, dataset.schema, dataset.size, dataset.note, min(limit, wanted), rows)
+
+
+def _resume(
+    stream: Stream, name: str, partitions: int, parcels: Iterator[wire.Parcel]
+) -> Iterator[tuple[wire.Parcel, bool]]:
+    """Each parcel and whether the log lacks it. Sends are confirmed in turn, so it has no holes."""
+    stored = [
+        wire.decode(message.value, stream.place(name, partition, message.offset))
+        for partition in range(partitions)
+        if (message := stream.last(name, partition))
+    ]
+    newest = max(stored, key=lambda parcel: parcel.sequence, default=None)
+    caught_up = newest is None
+    for parcel in parcels:
+        yield parcel, caught_up
+        if newest is not None and parcel.sequence == newest.sequence:
+            if (parcel.kind, parcel.fields["checksum"]) != (newest.kind, newest.fields["checksum"]):
+                raise _other_data()
+            caught_up = True
+    if not caught_up:
+        raise _other_data()
+
+
+def _other_data() -> InputError:
+    return InputError(
+        "the data differs from what this run has already replayed. Point data.path at the same "
+        "data, or start a new run with --out."
+    )

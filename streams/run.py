@@ -1,0 +1,34 @@
+"""What every process of a run must agree on."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+from .holdout import Holdout
+from .log_settings import LogSettings, open_log
+from .run_folder import RunFolder
+from .stream import EVALUATION, RECORDS, SNAPSHOTS, WINDOWS, Stream
+from .windows import WindowSettings
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: RunFolder
+    log: LogSettings
+    holdout: Holdout
+    window: WindowSettings
+
+    @contextmanager
+    def connect(self, cancelled: threading.Event | None = None) -> Iterator[Stream]:
+        """Open the log, making the run's topics if need be. `cancelled` ends any wait on it."""
+        with closing(open_log(self.log, self.folder.path)) as log:
+            run, partitions = self.folder.id, self.log.partitions
+            prefix = self.log.prefix or f"privdrift-{run}"
+            stream = Stream(log, run, prefix, partitions, cancelled or threading.Event())
+            log.create(stream.topic(RECORDS), partitions, keep_forever=False)
+            # A restart reads these from any point of the past. Snapshots has one partition for
+            # the learner and one for its references.
+            for name, count in ((EVALUATION, 1), (WINDOWS, 1), (SNAPSHOTS, 2)):
+                log.create(stream.topic(name), count, keep_forever=True)
+            yield stream

@@ -1,0 +1,86 @@
+"""The topics of one run, and the ways to read them."""
+
+import json
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from .errors import RunError, check_format
+from .log import Log, Message
+
+FORMAT = 1
+
+RECORDS = "records"
+EVALUATION = "evaluation"
+WINDOWS = "windows"
+SNAPSHOTS = "snapshots"
+
+Note = dict[str, Any]
+"""A small JSON message of the windows or snapshots topic. Notes are numbered from 1."""
+
+
+class Cancelled(Exception):
+    """The reader of a stream is no longer wanted."""
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Serves one thread, as its log does."""
+
+    log: Log
+    run: str
+    prefix: str
+    partitions: int
+    cancelled: threading.Event
+
+    def topic(self, name: str) -> str:
+        return f"{self.prefix}.{name}"
+
+    def place(self, name: str, partition: int, offset: int) -> str:
+        return f"offset {offset} of partition {partition} of topic {self.topic(name)}"
+
+    def follow(self, name: str, partition: int, offset: int) -> Iterator[Message]:
+        """Every message from `offset` on, waiting for those that are still to come."""
+        while not self.cancelled.is_set():
+            for message in self.log.read(self.topic(name), partition, offset, timeout=0.5):
+                offset = message.offset + 1
+                yield message
+        raise Cancelled
+
+    def last(self, name: str, partition: int) -> Message | None:
+        end = self.log.end(self.topic(name))[partition]
+        return next(self.follow(name, partition, end - 1)) if end else None
+
+    def post(self, name: str, partition: int, note: Note) -> None:
+        self.log.append(self.topic(name), partition, json.dumps({"format": FORMAT} | note).encode())
+
+    def notes(self, name: str, partition: int, first: int) -> Iterator[Note]:
+        """Notes from number `first` on, once each, waiting for those still to come."""
+        # A send that was in flight during a crash is repeated, so a note may lie later than its
+        # number says, and twice, but never earlier.
+        for message in self.follow(name, partition, first - 1):
+            note = self._note(name, partition, message)
+            if note["number"] > first:
+                place = self.place(name, partition, message.offset)
+                raise RunError(f"entry {first} is missing before {place}. Start a new run.")
+            if note["number"] == first:
+                first += 1
+                yield note
+
+    def last_note(self, name: str, partition: int) -> Note | None:
+        message = self.last(name, partition)
+        return message and self._note(name, partition, message)
+
+    def _note(self, name: str, partition: int, message: Message) -> Note:
+        place = self.place(name, partition, message.offset)
+        try:
+            note = json.loads(message.value)
+            version, _ = note["format"], note["number"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise RunError(
+                f"the message at {place} was not written by privdrift. Give the run topics of its "
+                "own with log.prefix."
+            ) from error
+        check_format(version, FORMAT, f"the message at {place}")
+        return note
