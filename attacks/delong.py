@@ -66,8 +66,32 @@ class Auc:
         shrink, odds = math.exp(-reach), self.value / (1 - self.value)
         return odds * shrink / (1 + odds * shrink), odds / (odds + shrink)
 
+    def alert_bounds(self, tail: float) -> tuple[float, float]:
+        """`bounds`, widened to hold far out in the tail.
+
+        A small side can show little spread by luck, and a large other side does not make up for
+        it. So each bound must also pass a score test, whose variance is the one that an AUC at
+        the bound would typically have, whatever the sample shows.
+        """
+        low, high = self.bounds(tail)
+        scale = z_score(tail) ** 2 * (1 / self.members + 1 / self.nonmembers) / 2
+        return (
+            min(low, _score_bound(self.value, scale)),
+            max(high, 1 - _score_bound(1 - self.value, scale)),
+        )
+
     def estimate(self) -> Estimate:
         return Estimate(self.value, *self.bounds()) if self.bounded else Estimate(self.value)
+
+
+def _score_bound(value: float, scale: float) -> float:
+    """The lowest AUC that fits `value`, with Hanley and McNeil's variance made symmetric."""
+    low, high = 0.0, value
+    for _ in range(20):
+        auc = (low + high) / 2
+        variance = auc * (1 - auc) * ((1 - auc) / (2 - auc) + auc / (1 + auc))
+        low, high = (auc, high) if (value - auc) ** 2 > scale * variance else (low, auc)
+    return low
 
 
 def weighted_mean(parts: Sequence[Auc], weights: Sequence[float]) -> Auc:
@@ -117,16 +141,22 @@ class Difference:
 
     def bounds(self, tail: float = TAIL) -> tuple[float, float]:
         """Bounds recovered from each AUC's own, which keeps the logit scale's caution."""
-        after, before = self.after.value, self.before.value
-        after_low, after_high = self.after.bounds(tail)
-        before_low, before_high = self.before.bounds(tail)
-        return (
-            self.value - self._combine(after - after_low, before_high - before),
-            self.value + self._combine(after_high - after, before - before_low),
-        )
+        return self._recover(self.after.bounds(tail), self.before.bounds(tail))
+
+    def alert_bounds(self, tail: float) -> tuple[float, float]:
+        return self._recover(self.after.alert_bounds(tail), self.before.alert_bounds(tail))
 
     def estimate(self) -> Estimate:
         return Estimate(self.value, *self.bounds()) if self.bounded else Estimate(self.value)
+
+    def _recover(
+        self, after: tuple[float, float], before: tuple[float, float]
+    ) -> tuple[float, float]:
+        now, then = self.after.value, self.before.value
+        return (
+            self.value - self._combine(now - after[0], before[1] - then),
+            self.value + self._combine(after[1] - now, then - before[0]),
+        )
 
     def _combine(self, a: float, b: float) -> float:
         return math.sqrt(max(a * a + b * b - 2 * self.correlation * a * b, 0.0))

@@ -39,24 +39,33 @@ class Roc:
                     f"{name} has {np.isnan(side).sum()} NaN among its scores. Leave those records "
                     "out, or score them; an infinite score is valid."
                 )
-        self._below = np.searchsorted(self.nonmembers, self.members, "left")
-        tied = (self.nonmembers.take(self._below, mode="clip") == self.members).any()
+        # Members with equal scores are one step of the curve, and are looked up once.
+        new = self.members[1:] != self.members[:-1]
+        self._steps = np.flatnonzero(np.concatenate([[True], new, [True]]))
+        """Members below each distinct member score; then their total."""
+        distinct = self.members if new.all() else self.members[self._steps[:-1]]
+        self._below = np.searchsorted(self.nonmembers, distinct, "left")
+        tied = (self.nonmembers.take(self._below, mode="clip") == distinct).any()
         self._not_above = (
-            np.searchsorted(self.nonmembers, self.members, "right") if tied else self._below
+            np.searchsorted(self.nonmembers, distinct, "right") if tied else self._below
         )
 
     def auc(self) -> Auc:
         """The chance that a member outscores a non-member, ties counting half (Mann-Whitney)."""
         n, m = len(self.members), len(self.nonmembers)
-        # Both count half pairs that the member wins, in integers, so that equal stays equal.
-        of_members = self._below + self._not_above
-        lost = np.bincount(self._below, minlength=m + 1)
-        lost += (
-            lost if self._not_above is self._below else np.bincount(self._not_above, None, m + 1)
-        )
-        of_nonmembers = 2 * n - np.cumsum(lost[:m])
-        wins = int(of_members.sum())
-        terms = _terms(of_members, wins, m), _terms(of_nonmembers, wins, n)
+        sizes = np.diff(self._steps)
+        # Both count the half pairs that members win. Whole numbers keep zero variance exact.
+        of_members = np.add(self._below, self._not_above, dtype=np.float64)
+        if len(sizes) < n:
+            of_members = np.repeat(of_members, sizes)
+        of_nonmembers = np.bincount(self._below, sizes, m + 1)[:m]
+        if self._not_above is self._below:
+            of_nonmembers *= 2
+        else:
+            of_nonmembers += np.bincount(self._not_above, sizes, m + 1)[:m]
+        np.subtract(2 * n, np.cumsum(of_nonmembers, out=of_nonmembers), out=of_nonmembers)
+        wins = float(of_members.sum())
+        terms = _to_terms(of_members, wins, m), _to_terms(of_nonmembers, wins, n)
         variance = sum(float(np.einsum("i,i", side, side)) for side in terms)
         influence = None
         if self._units is not None:
@@ -66,7 +75,7 @@ class Roc:
     def found(self, rank: ArrayLike) -> Array:
         """How many members score above the non-member of each rank, 1 being the highest."""
         n, m = len(self.members), len(self.nonmembers)
-        return n - np.searchsorted(self._below, m - np.asarray(rank), "right")
+        return n - self._steps[np.searchsorted(self._below, m - np.asarray(rank), "right")]
 
     def rate(self, fpr: float) -> float | None:
         """The highest TPR at or below `fpr`; None with fewer than 1/fpr non-members."""
@@ -91,7 +100,7 @@ class Roc:
         pure noise. The interval is Smirnov's, which holds for all thresholds at once.
         """
         n, m = len(self.members), len(self.nonmembers)
-        value = int((self._below * n - np.arange(0, n * m, m)).max()) / (n * m)
+        value = int((self._below * n - self._steps[:-1] * m).max()) / (n * m)
         if min(n, m) < MIN_UNITS:
             return Estimate(value)
         reach = math.sqrt(-math.log(TAIL) / 2 * (1 / n + 1 / m))
@@ -116,14 +125,15 @@ def auc(members: ArrayLike, nonmembers: ArrayLike) -> Estimate:
     return Roc(members, nonmembers).auc().estimate()
 
 
-def _terms(half_pairs: Array, wins: int, opponents: int) -> Array:
+def _to_terms(half_pairs: Array, wins: float, opponents: int) -> Array:
+    """Each unit's term in the AUC's error, in place: fresh memory is the main cost here."""
     size = len(half_pairs)
     if size == 1:
         # One unit shows no spread, so assume the largest that a share can have.
         return np.array([0.5])
-    terms = half_pairs - wins / size
-    terms /= 2 * opponents * math.sqrt(size * (size - 1))
-    return terms
+    half_pairs -= wins / size
+    half_pairs /= 2 * opponents * math.sqrt(size * (size - 1))
+    return half_pairs
 
 
 def _scores(values: ArrayLike, name: str) -> Array:

@@ -32,7 +32,7 @@ class Peaks:
                 if (auc := leakage.aucs.get(cohort)) is not None:
                     value, low = peaks.get(attack, (auc.value, None))
                     if auc.bounded:
-                        low = max(auc.bounds(tail)[0], low or 0.0)
+                        low = max(auc.alert_bounds(tail)[0], low or 0.0)
                     peaks[attack] = max(value, auc.value), low
             for attack, (value, low) in sorted(peaks.items()):
                 findings.add("mia_auc_peak", {"attack": attack, "cohort": cohort}, value, low)

@@ -59,7 +59,7 @@ def checks(
 
 
 def _above(measured: Auc | Difference, line: float, alpha: float) -> bool:
-    return measured.bounds(tail(alpha))[0] > line
+    return measured.alert_bounds(tail(alpha))[0] > line
 
 
 def _exposed(roc: Roc, line: float, alpha: float) -> bool:

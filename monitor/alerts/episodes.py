@@ -73,6 +73,12 @@ class Episodes:
             for label in allowances:
                 if (kind, label) not in self._firing:
                     findings.add("alert", {"kind": kind, "cohort": label}, 0)
+            findings.warnings += [
+                f"The {kind} alert on {sentences.subject(alert.cohort)} stays on from snapshot "
+                f"{alert.since}: this audit has too little data to test it again."
+                for alert in self._firing.values()
+                if alert.kind == kind and alert.cohort not in tests
+            ]
             if tests:
                 self._tested[kind] = self._tested.get(kind, 0) + 1
                 self._previous[kind] = {label: test.value for label, test in tests.items()}

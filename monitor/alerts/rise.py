@@ -1,5 +1,6 @@
 """Readings of how far each cohort is from the baseline, and how far it would have to be."""
 
+import math
 from collections.abc import Mapping
 
 from ...attacks.delong import Difference
@@ -17,7 +18,7 @@ def report_changes(
     for cohort, change in changes.items():
         labels, difference = {"attack": attack, "cohort": cohort}, change.difference
         findings.add("baseline_auc", labels, difference.before.value)
-        if is_baseline and change.against == cohort:
+        if is_baseline and math.isclose(difference.after.value, difference.before.value):
             findings.add("privacy_drift", labels, 0)
         else:
             add_estimate(findings, "privacy_drift", labels, difference.estimate())
@@ -31,7 +32,8 @@ def report_detectable(
         labels = {"attack": attack, "cohort": cohort}
         unpaired = Difference(change.difference.after, change.difference.before)
         if unpaired.bounded:
-            margins = (unpaired.value - unpaired.bounds(each)[0] for each in (tail(alpha), _MISSED))
-            findings.add("detectable_rise", labels, least + sum(margins))
+            to_prove = unpaired.value - unpaired.alert_bounds(tail(alpha))[0]
+            for_luck = unpaired.value - unpaired.bounds(_MISSED)[0]
+            findings.add("detectable_rise", labels, least + to_prove + for_luck)
         else:
             findings.skip("detectable_rise", labels, "not enough data for a bound on the AUC")
