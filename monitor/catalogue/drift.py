@@ -12,8 +12,8 @@ DRIFT = (
     Metric(
         "data_drift",
         ("feature",),
-        "Largest change in the share of a feature's values that are missing or beyond a decile "
-        "of the reference.",
+        "Distance of a feature, or of the images' embedding, from the reference: 0 is the same, "
+        "1 is no overlap.",
     ),
     Metric("prequential_accuracy", (), "Accuracy on the latest records, before training on them."),
     Metric("prequential_balanced_accuracy", (), "Mean recall of the classes among those records."),

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ...attacks.spending import alpha_spent
 from ...streams.batch import Array
-from .episode import BLOCK, SETTLE, Episode, spend
+from .episode import BLOCK, SETTLE, Episode
 from .packing import pack, unpack
 from .rise import find_rises
 from .settings import DriftSettings
@@ -65,13 +66,13 @@ class ConceptDrift:
     def _detect(self, block: int) -> bool:
         self._tests += 1
         # The first stretch was picked as the best of those dropped, which the level pays for.
-        level = spend(self._settings.alpha, self._tests) / (1 + self._dropped)
+        level = alpha_spent(self._settings.alpha, self._tests) / (1 + self._dropped)
         starts = (len(self._errors) - block, _STRETCH)
         rises = find_rises(self._errors, starts, level, self._settings.least_error_rise)
         signalled = [rise for rise in rises if rise.start <= max(self._signals.values())]
         if not signalled:
             return False
-        rise = max(signalled, key=lambda rise: rise.evidence)
+        rise = min(signalled, key=lambda rise: (rise.p_value, rise.before - rise.after))
         values = {name: float(at >= rise.start) for name, at in self._signals.items()}
         self.episode.detect(
             self._joined(values),

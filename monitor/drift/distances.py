@@ -10,11 +10,13 @@ from ...streams.batch import Array
 _DECILES = np.array([1, 2, 3, 4, 5, 5, 6, 7, 8, 9]) / 10
 EVENTS = ("low",) * 5 + ("high",) * 5 + ("missing",)
 """What `count_features` counts: values under the lower deciles, over the upper ones, and NaN."""
+_RIDGE = 1.0
+"""Added to the variance of ranks, about 36, so that a few odd images cannot make a direction."""
 
 
 @dataclass(frozen=True)
 class Tally:
-    """How many of `size` records fall in each class, or show each event of each feature."""
+    """Whole-number sums over `size` records, which add up from block to block."""
 
     size: int
     counts: Array
@@ -36,15 +38,15 @@ class Tally:
 @dataclass(frozen=True)
 class Comparison:
     distances: Array
-    """One for each feature, or a single one for the class mix."""
+    """One for each feature, or a single one for the class mix or the embedding."""
     effect: float
     """The largest distance, less any bias."""
     radius: float
     """An effect that chance exceeds no more often than the test's level."""
-    where: tuple[int, ...]
+    where: tuple[int, ...] = ()
     """The class, or the feature and event, whose share changed most."""
-    before: float
-    after: float
+    before: float = 0.0
+    after: float = 0.0
 
 
 def count_classes(labels: Array) -> Tally:
@@ -65,6 +67,14 @@ def count_features(rows: Array, cuts: Array) -> Tally:
     counts += [(rows > cut).sum(axis=0) for cut in cuts[5:]]
     counts.append(np.isnan(rows).sum(axis=0))
     return Tally(len(rows), np.stack(counts, axis=1).astype(np.int32))
+
+
+def count_ranks(rows: Array, cuts: Array) -> Tally:
+    """Sums and sums of products of the columns' ranks, which run from -10 to 10."""
+    ranks = np.ones((len(rows), 1 + rows.shape[1]))
+    ranks[:, 1:] = (rows > cuts[:, None]).sum(axis=0) - (rows < cuts[:, None]).sum(axis=0)
+    products = ranks.T @ ranks
+    return Tally(len(rows), products[np.triu_indices_from(products)].astype(np.int32))
 
 
 def compare_classes(reference: Tally, recent: Tally, level: float) -> Comparison:
@@ -98,6 +108,29 @@ def compare_features(reference: Tally, recent: Tally, level: float) -> Compariso
     top = (feature, len(EVENTS) - 1 - int(change[feature, ::-1].argmax()))
     radius = _radius(1 / reference.size + 1 / recent.size, level / (2 * change.size))
     return Comparison(change.max(axis=1), change[top], radius, top, before[top], after[top])
+
+
+def compare_ranks(reference: Tally, recent: Tally, level: float) -> Comparison:
+    """Hotelling's test on ranks, which sees a shift that is spread thinly over many columns.
+
+    The Mahalanobis distance, less its mean under no shift, is given as the total variation
+    distance of two Gaussians that far apart. The tail bound is Laurent and Massart's for a
+    weighted sum of chi-squares; ranks are bounded, so their means are close to Gaussian.
+    """
+    both = reference + recent
+    side = math.isqrt(2 * len(both.counts))
+    moments = np.zeros((side, side))
+    upper = np.triu_indices(side)
+    moments[upper] = moments.T[upper] = both.counts / both.size
+    covariance = moments[1:, 1:] - np.outer(moments[0, 1:], moments[0, 1:])
+    variances, directions = np.linalg.eigh(covariance * both.size / (both.size - 1))
+    change = recent.counts[1:side] / recent.size - reference.counts[1:side] / reference.size
+    squared = ((change @ directions) ** 2 / (variances + _RIDGE)).sum()
+    weights = variances / (variances + _RIDGE) * (1 / reference.size + 1 / recent.size)
+    surprise = math.log(1 / level)
+    chance = 2 * math.sqrt(weights @ weights * surprise) + 2 * weights.max() * surprise
+    effect, radius = (math.erf(math.sqrt(max(0, d) / 8)) for d in (squared - weights.sum(), chance))
+    return Comparison(np.array([effect]), effect, radius)
 
 
 def _radius(spread: float, level: float) -> float:

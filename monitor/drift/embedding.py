@@ -12,7 +12,7 @@ def embed(images: Array) -> Array:
     """Colour and texture statistics of images shaped (rows, height, width, channels).
 
     >>> embed(np.zeros((5, 32, 32, 3), np.uint8)).shape
-    (5, 48)
+    (5, 75)
     """
     # Striding bounds the cost of large images; chunks keep the floats in the processor's cache.
     rows, columns = (-(-side // _SIDE) for side in images.shape[1:3])
@@ -32,18 +32,38 @@ def _statistics(images: Array) -> Array:
     for plane in colours:
         whole, top, bottom, centre = _regions(plane)
         columns += [whole, top, bottom, centre, top - bottom, centre - whole]
-        columns.append(plane.std(axis=(1, 2)))
+        columns += _shape(plane)
     for step in (1, 2, 4):
         if min(grey.shape[1:]) <= step:
             break
-        across = _regions(np.abs(grey[:, :, step:] - grey[:, :, :-step]))
-        down = _regions(np.abs(grey[:, step:] - grey[:, :-step]))
+        edges = np.abs(grey[:, step:] - grey[:, :-step])
+        across, down = _regions(np.abs(grey[:, :, step:] - grey[:, :, :-step])), _regions(edges)
+        diagonal = np.abs(grey[:, step:, step:] - grey[:, :-step, :-step]).mean(axis=(1, 2))
         whole, top, bottom, centre = across + down
         columns += [across[0], down[0], top, bottom, centre]
         # Ratios describe an image's layout whatever its contrast.
         columns += [_lean(across[0], down[0]), _lean(across[3], down[3])]
-        columns += [_lean(top, bottom), _lean(centre, whole)]
+        columns += [_lean(top, bottom), _lean(centre, whole), _lean(diagonal, whole)]
+        columns.append(_lean(edges.std(axis=(1, 2)), down[0]))
     return np.stack(columns, axis=1)
+
+
+def _shape(plane: Array) -> list[Array]:
+    """Spread, skew, tails, extremes, symmetries and fine grain of each image's values."""
+    centred = plane - plane.mean(axis=(1, 2), keepdims=True)
+    flat = centred.reshape(len(plane), -1)
+    square = flat * flat
+    spread = np.sqrt(square.mean(axis=1)) + 1e-6
+    return [
+        spread,
+        (square * flat).mean(axis=1) / spread**3,
+        np.abs(flat).mean(axis=1) / spread,
+        flat.min(axis=1),
+        flat.max(axis=1),
+        (centred * centred[:, :, ::-1]).mean(axis=(1, 2)) / spread**2,
+        (centred[:, :, ::2] * centred[:, ::-1, ::2]).mean(axis=(1, 2)) / spread**2,
+        np.abs(np.diff(flat, axis=1)).sum(axis=1) / spread,
+    ]
 
 
 def _regions(plane: Array) -> Array:

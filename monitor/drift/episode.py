@@ -1,6 +1,5 @@
 """When a drift alert starts and ends."""
 
-import math
 from dataclasses import dataclass, field
 
 from ..readings import RECENT, Alert, Findings
@@ -9,11 +8,6 @@ BLOCK = 200
 """Fewest new records that are worth a test. Smaller windows are gathered."""
 SETTLE = 1000
 """Records without a further detection after which the stream counts as steady again."""
-
-
-def spend(alpha: float, test: int) -> float:
-    """The level of test number `test`, from 1. All levels sum to less than `alpha`."""
-    return alpha * (1 / math.log2(test + 1) - 1 / math.log2(test + 2))
 
 
 @dataclass
@@ -43,7 +37,7 @@ class Episode:
         """Add the gauges and the alert, or the reason for their absence. True if firing."""
         labels = {"kind": kind, "cohort": RECENT}
         if not self.values:
-            reason = f"not enough data: needs two stretches of at least {BLOCK} records to compare"
+            reason = f"not enough data: needs two stretches of {BLOCK} records or more to compare"
             findings.skip(kind, {}, reason)
             findings.skip("alert", labels, reason)
             return False

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from ...attacks.spending import alpha_spent
 from ...streams.batch import Array
 from . import distances
 from .distances import Comparison, Tally
-from .episode import BLOCK, SETTLE, Episode, spend
+from .embedding import embed
+from .episode import BLOCK, SETTLE, Episode
 from .packing import pack, unpack
 from .settings import DriftSettings
 
@@ -61,7 +63,7 @@ class Shift(ABC):
         pooled = reduce(add, recent)
         stretches = [pooled, recent[-1]] if len(recent) > 1 else [pooled]
         self._tests += 1
-        level = spend(self._settings.alpha, self._tests) / len(stretches)
+        level = alpha_spent(self._settings.alpha, self._tests) / len(stretches)
         results = [self._compare(reference, stretch, level) for stretch in stretches]
         found = [r for r in results if r.effect > max(r.radius, self._settings.least_shift)]
         if found:
@@ -74,7 +76,10 @@ class Shift(ABC):
             self._tallies, self._settling = [pooled], False
         elif not self._settling:
             self._tallies = self._advance(reference, recent)
-        self.episode.rest(self._gauges(results[0]), settled=not self._settling)
+        # With about as many classes as records, no shift at all could pass the test.
+        bias = results[0].distances.max() - results[0].effect
+        if bias + results[0].radius < 1:
+            self.episode.rest(self._gauges(results[0]), settled=not self._settling)
 
     def _advance(self, reference: Tally, recent: list[Tally]) -> list[Tally]:
         """Grow a young reference from the oldest blocks, and forget those that are not needed."""
@@ -122,8 +127,6 @@ class DataShift(Shift):
     def __init__(self, settings: DriftSettings, state: dict[str, Any] | None) -> None:
         super().__init__(settings, state)
         self._cuts = unpack(state["cuts"]) if state else np.empty(0, np.float32)
-        self.names: Sequence[str] | None = None
-        """The columns of a table; None for an embedding. Set before each `observe`."""
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"cuts": pack(self._cuts)}
@@ -132,6 +135,11 @@ class DataShift(Shift):
         self._cuts = distances.deciles(block)
         return self._count(block)
 
+
+class TableShift(DataShift):
+    names: Sequence[str] = ()
+    """The columns' names. Without them, columns go by number."""
+
     def _count(self, block: Array) -> Tally:
         return distances.count_features(block, self._cuts)
 
@@ -139,19 +147,36 @@ class DataShift(Shift):
         return distances.compare_features(reference, recent, level)
 
     def _gauges(self, result: Comparison) -> dict[str, float]:
-        if self.names is None:
-            return {"embedding": float(result.distances.max())}
-        top: list[int] = np.argsort(-result.distances, kind="stable")[:_SHOWN].tolist()
-        return {self.names[column]: float(result.distances[column]) for column in top}
+        top = np.argsort(-result.distances, kind="stable")[:_SHOWN]
+        return {self._name(int(column)): float(result.distances[column]) for column in top}
 
     def _message(self, result: Comparison) -> str:
+        # The cut itself is some record's value, so it stays out of a message that travels.
         column, event = result.where
-        what = (
-            "The images changed: in one statistic of colour or texture,"
-            if self.names is None
-            else f"The features changed, {self.names[column]!r} most:"
-        )
         return (
-            f"{what} the share of {distances.EVENTS[event]} values went from "
-            f"{result.before:.0%} to {result.after:.0%}."
+            f"The features changed, {self._name(column)!r} most: its share of "
+            f"{distances.EVENTS[event]} values went from {result.before:.0%} to {result.after:.0%}."
+        )
+
+    def _name(self, column: int) -> str:
+        return self.names[column] if self.names else str(column)
+
+
+class ImageShift(DataShift):
+    def observe(self, rows: Array) -> None:
+        super().observe(embed(rows))
+
+    def _count(self, block: Array) -> Tally:
+        return distances.count_ranks(block, self._cuts)
+
+    def _compare(self, reference: Tally, recent: Tally, level: float) -> Comparison:
+        return distances.compare_ranks(reference, recent, level)
+
+    def _gauges(self, result: Comparison) -> dict[str, float]:
+        return {"embedding": result.effect}
+
+    def _message(self, result: Comparison) -> str:
+        return (
+            "The images changed in colour or texture, by as much as if "
+            f"{result.effect:.0%} of them were of a new kind."
         )

@@ -9,10 +9,9 @@ from ...streams.batch import Array, Batch
 from ...streams.errors import InputError, check_format
 from ..readings import Findings
 from .concept import ConceptDrift
-from .embedding import embed
 from .prequential import Prequential
 from .settings import DriftSettings
-from .shift import DataShift, LabelShift
+from .shift import ImageShift, LabelShift, TableShift
 
 FORMAT = 1
 
@@ -35,7 +34,8 @@ class DriftWatch:
         self._shape: list[int] | None = state.get("shape")
         self._concept = ConceptDrift(settings, state.get("concept"))
         self._labels = LabelShift(settings, state.get("labels"))
-        self._data = DataShift(settings, state.get("data"))
+        self._table = TableShift(settings, state.get("table"))
+        self._images = ImageShift(settings, state.get("images"))
         self._prequential = Prequential(state.get("prequential"))
 
     def state(self) -> dict[str, Any]:
@@ -45,7 +45,8 @@ class DriftWatch:
             "shape": self._shape,
             "concept": self._concept.state(),
             "labels": self._labels.state(),
-            "data": self._data.state(),
+            "table": self._table.state(),
+            "images": self._images.state(),
             "prequential": self._prequential.state(),
         }
 
@@ -67,12 +68,10 @@ class DriftWatch:
             self._concept.observe(y != np.asarray(predicted)[rows])
         self._labels.observe(y)
         if x.ndim == 4:
-            self._data.names = None
-            self._data.observe(embed(x))
+            self._images.observe(x)
         else:
-            table = x.reshape(len(x), -1).astype(np.float32, copy=False)
-            self._data.names = features or [str(column) for column in range(table.shape[1])]
-            self._data.observe(table)
+            self._table.names = tuple(features) if x.ndim == 2 else ()
+            self._table.observe(x.reshape(len(x), -1).astype(np.float32, copy=False))
 
     def report(self, findings: Findings) -> list[str]:
         """Add the standing readings and alerts to an audit, and return the kinds that fire."""
@@ -80,7 +79,7 @@ class DriftWatch:
         signals = (
             ("concept_drift", "detector", self._concept),
             ("label_drift", None, self._labels),
-            ("data_drift", "feature", self._data),
+            ("data_drift", "feature", self._images if len(self._shape or ()) == 3 else self._table),
         )
         return [kind for kind, label, s in signals if s.episode.report(findings, kind, label)]
 

@@ -161,6 +161,13 @@ def test_many_classes_in_small_windows_are_not_label_drift(rng):
     assert not episodes(follow(windows))
 
 
+def test_more_classes_than_records_is_not_enough_data(rng):
+    windows = ((Batch(np.zeros((200, 1)), rng.integers(5000, size=200)), None) for _ in range(2))
+    findings = follow(windows)[-1]
+    assert "label_drift" in {gap.metric for gap in findings.gaps}
+    assert findings.one("label_drift") is findings.one("alert", kind="label_drift") is None
+
+
 @pytest.mark.parametrize(
     ("before", "after", "words"),
     [
@@ -206,14 +213,19 @@ def test_darker_images_of_any_shape_are_data_drift(rng, shape):
     assert [r.labels for r in audits[2].select("data_drift")] == [{"feature": "embedding"}]
 
 
-def test_a_watch_rebuilt_from_json_at_every_step_goes_on_identically(rng):
+@pytest.mark.parametrize("images", [False, True])
+def test_a_watch_rebuilt_from_json_at_every_step_goes_on_identically(rng, images):
     settings = DriftSettings()
     steady, restarted = DriftWatch(settings), DriftWatch(settings)
     sizes = [10, 0, 150, 450, *[2000] * 11, 90, 90, 90, 450, 10, 450, 2000, 10, 2000, 300, 2000]
     fired = set()
     for number, size in enumerate(sizes):
         records, predicted = (changed if 16 <= number < 23 else window)(rng, size)
-        records.x[::7, 1] = np.nan
+        if images:
+            pixels = np.clip(128 + 30 * records.x, 0, 255).astype(np.uint8)
+            records = Batch(pixels.reshape(size, 1, 3, 1), records.y)
+        else:
+            records.x[::7, 1] = np.nan
         stored = json.dumps(restarted.state(), allow_nan=False, sort_keys=True)
         restarted = DriftWatch(settings, json.loads(stored))
         for watch in (steady, restarted):

@@ -1,0 +1,66 @@
+"""Real records, and a real model that is tested on each window before it trains on it."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from privdrift.monitor.drift.settings import DriftSettings
+from privdrift.monitor.drift.watch import DriftWatch
+from privdrift.monitor.readings import Findings
+from privdrift.streams.batch import Batch
+from privdrift.streams.dataset import DataSettings
+from privdrift.streams.datasets import cifar20
+
+
+def follow(records, size, learn=True):
+    """The kinds that fire after each window."""
+    watch, firing = DriftWatch(DriftSettings()), []
+    flat = records.x.reshape(len(records), -1)
+    for start in range(0, len(records), size):
+        predicted = None
+        if start and learn:
+            past = slice(max(0, start - 5000), start)
+            model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=300))
+            predicted = model.fit(flat[past], records.y[past]).predict(flat[start : start + size])
+        watch.observe(records[start : start + size], predicted)
+        firing.append(watch.report(Findings(str(start))))
+    return firing
+
+
+def digits(seed):
+    data = load_digits()
+    records = Batch((data.images[..., None] * 15).astype(np.uint8), data.target)
+    return records[np.random.default_rng(seed).permutation(len(records))]
+
+
+def test_electricity_drifts_and_its_shuffled_copy_does_not(real_data):
+    table = np.loadtxt(real_data / "tables/electricity.csv.gz", delimiter=",", skiprows=1)
+    records = Batch(table[:, :-1], table[:, -1].astype(int))
+    assert {"concept_drift", "data_drift"} <= set().union(*follow(records, 1000))
+    assert not any(follow(records[np.random.default_rng(0).permutation(len(records))], 1000))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_digits_raise_concept_drift_only_where_labels_turn_random(seed):
+    records, rng = digits(seed), np.random.default_rng(seed)
+    assert not any(follow(records, 450))
+    noisy = (np.arange(len(records)) >= 1350) & (rng.random(len(records)) < 0.6)
+    labels = np.where(noisy, rng.integers(10, size=len(records)), records.y)
+    assert follow(Batch(records.x, labels), 450) == [[], [], [], ["concept_drift"]]
+
+
+def test_a_harder_cohort_raises_concept_and_data_drift():
+    records = digits(0)
+    grain = np.random.default_rng(0).normal(0, 60, records.x[1350:].shape)
+    records.x[1350:] = np.clip(records.x[1350:] + grain, 0, 255)
+    assert follow(records, 450) == [[], [], [], ["concept_drift", "data_drift"]]
+
+
+@pytest.mark.parametrize(("mixing", "kinds"), [("classes", ["data_drift"]), ("iid", [])])
+def test_cifar20_partitions_drift_unless_they_are_mixed_evenly(real_data, mixing, kinds):
+    settings = DataSettings(path=real_data / "cifar100", mixing=mixing, limit=2000)
+    records = Batch.concat(list(cifar20.load(settings, 7).records()))
+    assert follow(records, 2000, learn=False) == [[], kinds, kinds, kinds]
