@@ -16,7 +16,7 @@ CLASS = "class:"
 
 _ESCAPE = "cohort:"
 _HUGE = 1e290
-_UNEVEN_Z = 3.5
+_UNEVEN = 0.001
 
 
 def cohort_label(name: str) -> str:
@@ -77,13 +77,10 @@ class Comparisons:
         """Rows of every reported cohort, `recent` and `all` included."""
         if sample.recent is not None:
             self.rows[RECENT] = _rows(sample.recent)
-        if sample.cohorts:
-            covered = np.zeros(len(self.member), bool)
-            for rows in sample.cohorts.values():
-                covered[_rows(rows)] = True
-            self.rows[ALL] = np.flatnonzero(covered)
-        else:
-            self.rows[ALL] = np.arange(len(self.member))
+        self._cohort_of = np.full(len(self.member), -1 if sample.cohorts else 0)
+        for number, rows in enumerate(sample.cohorts.values()):
+            self._cohort_of[_rows(rows)] = number
+        self.rows[ALL] = np.flatnonzero(self._cohort_of >= 0)
         self.aliases = _aliases(self.rows)
         """For `recent` and `all`, the cohort that has exactly the same rows, if one does."""
         self.counts = {label: self._count(rows) for label, rows in self.rows.items()}
@@ -111,11 +108,19 @@ class Comparisons:
         A score that only tells cohorts apart would then seem to tell members apart, once pooled.
         """
         counts = [self.counts[label] for label in self.cohorts]
-        members = np.array([count.members for count in counts])
-        units = members + [count.holdouts for count in counts]
-        share = members.sum() / max(units.sum(), 1)
-        spread = np.sqrt(units * share * (1 - share) * (1 - units / max(units.sum(), 1)))
-        return bool((np.abs(members - units * share) > _UNEVEN_Z * spread + 0.5).any())
+        table = np.array([(c.members, c.holdouts) for c in counts if c.members + c.holdouts])
+        if len(table) < 2 or not table.sum(0).all():
+            return False
+        from scipy.special import chdtrc
+
+        expected = np.outer(table.sum(1), table.sum(0)) / table.sum()
+        return bool(chdtrc(len(table) - 1, ((table - expected) ** 2 / expected).sum()) < _UNEVEN)
+
+    def by_cohort(self, rows: Array) -> list[Array]:
+        """The rows in groups, one for each real cohort that has any."""
+        rows = rows[self._cohort_of[rows] >= 0]
+        rows = rows[np.argsort(self._cohort_of[rows], kind="stable")]
+        return np.split(rows, np.flatnonzero(np.diff(self._cohort_of[rows])) + 1)
 
     def _by_unit(self, values: Array, rows: Array) -> tuple[Array, Array]:
         """Each unit's mean over its rows that are not NaN, and one row that stands for it."""

@@ -97,9 +97,7 @@ def report_slices(
     for part in comparisons.slices:
         labels = {"attack": attack, **part.labels}
         rows = np.asarray(part.rows, np.intp)
-        groups = [rows]
-        if uneven:
-            groups = [rows[np.isin(rows, cohort)] for cohort in comparisons.cohorts.values()]
+        groups = comparisons.by_cohort(rows) if uneven else [rows]
         rocs = (comparisons.roc(scores, group, keyed=uneven) for group in groups)
         aucs = [roc.auc() for roc in rocs if roc is not None]
         if not aucs:

@@ -136,3 +136,12 @@ def test_a_peak_outlasts_the_leak_and_its_bound_is_stricter_than_one_audits():
     peak = run.step({"A": 0.55}).one("mia_auc_peak", cohort="A")
     assert peak.value == high.value
     assert 0.68 < peak.low < high.low
+
+
+@pytest.mark.parametrize(("swing", "pooled"), [(0, True), (0.2, False)])
+def test_many_slightly_uneven_cohorts_are_not_pooled(swing, pooled):
+    run, cohort = Run(coins=False), np.arange(2000) // 20
+    member = run.rng.random(2000) < 0.5 + swing * (-1.0) ** cohort
+    sample = Sample(member, None, {str(c): np.flatnonzero(cohort == c) for c in range(100)})
+    findings = run.audit(sample, run.rng.normal(size=2000))
+    assert bool(findings.select("mia_tpr", cohort="all")) is pooled
