@@ -26,10 +26,37 @@ def kafka():
     return _required("PRIVDRIFT_TEST_KAFKA", "a Kafka broker (deploy/services start)")
 
 
+@pytest.fixture
+def kafka_sasl(monkeypatch):
+    """The `[log]` settings of a listener that needs TLS and a login, with its password set."""
+    what = "a Kafka broker with SASL (deploy/services start)"
+    password = _required("PRIVDRIFT_TEST_KAFKA_PASSWORD", what)
+    monkeypatch.setenv("PRIVDRIFT_KAFKA_PASSWORD", password)
+    return {
+        "brokers": _required("PRIVDRIFT_TEST_KAFKA_SASL", what),
+        "security_protocol": "SASL_SSL",
+        "ssl_cafile": _required("PRIVDRIFT_TEST_KAFKA_CA", what),
+        "sasl_username": "privdrift",
+    }
+
+
 @pytest.fixture(scope="session")
 def prometheus():
-    """The base URL of Prometheus."""
+    """The base URL of Prometheus. `support.prometheus` registers targets and asks queries."""
+    _required("PRIVDRIFT_TEST_TARGETS", "Prometheus (deploy/services start)")
     return _required("PRIVDRIFT_TEST_PROMETHEUS", "Prometheus (deploy/services start)")
+
+
+@pytest.fixture(scope="session")
+def alertmanager():
+    """The base URL of Alertmanager."""
+    return _required("PRIVDRIFT_TEST_ALERTMANAGER", "Alertmanager (deploy/services start)")
+
+
+@pytest.fixture(scope="session")
+def webhook():
+    """The URL to which Alertmanager posts. Nothing listens there until a test does."""
+    return _required("PRIVDRIFT_TEST_WEBHOOK", "Alertmanager (deploy/services start)")
 
 
 @pytest.fixture(scope="session")
