@@ -6,7 +6,6 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from .errors import RunError
 from .log import Log
 from .settings import Settings
 from .sqlite_log import SqliteLog
@@ -92,5 +91,7 @@ class LogSettings(Settings):
 def open_log(settings: LogSettings, folder: Path) -> Log:
     """Kafka if the settings name brokers, else the file `log.sqlite` in `folder`."""
     if settings.brokers is not None:
-        raise RunError("this build has no Kafka log. Leave log.brokers out.")
+        from .kafka_log import KafkaLog
+
+        return KafkaLog(settings)
     return SqliteLog(folder / "log.sqlite")

@@ -1,0 +1,114 @@
+"""Connections to Kafka: their security, and what to tell the user when they fail."""
+
+import logging
+import os
+import ssl
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from kafka import errors
+
+from .errors import InputError, RunError
+from .log_settings import LogSettings
+
+PASSWORD = "PRIVDRIFT_KAFKA_PASSWORD"
+KEY_PASSWORD = "PRIVDRIFT_KAFKA_KEY_PASSWORD"
+CONNECT_SECONDS = 5
+
+Client = TypeVar("Client")
+
+# The library logs every retry as an error, and passwords and records at debug level.
+_logger = logging.getLogger("kafka")
+_logger.propagate = False
+_logger.setLevel(_logger.level or logging.WARNING)
+
+
+class _Causes(logging.Handler):
+    """A failed bootstrap raises only a timeout. Its causes are in the library's log."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.found: list[Exception] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.found += [
+            argument
+            for argument in record.args or ()
+            if isinstance(argument, Exception)
+            and not isinstance(argument, errors.KafkaTimeoutError)
+        ]
+
+
+def client_options(settings: LogSettings) -> dict[str, Any]:
+    """What the admin client, the producer and the consumer share. Holds the password."""
+    options: dict[str, Any] = {
+        "bootstrap_servers": str(settings.brokers).split(","),
+        "client_id": "privdrift",
+        "security_protocol": settings.security_protocol,
+        "bootstrap_timeout_ms": CONNECT_SECONDS * 1000,
+        "request_timeout_ms": 15_000,
+        "reconnect_backoff_max_ms": 1000,
+    }
+    if settings.security_protocol.endswith("SSL"):
+        options["ssl_context"] = _tls(settings)
+    if settings.security_protocol.startswith("SASL"):
+        if not os.environ.get(PASSWORD):
+            raise InputError(f"log.sasl_username has no password. Set the variable {PASSWORD}.")
+        options["sasl_mechanism"] = settings.sasl_mechanism
+        options["sasl_plain_username"] = settings.sasl_username
+        options["sasl_plain_password"] = os.environ[PASSWORD]
+    return options
+
+
+def connect(kind: Callable[..., Client], options: dict[str, Any]) -> Client:
+    brokers, causes = ",".join(options["bootstrap_servers"]), _Causes()
+    _logger.addHandler(causes)
+    try:
+        return kind(**options)
+    except errors.KafkaError as error:
+        if "sasl_mechanism" in options and any(map(_is_refusal, (error, *causes.found))):
+            raise InputError(
+                f"Kafka at {brokers} refused the login. Check log.sasl_username, "
+                f"log.sasl_mechanism, log.security_protocol and the variable {PASSWORD}."
+            ) from None
+        cause = str(causes.found[0]).replace("KafkaConnectionError: ", "") if causes.found else ""
+        raise RunError(
+            f"cannot reach a Kafka broker at {brokers} ({cause or 'no answer'}). Start one, check "
+            "log.brokers and the security settings, or leave log.brokers out to use the embedded "
+            "log."
+        ) from error
+    finally:
+        _logger.removeHandler(causes)
+
+
+def _is_refusal(cause: Exception) -> bool:
+    refusals = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
+    # The broker hangs up after refusing, and the library may then drop the answer unread.
+    return isinstance(cause, refusals) or "socket disconnected" in str(cause)
+
+
+def _tls(settings: LogSettings) -> ssl.SSLContext:
+    # Built here, so that a bad file is named at once instead of failing every connection.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = settings.ssl_check_hostname
+    try:
+        if settings.ssl_cafile:
+            context.load_verify_locations(settings.ssl_cafile)
+        else:
+            context.load_default_certs()
+    except OSError as error:
+        raise InputError(
+            f"cannot read log.ssl_cafile {settings.ssl_cafile}: {error}. Name a PEM file."
+        ) from error
+    if settings.ssl_certfile:
+        try:
+            # With no passphrase at all, OpenSSL would ask for one on the terminal.
+            context.load_cert_chain(
+                settings.ssl_certfile, settings.ssl_keyfile, os.environ.get(KEY_PASSWORD, "")
+            )
+        except OSError as error:
+            raise InputError(
+                f"cannot read log.ssl_certfile {settings.ssl_certfile} and its key: {error}. Name "
+                f"PEM files that match, and set the variable {KEY_PASSWORD} if the key has one."
+            ) from error
+    return context

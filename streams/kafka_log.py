@@ -1,0 +1,264 @@
+"""The log on Kafka. It joins no consumer group: readers keep their own positions."""
+
+# The stubs that pyright bundles describe kafka-python 2.
+# pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportCallIssue=false
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from typing import Any, TypeVar
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
+from kafka.admin import ConfigResource, ConfigResourceType
+
+from .errors import InputError, RunError
+from .kafka_clients import client_options, connect
+from .log import Message, Position
+from .log_settings import LogSettings
+
+# Long enough for a broker to restart or for another to take over.
+PATIENCE_SECONDS = 60
+READ_BYTES = 4 << 20
+LARGEST_MESSAGE = 64 << 20
+# The broker's limit also counts a batch's header, and what its own compression may add.
+FRAMING_BYTES = 1024
+FIRST_PAUSE, LONGEST_PAUSE = 0.01, 0.1
+
+Result = TypeVar("Result")
+
+
+class _Producer(KafkaProducer):
+    def flush(self, timeout: float | None = None) -> None:
+        """Does nothing, since each send is waited for on its own.
+
+        `close` calls this, and the original would raise there for a send already reported as
+        failed, leaving the producer open and printing a traceback at exit.
+        """
+
+
+class KafkaLog:
+    """A `Log` on existing brokers. A confirmed message is on every in-sync replica."""
+
+    def __init__(self, settings: LogSettings) -> None:
+        self._settings = settings
+        self._options = client_options(settings)
+        self._clients = ExitStack()
+        self._admin = connect(KafkaAdminClient, self._options)
+        self._clients.callback(self._admin.close)
+        self._counts: dict[str, int] = {}
+        self._limits: dict[str, int] = {}
+        self._ends: dict[TopicPartition, int] = {}
+
+    def create(self, topic: str, partitions: int, *, keep_forever: bool) -> None:
+        configs = {"cleanup.policy": "delete"}
+        if keep_forever:
+            configs |= {"retention.ms": "-1", "retention.bytes": "-1"}
+        wanted = {
+            "num_partitions": partitions,
+            "replication_factor": self._settings.replication or -1,
+            "configs": configs,
+        }
+        with self._faults(f"create topic {topic!r}"):
+            # Looking first spares the right to create topics where they are made in advance.
+            if not _patiently(lambda: self._count_or_zero(topic)):
+                with suppress(errors.TopicAlreadyExistsError):
+                    _patiently(lambda: self._admin.create_topics({topic: wanted}))
+            # A new topic takes a moment to reach every broker.
+            found = _patiently(lambda: len(self._describe(topic)["partitions"]))
+            self._counts[topic] = found
+        if found != partitions:
+            raise InputError(
+                f"topic {topic!r} on Kafka at {self._settings.brokers} has {found} partitions, not "
+                f"{partitions}. Set log.partitions to {found}, or choose another log.prefix."
+            )
+
+    def append(self, topic: str, partition: int, value: bytes) -> int:
+        with self._faults(f"write to topic {topic!r}"):
+            self._place(topic, partition)
+            if len(value) > (limit := self.message_limit(topic)):
+                raise RunError(
+                    f"a message of {len(value)} bytes is too large for topic {topic!r}, which "
+                    f"takes {limit}. Raise the topic's max.message.bytes."
+                )
+            sent = self._producer.send(topic, value, partition=partition)
+            return sent.get(timeout=PATIENCE_SECONDS).offset
+
+    def read(self, topic: str, partition: int, offset: int, timeout: float) -> list[Message]:
+        with self._faults(f"read topic {topic!r}"):
+            place = self._place(topic, partition)
+            return self._fetch(place, offset) if self._wait(place, offset, timeout) else []
+
+    def end(self, topic: str) -> Position:
+        with self._faults(f"read topic {topic!r}"):
+            places = [TopicPartition(topic, number) for number in range(self._count(topic))]
+            self._ask_ends(places)
+        return {place.partition: self._ends[place] for place in places}
+
+    def message_limit(self, topic: str) -> int:
+        if topic not in self._limits:
+            with self._faults(f"read the settings of topic {topic!r}"):
+                self._count(topic)
+                size = _patiently(lambda: self._max_message_bytes(topic))
+            self._limits[topic] = min(size, LARGEST_MESSAGE) - FRAMING_BYTES
+        return self._limits[topic]
+
+    def close(self) -> None:
+        self._clients.close()
+
+    @cached_property
+    def _producer(self) -> KafkaProducer:
+        producer = self._connect(
+            _Producer,
+            acks="all",
+            enable_idempotence=True,
+            max_request_size=LARGEST_MESSAGE,
+            max_block_ms=PATIENCE_SECONDS * 1000,
+            delivery_timeout_ms=PATIENCE_SECONDS * 1000,
+        )
+        self._clients.callback(producer.close, timeout=1)
+        return producer
+
+    @cached_property
+    def _consumer(self) -> KafkaConsumer:
+        consumer = self._connect(
+            KafkaConsumer,
+            enable_auto_commit=False,
+            auto_offset_reset="none",
+            enable_incremental_fetch_sessions=False,
+            fetch_max_wait_ms=0,
+            max_partition_fetch_bytes=READ_BYTES,
+            max_poll_records=READ_BYTES,
+        )
+        self._clients.callback(consumer.close)
+        return consumer
+
+    def _connect(self, kind: Callable[..., Result], **options: Any) -> Result:
+        shared = {
+            "allow_auto_create_topics": False,
+            "metrics_enabled": False,
+            "bootstrap_timeout_ms": PATIENCE_SECONDS * 1000,
+        }
+        return connect(kind, self._options | shared | options)
+
+    def _wait(self, place: TopicPartition, offset: int, timeout: float) -> bool:
+        """Whether the message at `offset` has been written.
+
+        Asks for the end instead of leaving a fetch waiting on the broker. A waiting fetch holds up
+        the other partitions, and its silence cannot be told from a slow or dead broker's.
+        """
+        deadline, pause = time.monotonic() + timeout, FIRST_PAUSE
+        while not 0 <= offset < self._ends.get(place, 0):
+            self._ask_ends([place])
+            if not 0 <= offset <= (end := self._ends[place]):
+                raise RunError(
+                    f"offset {offset} lies past the end ({end}) of {self._name(place)}. The topic "
+                    "is not the one that this run was reading: check log.brokers and log.prefix, "
+                    "or start a new run."
+                )
+            if offset == end:
+                if (left := deadline - time.monotonic()) <= 0:
+                    return False
+                time.sleep(min(pause, left))
+                pause = min(2 * pause, LONGEST_PAUSE)
+        return True
+
+    def _fetch(self, place: TopicPartition, offset: int) -> list[Message]:
+        consumer = self._consumer
+        # Partitions stay assigned, since a new assignment costs a round of metadata.
+        if place not in consumer.assignment():
+            consumer.assign([*consumer.assignment(), place])
+        for other in consumer.assignment() - {place}:
+            consumer.pause(other)
+        consumer.resume(place)
+        consumer.seek(place, offset)
+        try:
+            records = consumer.poll(PATIENCE_SECONDS * 1000).get(place)
+        except errors.OffsetOutOfRangeError as error:
+            del self._ends[place]
+            self._wait(place, offset, 0)
+            raise RunError(
+                f"offset {offset} of {self._name(place)} has expired: the broker deleted it before "
+                "it was read. Raise the topic's retention, and start a new run."
+            ) from error
+        if not records:
+            raise errors.KafkaTimeoutError(f"offset {offset} did not come")
+        if records[-1].offset != offset + len(records) - 1:
+            raise RunError(
+                f"messages are missing after offset {offset} of {self._name(place)}. Use a topic "
+                "that is neither compacted nor written in transactions."
+            )
+        return [Message(record.offset, bytes(record.value or b"")) for record in records]
+
+    def _ask_ends(self, places: list[TopicPartition]) -> None:
+        self._ends |= self._consumer.end_offsets(places, PATIENCE_SECONDS * 1000)
+
+    def _describe(self, topic: str) -> dict[str, Any]:
+        (found,) = self._admin.describe_topics([topic])
+        if found["error_code"]:
+            raise errors.for_code(found["error_code"])()
+        return found
+
+    def _count_or_zero(self, topic: str) -> int:
+        try:
+            return len(self._describe(topic)["partitions"])
+        except errors.UnknownTopicOrPartitionError:
+            return 0
+
+    def _count(self, topic: str) -> int:
+        if not self._counts.get(topic):
+            self._counts[topic] = _patiently(lambda: self._count_or_zero(topic))
+        if not self._counts[topic]:
+            raise RunError(
+                f"Kafka at {self._settings.brokers} has no topic {topic!r}. Check log.brokers and "
+                "log.prefix."
+            )
+        return self._counts[topic]
+
+    def _max_message_bytes(self, topic: str) -> int:
+        resource = ConfigResource(ConfigResourceType.TOPIC, topic, ["max.message.bytes"])
+        found = self._admin.describe_configs([resource], config_filter="all")["topic"][topic]
+        # The library drops the broker's error and returns no settings.
+        if not found:
+            allowed = "DESCRIBE_CONFIGS" in self._describe(topic)["authorized_operations"]
+            raise errors.StaleMetadata() if allowed else errors.TopicAuthorizationFailedError()
+        return int(found["max.message.bytes"]["value"])
+
+    def _place(self, topic: str, partition: int) -> TopicPartition:
+        place = TopicPartition(topic, partition)
+        if not 0 <= partition < self._count(topic):
+            raise RunError(f"there is no {self._name(place)}. Check log.partitions.")
+        return place
+
+    def _name(self, place: TopicPartition) -> str:
+        brokers = self._settings.brokers
+        return f"partition {place.partition} of topic {place.topic!r} on Kafka at {brokers}"
+
+    @contextmanager
+    def _faults(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except errors.KafkaError as error:
+            fault = f"cannot {action} on Kafka at {self._settings.brokers}"
+            cause = type(error).__name__
+            if isinstance(error, errors.InvalidReplicationFactorError):
+                raise InputError(
+                    f"{fault}: there are fewer brokers than replicas. Lower log.replication."
+                ) from error
+            if isinstance(error, errors.AuthorizationError):
+                remedy = "Grant Create, Read, Write and DescribeConfigs on this run's topics."
+            else:
+                remedy = "Check that the brokers are up and see their logs, then run again."
+            raise RunError(f"{fault} ({cause}). {remedy}") from error
+
+
+def _patiently(request: Callable[[], Result]) -> Result:
+    """Repeat a request through a passing fault, which the admin client does not do itself."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            return request()
+        except errors.RetriableError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.2)
