@@ -9,7 +9,7 @@ import numpy as np
 
 from ..evidence import Array, Evidence
 from .halves import score_held_out
-from .margin import class_margins, loss_of
+from .margin import class_margins, in_blocks, loss_of
 from .thresholds import above_threshold
 
 _TOP_CLASSES = 3
@@ -43,18 +43,17 @@ def trained(evidence: Evidence) -> Array:
 
 
 def _features(evidence: Evidence, fitting: Array, member: Array) -> Array:
-    margins = class_margins(evidence.logits)
-    own = margins[np.arange(len(margins)), evidence.labels]
-    odds = np.column_stack(
-        [
-            own,
-            above_threshold(own, evidence.labels, fitting, member),
-            np.sort(margins, axis=1)[:, -_TOP_CLASSES:],
-        ]
-    )
+    odds = in_blocks(_own_and_top_margins, evidence.logits, evidence.labels)
+    odds = np.column_stack([odds, above_threshold(odds[:, 0], evidence.labels, fitting, member)])
     # arcsinh tames the long tails of margins without making them tie.
     tamed = np.arcsinh(np.clip(odds, -1e4, 1e4))
     return np.column_stack([tamed, tamed**2, np.exp(-loss_of(odds))])
+
+
+def _own_and_top_margins(logits: Array, labels: Array) -> Array:
+    margins = class_margins(logits)
+    own = margins[np.arange(len(labels)), labels]
+    return np.column_stack([own, np.sort(margins, axis=1)[:, -_TOP_CLASSES:]])
 
 
 def _logistic_regression(features: Array, target: Array) -> Array:

@@ -10,7 +10,7 @@ Evaluation of Privacy Risks of Machine Learning Models" (modified entropy).
 import numpy as np
 
 from ..evidence import Array, Evidence
-from .margin import class_margins, log_sum_exp, loss_of
+from .margin import class_margins, in_blocks, log_sum_exp, loss_of
 
 
 def entropy(evidence: Evidence) -> Array:
@@ -20,10 +20,7 @@ def entropy(evidence: Evidence) -> Array:
     >>> np.exp(-entropy(fair_coin)).round(4)
     array([0.6931])
     """
-    margins = class_margins(evidence.logits)
-    with np.errstate(invalid="ignore"):
-        terms = _log_loss(margins) - loss_of(margins)
-    return -log_sum_exp(np.where(margins == -np.inf, -np.inf, terms), axis=1)
+    return -in_blocks(_log_entropy, evidence.logits, evidence.labels)
 
 
 def modified_entropy(evidence: Evidence) -> Array:
@@ -33,10 +30,21 @@ def modified_entropy(evidence: Evidence) -> Array:
     >>> np.exp(-modified_entropy(outputs)).round(6)
     array([0.162167, 2.959736])
     """
+    return -in_blocks(_log_modified_entropy, evidence.logits, evidence.labels)
+
+
+def _log_entropy(logits: Array, _labels: Array) -> Array:
+    margins = class_margins(logits)
+    with np.errstate(invalid="ignore"):
+        terms = _log_loss(margins) - loss_of(margins)
+    return log_sum_exp(np.where(margins == -np.inf, -np.inf, terms), axis=1)
+
+
+def _log_modified_entropy(logits: Array, labels: Array) -> Array:
     # Every term is -q·ln(1-q), where q is the probability of being wrong about that class.
-    wrong = class_margins(evidence.logits)
-    wrong[np.arange(len(wrong)), evidence.labels] *= -1
-    return -log_sum_exp(_log_loss(-wrong) - loss_of(wrong), axis=1)
+    wrong = class_margins(logits)
+    wrong[np.arange(len(wrong)), labels] *= -1
+    return log_sum_exp(_log_loss(-wrong) - loss_of(wrong), axis=1)
 
 
 def _log_loss(margins: Array) -> Array:

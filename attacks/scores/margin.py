@@ -1,8 +1,12 @@
 """Logit margins: log-odds that keep their precision where probabilities round to 0 or 1."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..evidence import Array
+
+_BLOCK = 32_768
 
 
 def margin(logits: Array, labels: Array) -> Array:
@@ -15,20 +19,30 @@ def margin(logits: Array, labels: Array) -> Array:
     >>> margin(np.array([[900.0, 0.0], [1000.0, 0.0]]), np.array([0, 0]))
     array([ 900., 1000.])
     """
-    others = np.array(logits, dtype=np.float64)
-    labels = np.asarray(labels, dtype=np.intp)
-    if others.ndim != 2 or labels.shape != others.shape[:1]:
+    logits, labels = np.asarray(logits), np.asarray(labels, dtype=np.intp)
+    if logits.ndim != 2 or labels.shape != logits.shape[:1]:
         raise ValueError(
             f"Expected logits of shape (rows, classes) and one label a row, not shapes "
-            f"{others.shape} and {labels.shape}."
+            f"{logits.shape} and {labels.shape}."
         )
-    if len(labels) and not 0 <= labels.min() <= labels.max() < others.shape[1]:
-        raise ValueError(f"Labels must be class numbers from 0 to {others.shape[1] - 1}.")
-    rows = np.arange(len(labels))
+    if len(labels) and not 0 <= labels.min() <= labels.max() < logits.shape[1]:
+        raise ValueError(f"Labels must be class numbers from 0 to {logits.shape[1] - 1}.")
+    return in_blocks(_margin, logits, labels)
+
+
+def _margin(logits: Array, labels: Array) -> Array:
+    others, rows = logits.astype(np.float64), np.arange(len(labels))
     own = others[rows, labels]
     others[rows, labels] = -np.inf
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         return own - log_sum_exp(others, axis=1)
+
+
+def in_blocks(function: Callable[[Array, Array], Array], logits: Array, labels: Array) -> Array:
+    """Apply a function of rows to a few at a time, so that its temporaries stay in the cache."""
+    step = max(1, _BLOCK // max(1, logits.shape[1]))
+    starts = range(0, max(1, len(labels)), step)
+    return np.concatenate([function(logits[s : s + step], labels[s : s + step]) for s in starts])
 
 
 def loss_of(margins: Array) -> Array:
@@ -45,11 +59,11 @@ def class_margins(logits: Array) -> Array:
     """The margin that each class would have if it were the true one: (rows, classes)."""
     logits = np.asarray(logits, dtype=np.float64)
     top = logits.argmax(axis=1)
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         log_p = np.where(logits == -np.inf, -np.inf, logits - log_sum_exp(logits, axis=1)[:, None])
         margins = log_p - np.log1p(-np.exp(log_p))
     # Only the top class can have a probability near 1, where 1 - p loses its digits.
-    margins[np.arange(len(top)), top] = margin(logits, top)
+    margins[np.arange(len(top)), top] = _margin(logits, top)
     return margins
 
 

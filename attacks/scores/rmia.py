@@ -71,7 +71,17 @@ def population_share(scores: Array, population: Array, *, gamma: float = 1.0) ->
     if not len(known) or not gamma > 0:
         raise ValueError("RMIA needs a population of at least one record, and gamma above 0.")
     # Searching in order keeps to the cache, which makes large inputs several times faster.
-    order = np.argsort(scores)
+    order = _rough_order(scores)
     beaten = np.empty(len(scores))
     beaten[order] = np.searchsorted(known, scores[order] - np.log(gamma), side="right")
     return np.where(np.isnan(scores), np.nan, beaten / len(known))
+
+
+def _rough_order(values: Array) -> Array:
+    """A permutation that puts near values side by side, faster than `argsort` would.
+
+    Each value carries its place in its lowest bits through a plain sort.
+    """
+    low = (1 << len(values).bit_length()) - 1
+    bits = np.ascontiguousarray(values, dtype=np.float64).view(np.int64)
+    return np.sort(bits & ~low | np.arange(len(values))) & low

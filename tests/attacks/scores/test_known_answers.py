@@ -33,6 +33,11 @@ def test_the_margin_is_the_log_odds_and_gives_back_the_cross_entropy():
     np.testing.assert_allclose(loss_of(margins), -log_softmax(LOGITS, 1)[np.arange(50), LABELS])
 
 
+def test_margins_are_right_across_blocks_of_rows():
+    logits, labels = np.tile(LOGITS, (500, 1)), np.tile(LABELS, 500)
+    np.testing.assert_allclose(margin(logits, labels), np.tile(logit(P), 500))
+
+
 @pytest.mark.parametrize("label", [-1, 4])
 def test_a_label_outside_the_classes_is_refused(label):
     with pytest.raises(ValueError, match="from 0 to 3"):
