@@ -29,9 +29,10 @@ class _Column:
         except ValueError:
             raise source.fault("the array is damaged. Save it again.", column=name) from None
         if self.dtype.kind not in "biufUSM" or not self.dtype.itemsize:
+            pickled = ", and pickles are never loaded" if self.dtype.hasobject else ""
             raise source.fault(
-                f"the array holds {self.dtype} values. Objects are pickled, and pickles are never "
-                "loaded. Save numbers, or text with .astype(str).",
+                f"the array holds {self.dtype} values{pickled}. Save real numbers, or text with "
+                ".astype(str).",
                 column=name,
             )
         self.row_size = math.prod(self.shape[1:]) * self.dtype.itemsize
