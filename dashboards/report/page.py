@@ -1,15 +1,96 @@
 """Puts the report together."""
 
-from collections import deque
 from collections.abc import Iterable
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from ...monitor.readings import Findings
 
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+    from .audit import Audit
+    from .digest import Digest
+
+REFRESH_SECONDS = 30
+
 
 def render(history: Iterable[Findings], *, title: str, live: bool = False) -> str:
-    """One self-contained page about a run's audits, which come oldest first and are read once."""
+    """One self-contained page about a run's audits, which come oldest first and are read once.
+
+    A `live` page reloads itself. Threads may render at the same time.
+
+    >>> "No snapshot has been audited yet" in render([], title="fraud")
+    True
+    """
+    from .digest import Digest
+
+    digest = Digest(history)
+    parts = _words(digest, digest.last) | _charts(digest, digest.last) if digest.last else {}
+    refresh = REFRESH_SECONDS if live else None
+    return _template().render(title=title, refresh=refresh, digest=digest, **parts)
+
+
+def _words(digest: "Digest", audit: "Audit") -> dict[str, Any]:
+    from . import headline, scope, tables
+
+    roc = audit.findings.details.get("roc")
+    return {
+        "lead": headline.headline(audit),
+        "steps": list(headline.next_steps(digest, audit)),
+        "attacker": list(scope.attacker(audit)),
+        "untested": list(scope.untested(digest, audit)),
+        "gaps": scope.gaps(audit),
+        "cohort_rows": tables.cohort_rows(digest, audit),
+        "attack_rows": tables.attack_rows(audit, roc["cohort"]) if roc else [],
+        "slices": tables.slice_rows(audit),
+    }
+
+
+def _charts(digest: "Digest", audit: "Audit") -> dict[str, Any]:
+    from . import curves, heat_map, time_charts
+    from .audit import DRIFT_KINDS
+
+    timeline = digest.timeline
+    several = timeline.audits > 1
+    return {
+        "over_time": several and time_charts.auc_over_time(timeline),
+        "verdicts": several and time_charts.verdicts(timeline),
+        "heat_map": several and heat_map.heat_map(digest),
+        "roc": curves.roc_curves(audit),
+        "losses": curves.loss_distributions(audit),
+        "scatter": time_charts.accuracy_against_auc(timeline),
+        "drift": {kind: time_charts.drift_signal(timeline, kind) for kind in DRIFT_KINDS},
+    }
+
+
+@cache
+def _template() -> "Template":
     import jinja2
 
-    pages = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True)
-    last = next(iter(deque(history, maxlen=1)), None)
-    return pages.get_template("page.html").render(title=title, live=live, last=last)
+    from ...monitor.alerts.sentences import subject
+    from . import wording
+
+    def finalize(value: Any) -> Any:
+        is_text = isinstance(value, str) and not hasattr(value, "__html__")
+        return wording.printable(value) if is_text else value
+
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, "."),
+        autoescape=True,
+        finalize=finalize,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {
+        "name": wording.shortened,
+        "cohort": wording.cohort_title,
+        "subject": lambda label: wording.shortened(subject(label), 100),
+        "kind": lambda kind: wording.KINDS.get(kind, kind),
+        "auc": "{:.3f}".format,
+        "change": "{:+.3f}".format,
+        "share": "{:.1%}".format,
+        "whole": "{:,.0f}".format,
+    }
+    return pages.get_template("page.html")

@@ -1,0 +1,59 @@
+"""One audit, indexed for the many look-ups that the report makes."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ...monitor.comparisons import CLASS
+from ...monitor.readings import ALL, Findings, Reading
+
+DRIFT_KINDS = ("concept_drift", "label_drift", "data_drift")
+
+
+class Audit:
+    def __init__(self, findings: Findings) -> None:
+        self.findings = findings
+        self._readings: dict[str, list[Reading]] = defaultdict(list)
+        for reading in findings.readings:
+            self._readings[reading.metric].append(reading)
+        self.attacks = list(dict.fromkeys(r.labels["attack"] for r in self._readings["mia_auc"]))
+        """Those that gave an AUC."""
+        self.status = findings.verdict.status if findings.verdict else None
+        self.attack = findings.verdict.attack if findings.verdict else (*self.attacks, "loss")[0]
+        """The one that drives alerts. Another never stands in for it: their AUCs differ."""
+        self.aucs = self.by("cohort", "mia_auc", attack=self.attack)
+
+    def select(self, metric: str, **labels: str) -> list[Reading]:
+        return [r for r in self._readings[metric] if labels.items() <= r.labels.items()]
+
+    def one(self, metric: str, **labels: str) -> Reading | None:
+        return next(iter(self.select(metric, **labels)), None)
+
+    def by(self, label: str, metric: str, **labels: str) -> dict[str, Reading]:
+        return {reading.labels[label]: reading for reading in self.select(metric, **labels)}
+
+    def classes(self) -> dict[str, Reading]:
+        """The AUCs within classes, by the label that their alerts have."""
+        aucs = self.by("class", "mia_class_auc", attack=self.attack)
+        return {CLASS + name: auc for name, auc in aucs.items()}
+
+    def highest(self) -> Reading | None:
+        """The highest cohort's AUC. That of `all` is their mean, and counts only if alone."""
+        return highest(auc for label, auc in self.aucs.items() if label != ALL) or self.aucs.get(
+            ALL
+        )
+
+    def why_no(self, metric: str, **labels: str) -> str | None:
+        """The stated reason for a missing reading."""
+        for gap in self.findings.gaps:
+            if gap.metric == metric and all(gap.labels.get(k, v) == v for k, v in labels.items()):
+                return gap.reason
+        return None
+
+
+def height(reading: Reading) -> tuple[bool, float]:
+    """An AUC from too few records for an interval ranks last, so that it cannot win by luck."""
+    return reading.low is not None, reading.value
+
+
+def highest(readings: Iterable[Reading]) -> Reading | None:
+    return max(readings, key=height, default=None)

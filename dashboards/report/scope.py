@@ -1,0 +1,112 @@
+"""The attacker that an audit assumed, and what it did not test."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ...monitor.catalogue import METRICS
+from ...monitor.readings import Gap
+from .audit import DRIFT_KINDS, Audit
+from .digest import Digest
+from .wording import KINDS, cohort_title, listed, shortened
+
+_MOST_GAPS = 12
+_OUTPUTS = (
+    "The attacker holds a record and its true label, and sees the model's class scores for it"
+)
+_ATTACKERS = {
+    "loss": f"{_OUTPUTS}. It takes a low loss as a sign of membership.",
+    "rmia_offline": (
+        f"{_OUTPUTS}. It also has a reference model, trained on other records of the same kind, "
+        "which tells it how hard each record is."
+    ),
+    "score": "The attacker is whatever made the scores in the audited file.",
+}
+_MEASURES = {
+    "mia_auc": "AUC",
+    "mia_tpr": "Members found",
+    "mia_advantage": "Attacker's advantage",
+    "mia_class_auc": "AUC within a class",
+    "mia_domain_auc": "AUC within a domain",
+    "mia_attribute_auc": "AUC within a group",
+    "privacy_drift": "Change from the baseline",
+    "detectable_rise": "Smallest detectable rise",
+    "epsilon_lower_bound": "Lower bound on ε",
+    "accuracy_auc_correlation": "Correlation of accuracy and AUC",
+    "prequential_accuracy": "Accuracy on new records",
+    "prequential_balanced_accuracy": "Balanced accuracy on new records",
+    "protocol_auc": "AUC against a test set",
+    "protocol_accuracy": "Attack accuracy against a test set",
+    **KINDS,
+}
+
+
+def attacker(audit: Audit) -> Iterator[str]:
+    if audit.attack not in audit.attacks:
+        yield f"The verdict rests on the {audit.attack} attack, which gave no result here."
+    else:
+        yield _ATTACKERS.get(audit.attack, f"The verdict rests on the {audit.attack} attack.")
+    if audit.attacks:
+        yield f"Attacks made: {listed(audit.attacks, 20)}. Only {audit.attack} raises alerts."
+    if (references := audit.one("references")) and references.value:
+        yield f"Reference models: {references.value:.0f}."
+
+
+def untested(digest: Digest, audit: Audit) -> Iterator[str]:
+    verdict, attacks = audit.findings.verdict, audit.attacks
+    yield "An AUC near 0.5 means that these attacks failed. It is no guarantee that all would."
+    if verdict and verdict.weak:
+        yield (
+            "Weak attacks only: none had a reference model to calibrate on. An attacker who trains "
+            "one can find many more members."
+        )
+    elif not any(attack.endswith("_online") for attack in attacks):
+        yield "No attack used reference models that had trained on the audited records."
+    if not any(attack.startswith("snapshot_") for attack in attacks):
+        yield "No attack compared this snapshot with an earlier one."
+    yield (
+        "The audit makes no attack on weights or gradients, and does not try to reconstruct "
+        "records or to infer their attributes."
+    )
+    if not audit.select("mia_class_auc"):
+        yield "No class was audited on its own, and a small one can leak unseen in an average."
+    if digest.cohorts.any_retired:
+        yield "Some earlier cohorts are no longer audited. The verdict says nothing about them."
+    if not any(audit.select(kind) or audit.why_no(kind) for kind in DRIFT_KINDS):
+        yield "Drift in the data, the labels and the error rate was not measured."
+
+
+def gaps(audit: Audit) -> list[tuple[str, str]]:
+    """What has no reading, and why. Gaps that differ only in their counts make one entry."""
+    alike: dict[tuple[str, str], list[Gap]] = defaultdict(list)
+    for gap in audit.findings.gaps:
+        if not (gap.metric == "alert" and gap.labels.get("kind") in DRIFT_KINDS):
+            alike[_measure(gap), re.sub(r"\d[\d,]*", "", gap.reason)].append(gap)
+    entries = [_entry(measure, group) for (measure, _), group in alike.items()]
+    if len(entries) > _MOST_GAPS:
+        rest = list(dict.fromkeys(measure for measure, _ in list(alike)[_MOST_GAPS:]))
+        entries[_MOST_GAPS:] = [(listed(rest, len(METRICS)), "more gaps, for other reasons")]
+    return entries
+
+
+def _measure(gap: Gap) -> str:
+    if gap.metric == "alert":
+        return f"The {gap.labels['kind']} alert" if "kind" in gap.labels else "Alerts"
+    name = _MEASURES.get(gap.metric) or gap.metric.replace("_", " ").capitalize()
+    return f"{name} at {100 * float(gap.labels['fpr']):g}% FPR" if "fpr" in gap.labels else name
+
+
+def _entry(measure: str, group: list[Gap]) -> tuple[str, str]:
+    places, reason = [p for p in dict.fromkeys(map(_place, group)) if p], group[0].reason
+    if not places:
+        return measure, reason
+    if any(gap.reason != reason for gap in group):
+        reason += f" for {places[0]}, and likewise for the rest"
+    return f"{measure} ({listed(places)})", reason
+
+
+def _place(gap: Gap) -> str:
+    if "cohort" in gap.labels:
+        return cohort_title(gap.labels["cohort"])
+    named = [value for name, value in gap.labels.items() if name not in ("attack", "kind", "fpr")]
+    return shortened(" ".join(named) or gap.labels.get("attack", ""))

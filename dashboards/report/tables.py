@@ -1,0 +1,97 @@
+"""The rows of the tables of cohorts, attacks and slices."""
+
+from dataclasses import dataclass
+
+from ...monitor.comparisons import CLASS
+from ...monitor.readings import Reading
+from .audit import Audit, height
+from .cohorts import Cohort
+from .digest import Digest
+
+_MOST_SLICES = 30
+_SLICES = ("mia_class_auc", "mia_domain_auc", "mia_attribute_auc")
+
+
+@dataclass(frozen=True)
+class Peak:
+    value: float
+    snapshot: str | None
+    low: float | None
+
+
+@dataclass(frozen=True)
+class CohortRow:
+    label: str
+    firing: bool
+    audited: bool
+    members: Reading | None
+    holdouts: Reading | None
+    auc: Reading | None
+    found: Reading | None
+    change: Reading | None
+    peak: Peak | None
+
+
+@dataclass(frozen=True)
+class SliceRow:
+    kind: str
+    name: str
+    firing: bool
+    auc: Reading
+
+
+def cohort_rows(digest: Digest, audit: Audit) -> list[CohortRow]:
+    members = audit.by("cohort", "audit_records", role="member")
+    holdouts = audit.by("cohort", "audit_records", role="holdout")
+    found = audit.by("cohort", "mia_tpr", attack=audit.attack, fpr="0.01")
+    changes = audit.by("cohort", "privacy_drift", attack=audit.attack)
+    firing = _firing(audit)
+    return [
+        CohortRow(
+            label := cohort.label,
+            label in firing,
+            label in members or label in audit.aucs,
+            members.get(label),
+            holdouts.get(label),
+            audit.aucs.get(label),
+            found.get(label),
+            changes.get(label),
+            _peak(cohort),
+        )
+        for cohort in digest.cohorts.rows()
+    ]
+
+
+def attack_rows(audit: Audit, cohort: str) -> list[tuple[str, Reading, Reading | None]]:
+    """Each attack's AUC and its TPR at 1% FPR, strongest first."""
+    found = audit.by("attack", "mia_tpr", cohort=cohort, fpr="0.01")
+    aucs = sorted(audit.select("mia_auc", cohort=cohort), key=height, reverse=True)
+    return [(auc.labels["attack"], auc, found.get(auc.labels["attack"])) for auc in aucs]
+
+
+def slice_rows(audit: Audit) -> tuple[list[SliceRow], int]:
+    """Those with an alert or the highest AUCs, and how many there are in all."""
+    firing, rows = _firing(audit), []
+    for metric in _SLICES:
+        for auc in audit.select(metric, attack=audit.attack):
+            labels = auc.labels
+            if "attribute" in labels:
+                rows.append(SliceRow(labels["attribute"], labels["value"], False, auc))
+            elif "class" in labels:
+                name = labels["class"]
+                rows.append(SliceRow("class", name, CLASS + name in firing, auc))
+            else:
+                rows.append(SliceRow("domain", labels["domain"], False, auc))
+    rows.sort(key=lambda row: (row.firing, height(row.auc)), reverse=True)
+    return rows[:_MOST_SLICES], len(rows)
+
+
+def _firing(audit: Audit) -> set[str]:
+    return {alert.cohort for alert in audit.findings.alerts if alert.kind.startswith("mia_")}
+
+
+def _peak(cohort: Cohort) -> Peak | None:
+    seen, stated = cohort.peak, cohort.stated_peak
+    if stated and (seen is None or stated.value > seen.value):
+        return Peak(stated.value, None, stated.low)
+    return seen and Peak(seen.value, seen.snapshot, stated.low if stated else None)
