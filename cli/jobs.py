@@ -5,6 +5,7 @@ import traceback
 from functools import partial
 from typing import Literal, get_args
 
+from ..learners.kinds import build_model
 from ..learners.teams import LEARNER, REFERENCES, Team
 from ..streams.errors import InputError, RunError
 from ..streams.files import write_atomically
@@ -64,11 +65,9 @@ def _replay(config: Config, run: Run, progress: Progress) -> None:
 
 
 def _learn(config: Config, run: Run, progress: Progress, team: Team) -> None:
-    with run.connect():  # a missing broker is reported before the slow import
-        from ..learners.loop import learn
-        from ..learners.torch_learner import TorchLearner
+    from ..learners.loop import learn
 
-    learn(run, team, config.learner, config.references, TorchLearner, progress)
+    learn(run, team, config.learner, config.references, progress)
 
 
 def _monitor(config: Config, run: Run, progress: Progress, patience: float | None) -> None:
@@ -83,10 +82,7 @@ def _monitor(config: Config, run: Run, progress: Progress, patience: float | Non
     gauges = Gauges(name)
     with serving(gauges, LivePage(run.folder.path, name), settings.host, settings.port) as url:
         _log.info("Gauges at %s/metrics, live report at %s/", url, url)
-        with run.connect():  # a busy port or a missing broker is reported before the slow import
-            from ..learners.torch_model import TorchModel
-
         lineup = line_up(settings.attacks, config.references)
         brief = Brief(settings, config.alerts, config.drift, lineup, run.holdout, run.folder.path)
-        build = partial(TorchModel, config.learner.model, device=settings.device)
+        build = partial(build_model, config.learner, device=settings.device)
         watch(run, brief, config.references, build, gauges, patience, progress)

@@ -1,12 +1,11 @@
 """The learner's process: take a window, train an epoch, store a snapshot, announce it."""
 
 import threading
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 
 from ..streams.batch import Batch
-from ..streams.dataset import Schema
 from ..streams.evaluation import read_header
 from ..streams.holdout import Holdout
 from ..streams.planner import lead_plan
@@ -16,12 +15,11 @@ from ..streams.run import Run
 from ..streams.seeds import derive_key
 from ..streams.stream import SNAPSHOTS, Stream
 from ..streams.windows import Window, follow_plan
+from .kinds import build_learner
 from .seams import Learner
 from .settings import LearnerSettings, ReferenceSettings
 from .snapshots import Manifest, SnapshotStore
 from .teams import LEARNER, Selection, Team, selections
-
-Builder = Callable[[LearnerSettings, Schema, bytes], Learner]
 
 
 def learn(
@@ -29,7 +27,6 @@ def learn(
     team: Team,
     settings: LearnerSettings,
     references: ReferenceSettings,
-    build: Builder,
     progress: Progress = silent,
 ) -> None:
     """Train `team` to the end of the stream, going on from its last snapshot if it has one."""
@@ -38,7 +35,7 @@ def learn(
     with run.connect() as stream:
         header = read_header(stream)
         keys = {name: derive_key(run.folder.key, "learner", name) for name in chosen}
-        learners = {name: build(settings, header.schema, key) for name, key in keys.items()}
+        learners = {name: build_learner(settings, header.schema, key) for name, key in keys.items()}
         last = _restore(store, learners)
         if _announce_missed(stream, team, store, last):
             progress(header.size or 0, header.size)

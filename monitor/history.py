@@ -10,9 +10,10 @@ from typing import Any
 
 from filelock import FileLock
 
+from ..streams.dataset import Schema
 from ..streams.errors import InputError, RunError, check_format
 from . import pool_table
-from .pool import Pooled
+from .pool import Pool
 from .readings import Alert, Findings, Gap, Reading, Verdict, now
 
 FORMAT = 1
@@ -69,14 +70,15 @@ class History:
             found = self._db.execute(query, (snapshot,)).fetchone()
             return found and _unpack(found[0])
 
-    def resume(self, shape: tuple[int, ...]) -> tuple[dict[str, Any], Pooled | None]:
+    def resume(self, size: int, schema: Schema) -> tuple[dict[str, Any], Pool]:
         """The state and the pool of the last commit."""
         with self._faults():
             found = self._db.execute("SELECT state FROM state").fetchone()
-            return json.loads(found[0]) if found else {}, pool_table.load_pool(self._db, shape)
+            state = json.loads(found[0]) if found else {}
+            return state, pool_table.load_pool(self._db, size, schema)
 
     def commit(
-        self, findings: Findings, state: dict[str, Any], pool: Pooled, candidate: Any | None
+        self, findings: Findings, state: dict[str, Any], pool: Pool, candidate: Any | None
     ) -> None:
         """Store an audit with the state that it leaves, all or nothing."""
         snapshot = int(findings.snapshot)

@@ -21,7 +21,6 @@ from .drift.trends import Trends
 from .drift.watch import DriftWatch
 from .history import History
 from .lineup import Lineup
-from .pool import Pool
 from .probes import attempt, load_probes
 from .probes.attacks import References, gather_evidence, run_attacks
 from .probes.copies import copies
@@ -51,11 +50,7 @@ class Inspector:
     def __init__(self, brief: Brief, schema: Schema, tests: Batch | None, history: History) -> None:
         self._brief, self._schema, self._tests, self._history = brief, schema, tests, history
         self._probes = load_probes(brief.monitor.probes)
-        state, rows = history.resume(schema.shape)
-        cohorts, window, seen = state.get("pool", ((), 0, 0))
-        self._pool = Pool(
-            brief.monitor.pool, len(schema.classes), rows, tuple(cohorts), window, seen
-        )
+        state, self._pool = history.resume(brief.monitor.pool, schema)
         self._met: set[str] = set(state.get("met", ()))
         self._baselines: int = state.get("baselines", 0)
         self._auditor = Auditor(
@@ -83,7 +78,8 @@ class Inspector:
         if self._tests is not None and self._tests.cohort is not None:
             self._met |= set(self._pool.cohorts) & set(self._tests.cohort)
         watched = records[:: math.ceil(len(records) / self._brief.drift.sample)]
-        self._drift.observe(watched, None if prior is None else prior.scores(watched.x).argmax(1))
+        predicted = None if prior is None else prior.scores(watched.x).argmax(axis=1)
+        self._drift.observe(watched, predicted, self._schema.features)
 
     def audit(
         self, findings: Findings, model: Model, references: References, *, end_of_window: bool
@@ -121,7 +117,7 @@ class Inspector:
             attempt("export_exposed", findings, partial(export, scores[brief.lineup.primary]))
 
         candidate = self._auditor.candidate() if judged else None
-        self._history.commit(findings, self._state(), rows, candidate)
+        self._history.commit(findings, self._state(), pool, candidate)
 
     def _evidence(
         self, scene: Scene, references: References, findings: Findings
@@ -165,7 +161,6 @@ class Inspector:
 
     def _state(self) -> dict[str, Any]:
         return {
-            "pool": (self._pool.cohorts, self._pool.window, self._pool.seen),
             "met": sorted(self._met),
             "baselines": self._baselines,
             "auditor": self._auditor.state(),

@@ -5,13 +5,14 @@ priorities stay, so the pool is a uniform sample however the records were spread
 """
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..streams.batch import Array, Batch
 from ..streams.holdout import Roles
+from .fingerprints import Fingerprints
 
 ACTIVE_COHORTS = 8
 RECORDS_A_UNIT = 8
@@ -59,6 +60,7 @@ class Pool:
     """The last one admitted."""
     seen: int = 0
     """Records of every role so far."""
+    fingerprints: Fingerprints = field(default_factory=Fingerprints)
 
     def admit(
         self,
@@ -85,9 +87,10 @@ class Pool:
             copied=np.zeros(len(audited), bool),
             prior=np.full(len(audited), np.nan),
         )
-        rows = rows if self.rows is None else self.rows.followed_by(rows)
-        rows = replace(rows, copied=rows.copied | _copied(rows, content, roles.unit))
-        pool = Pool(self.size, self.classes, rows, active, window, self.seen + len(records))
+        rows = self.rows.followed_by(rows) if self.rows else rows
+        prints = self.fingerprints.with_window(window, content, roles.priority)
+        rows = replace(rows, copied=rows.copied | prints.copied(rows.content, rows.priority))
+        pool = Pool(self.size, self.classes, rows, active, window, self.seen + len(records), prints)
 
         rows = rows[np.unique(np.concatenate([*pool.core.values(), pool.recent, pool.reserve]))]
         if prior is not None and (new := rows.window == window).any():
@@ -131,12 +134,3 @@ class Pool:
         _, first, rank = np.unique(priority[order], return_index=True, return_inverse=True)
         within = np.arange(len(rows)) - first[rank]
         return np.sort(rows[order[(rank < units) & (within < RECORDS_A_UNIT)]])
-
-
-def _copied(rows: Pooled, content: Array, unit: Array) -> Array:
-    """Which pooled rows have a copy under another unit, in the pool or in the arriving window."""
-    owners: dict[str, str | None] = {}
-    for digest, owner in zip([*rows.content, *content], [*rows.unit, *unit], strict=True):
-        if owners.setdefault(digest, owner) != owner:
-            owners[digest] = None
-    return np.array([owners[digest] is None for digest in rows.content], dtype=bool)

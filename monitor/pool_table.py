@@ -7,7 +7,9 @@ from dataclasses import fields
 import numpy as np
 
 from ..streams.batch import Batch
-from .pool import Pooled
+from ..streams.dataset import Schema
+from .fingerprints import Fingerprints
+from .pool import Pool, Pooled
 
 SCHEMA = """
 CREATE TABLE pool (
@@ -16,12 +18,40 @@ CREATE TABLE pool (
     copied INTEGER NOT NULL, prior REAL,
     label INTEGER NOT NULL, columns TEXT NOT NULL, features BLOB NOT NULL
 );
+CREATE TABLE fingerprints (window INTEGER PRIMARY KEY, pairs BLOB NOT NULL);
+CREATE TABLE pool_progress (id INTEGER PRIMARY KEY CHECK (id = 1), progress TEXT NOT NULL);
 """
 _TYPES = (np.int64, np.int64, object, object, bool, np.int64, object, bool, np.float64)
 
 
-def save_pool(db: sqlite3.Connection, rows: Pooled) -> None:
-    """Write only what differs from the stored rows."""
+def save_pool(db: sqlite3.Connection, pool: Pool) -> None:
+    """Write only what differs from the stored pool."""
+    progress = json.dumps([pool.cohorts, pool.window, pool.seen])
+    stored = db.execute("SELECT progress FROM pool_progress").fetchone()
+    if stored == (progress,) or pool.rows is None:
+        return
+    db.execute("REPLACE INTO pool_progress VALUES (1, ?)", (progress,))
+    windows, saved = pool.fingerprints.windows, json.loads(stored[0])[1] if stored else 0
+    db.execute("DELETE FROM fingerprints WHERE window < ?", (min(windows),))
+    new = [(number, pairs.tobytes()) for number, pairs in windows.items() if number > saved]
+    db.executemany("INSERT INTO fingerprints VALUES (?, ?)", new)
+    _save_rows(db, pool.rows)
+
+
+def load_pool(db: sqlite3.Connection, size: int, schema: Schema) -> Pool:
+    stored = db.execute("SELECT progress FROM pool_progress").fetchone()
+    cohorts, window, seen = json.loads(stored[0]) if stored else ((), 0, 0)
+    windows = {
+        number: np.frombuffer(pairs, "<i8").reshape(-1, 2)
+        for number, pairs in db.execute("SELECT window, pairs FROM fingerprints")
+    }
+    rows = _load_rows(db, schema.shape) if stored else None
+    return Pool(
+        size, len(schema.classes), rows, tuple(cohorts), window, seen, Fingerprints(windows)
+    )
+
+
+def _save_rows(db: sqlite3.Connection, rows: Pooled) -> None:
     stored = dict(db.execute("SELECT serial, copied FROM pool"))
     current = dict(zip(rows.serial.tolist(), rows.copied.tolist(), strict=True))
     db.executemany("DELETE FROM pool WHERE serial = ?", [(s,) for s in stored.keys() - current])
@@ -39,10 +69,11 @@ def save_pool(db: sqlite3.Connection, rows: Pooled) -> None:
     )
 
 
-def load_pool(db: sqlite3.Connection, shape: tuple[int, ...]) -> Pooled | None:
+def _load_rows(db: sqlite3.Connection, shape: tuple[int, ...]) -> Pooled:
     found = db.execute("SELECT * FROM pool ORDER BY serial").fetchall()
     if not found:
-        return None
+        nothing = Batch(np.empty((0, *shape)), np.empty(0, int))
+        return Pooled(nothing, *(np.empty(0, kind) for kind in _TYPES))
     *known, labels, columns, features = zip(*found, strict=True)
     text, attributes = (
         {name: np.array([row[name] for row in part], dtype=object) for name in part[0]}

@@ -21,7 +21,8 @@ class SnapshotModels:
     build: Callable[[], LoadableModel]
 
     def __post_init__(self) -> None:
-        self._models: dict[str, LoadableModel] = {}
+        # Built at once, so that a fault in it shows before the first snapshot is trained.
+        self._models = {MODEL: self.build()}
 
     def manifest(self, number: int) -> Manifest:
         return LEARNER.store(self.run).manifest(number)

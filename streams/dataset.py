@@ -33,6 +33,10 @@ class Schema:
     classes: tuple[str, ...]
     shape: tuple[int, ...]
     """Of one record's features: (height, width, channels) for images."""
+    features: tuple[str, ...] = ()
+    """The names of a table's columns."""
+    categorical: tuple[int, ...] = ()
+    """Which of those columns hold `category_codes` and not amounts."""
 
 
 @dataclass(frozen=True)

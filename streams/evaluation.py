@@ -23,7 +23,7 @@ class Header:
 
     @staticmethod
     def parse(fields: dict[str, Any]) -> "Header":
-        schema = Schema(tuple(fields["schema"]["classes"]), tuple(fields["schema"]["shape"]))
+        schema = Schema(**{name: tuple(values) for name, values in fields["schema"].items()})
         cut = fields["message_bytes"], fields["message_rows"]
         return Header(fields["run"], schema, fields["size"], fields["note"], *cut)
 

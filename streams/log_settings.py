@@ -24,7 +24,7 @@ class LogSettings(Settings):
     brokers: str | None = None
     """Kafka brokers as `host:port`, separated by commas. Without them the log is a SQLite file."""
     prefix: str | None = None
-    """What the names of this run's topics start with."""
+    """What the names of this run's topics start with. Without it, `privdrift-` and the run's id."""
     partitions: int = Field(1, ge=1, le=1024)
     """Partitions of the records topic."""
     replication: int | None = Field(None, ge=1, le=32767)
