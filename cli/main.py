@@ -1,10 +1,15 @@
 """The `privdrift` command: its subcommands and exit statuses."""
 
+import logging
+import signal
 import sys
+from typing import NoReturn
 
 import typer
 
 from ..streams.errors import InputError, RunError
+from . import dashboards, running, stored
+from .audit import audit
 from .terminal import messages, printable
 
 app = typer.Typer(
@@ -14,16 +19,31 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for command in (running.demo, running.run, running.replay, running.learn, running.monitor, audit):
+    app.command()(command)
+for command in (stored.history, stored.check, stored.report, stored.serve, stored.baseline):
+    app.command()(command)
+app.add_typer(dashboards.app, name="dashboards")
 
 
-@app.callback()
-def _options() -> None:
-    pass
+class _ToTerminal(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        messages.print(printable(record.getMessage()))
 
 
 def main() -> None:
+    logger = logging.getLogger("privdrift")
+    logger.addHandler(_ToTerminal())
+    logger.setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="privdrift")
-    except (InputError, RunError) as error:
-        messages.print(f"error: {printable(str(error))}")
-        sys.exit(2 if isinstance(error, InputError) else 1)
+    except InputError as error:
+        _fail(error, 2)
+    except (RunError, OSError) as error:
+        _fail(error, 1)
+
+
+def _fail(error: Exception, status: int) -> NoReturn:
+    messages.print(f"error: {printable(str(error))}")
+    sys.exit(status)

@@ -1,0 +1,95 @@
+"""The three dashboards, with the variables, annotations and links that they share."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from grafana_foundation_sdk.builders import dashboard
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+from grafana_foundation_sdk.models import dashboard as models
+
+from ...monitor.readings import RECENT
+from ..promql import PRIVACY_KINDS, Match, like, series, unlike
+from . import drift, health, privacy
+from .panels import SOURCE, Panel
+from .queries import chosen, gauge
+
+FOLDER = "privdrift"
+"""The title and uid of their folder in Grafana, and their tag."""
+
+
+def dashboards() -> list[dict[str, Any]]:
+    """As Grafana's JSON. The uids are fixed, so that a later upload replaces an earlier one."""
+    choices = [
+        # Where the run lacks the preset value, Grafana takes the first in the list.
+        _variable("attack", "mia_auc", "rmia_offline", run=chosen("run")),
+        _variable("cohort", "mia_auc", RECENT, run=chosen("run")),
+    ]
+    return [
+        _board("privacy", "Privacy drift", privacy.panels(), choices),
+        _board("drift", "Model and data drift", drift.panels()),
+        _board("health", "Pipeline health", health.panels()),
+    ]
+
+
+def _board(
+    name: str, title: str, panels: Sequence[Panel], choices: Sequence[dashboard.QueryVariable] = ()
+) -> dict[str, Any]:
+    siblings = dashboard.DashboardLink(FOLDER).type(models.DashboardLinkType.DASHBOARDS)
+    board = (
+        dashboard.Dashboard(title)
+        .uid(f"{FOLDER}-{name}")
+        .tags([FOLDER])
+        .time("now-6h", "now")
+        .refresh("30s")
+        .tooltip(models.DashboardCursorSync.CROSSHAIR)
+        .link(siblings.tags([FOLDER]).include_vars(True).keep_time(True))
+        .with_variable(
+            dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus")
+        )
+        .with_variable(_variable("run", "monitor_start_timestamp_seconds"))
+        .annotation(_annotation("Privacy alerts", "red", like(PRIVACY_KINDS)))
+        .annotation(_annotation("Drift alerts", "orange", unlike(PRIVACY_KINDS)))
+    )
+    for choice in choices:
+        board.with_variable(choice)
+    for number, panel in enumerate(panels, 1):
+        board.with_panel(panel.id(number))
+    built = json.loads(JSONEncoder().encode(board.build()))
+    # The builders always set this, and its only value tucks the control away in a menu.
+    for control in (*built["links"], *built["annotations"]["list"]):
+        del control["placement"]
+    return built
+
+
+def _variable(
+    label: str, metric: str, preset: str | None = None, **labels: Match
+) -> dashboard.QueryVariable:
+    offered = series(metric, **labels, **{label: unlike("(?s).*`.*")})  # see `chosen`
+    variable = (
+        dashboard.QueryVariable(label)
+        .label(label.capitalize())
+        .datasource(SOURCE)
+        .query(f"label_values({offered}, {label})")
+        .refresh(models.VariableRefresh.ON_TIME_RANGE_CHANGED)
+        .sort(models.VariableSort.ALPHABETICAL_ASC)
+        .allow_custom_value(False)
+    )
+    if preset is not None:
+        variable.current(models.VariableOption(text=preset, value=preset))
+    return variable
+
+
+def _annotation(name: str, colour: str, kinds: Match) -> dashboard.AnnotationQuery:
+    # The cohort is a tag because Grafana reads an annotation's title and text as HTML.
+    return (
+        dashboard.AnnotationQuery()
+        .name(name)
+        .datasource(SOURCE)
+        .enable(True)
+        .icon_color(colour)
+        .expr(f"{gauge('alert', '{kind} {cohort}', kind=kinds).expr} == 1")
+        .title_format("{{kind}}")
+        .tag_keys("cohort")
+        .step("10s")
+    )

@@ -1,0 +1,76 @@
+"""What else changed when leakage did: the model's fit, or the stream?"""
+
+from ...monitor.readings import ALL, RECENT
+from ..promql import PRIVACY_KINDS, unlike
+from .panels import Panel, chart, timeline
+from .privacy import FIRING
+from .queries import Query, gauge
+
+_SHARE = "percentunit"
+
+
+def panels() -> list[Panel]:
+    features = gauge("data_drift", "{feature}")
+    return [
+        timeline(
+            "Drift alerts",
+            "A gap means not enough data, not no drift.",
+            gauge("alert", "{kind}", kind=unlike(PRIVACY_KINDS)),
+            FIRING,
+        ),
+        timeline(
+            "Concept drift detectors",
+            "Which detectors signalled the rise in error that is alerting.",
+            gauge("concept_drift", "{detector}"),
+            {0: ("quiet", "green"), 1: ("signalled", "orange")},
+        ),
+        chart(
+            "Accuracy before training",
+            "On the latest records, by a model that had not trained on them.",
+            [
+                gauge("prequential_accuracy", "accuracy"),
+                gauge("prequential_balanced_accuracy", "balanced accuracy"),
+            ],
+            unit=_SHARE,
+        ),
+        chart(
+            "Accuracy on the last window",
+            "Simple attacks feed on the gap between members and holdouts.",
+            [gauge("accuracy", "{split}", cohort=RECENT)],
+            unit=_SHARE,
+        ),
+        chart(
+            "Label drift",
+            "Total variation distance from the reference's class mix.",
+            [gauge("label_drift", "distance")],
+            spans=(0, 0.2),
+        ),
+        chart(
+            "Data drift",
+            "The ten features furthest from the reference at each time, or the images' embedding. "
+            "0 is the same, 1 is no overlap.",
+            [Query(f"topk(10, {features.expr})", features.legend)],
+            spans=(0, 0.2),
+        ),
+        chart(
+            "Accuracy on all cohorts",
+            "Members, holdouts and, where the data has one, the test set.",
+            [gauge("accuracy", "{split}", cohort=ALL)],
+            unit=_SHARE,
+            width=8,
+        ),
+        chart(
+            "Forgetting",
+            "A cohort's best earlier holdout accuracy minus the current one.",
+            [gauge("forgetting", "{cohort}")],
+            unit=_SHARE,
+            width=8,
+        ),
+        chart(
+            "Correlation of accuracy and AUC",
+            "Pearson's, of member accuracy and attack AUC over all audits so far.",
+            [gauge("accuracy_auc_correlation", "{attack}")],
+            spans=(-1, 1),
+            width=8,
+        ),
+    ]

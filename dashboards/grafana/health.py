@@ -1,0 +1,86 @@
+"""Is the monitor keeping up, and could it see a leak?"""
+
+from ...monitor.readings import ALL
+from .panels import Panel, chart, figure, timeline
+from .queries import Query, any_of, gauge
+
+
+def panels() -> list[Panel]:
+    sides = gauge("audit_records", "{cohort} {role}")
+    return [
+        figure(
+            "Stream",
+            "Ended once the last snapshot of a finite stream is audited.",
+            gauge("stream_ended", "stream"),
+            states={0: ("open", "green"), 1: ("ended", "blue")},
+        ),
+        figure("Last audited snapshot", "Its number.", gauge("last_audit_snapshot", "snapshot")),
+        figure(
+            "Time since the last audit",
+            "It grows while the learner, its references or the monitor stand still.",
+            _age("last_audit_timestamp_seconds"),
+            unit="dtdurations",
+        ),
+        figure(
+            "Monitor's uptime",
+            "Of the process that serves the gauges.",
+            _age("monitor_start_timestamp_seconds"),
+            unit="dtdurations",
+        ),
+        chart(
+            "Snapshots behind the learner",
+            "Audits that are due and not done, and snapshots that the references have yet to take.",
+            [
+                any_of(
+                    {
+                        "monitor": gauge("monitor_lag_snapshots", ""),
+                        "references": gauge("reference_lag_snapshots", ""),
+                    }
+                )
+            ],
+            spans=(0, 10),
+        ),
+        chart(
+            "Smallest rise that would be caught",
+            "In AUC over the baseline, four times in five. More audited records lower it.",
+            [gauge("detectable_rise", "{cohort}")],
+            spans=(0, 0.1),
+        ),
+        timeline(
+            "Probes",
+            "A failed probe leaves out its own readings and no others.",
+            gauge("probe_success", "{probe}"),
+            {0: ("failed", "red"), 1: ("fine", "green")},
+        ),
+        chart(
+            "Time in each probe",
+            "At the latest audit.",
+            [gauge("probe_duration_seconds", "{probe}")],
+            unit="s",
+        ),
+        chart(
+            "Units audited",
+            "Over all active cohorts.",
+            [gauge("audit_records", "{role}", cohort=ALL)],
+            spans=(0, 100),
+            width=8,
+        ),
+        chart(
+            "Smaller side of each cohort",
+            "Members or holdouts. Bounds need 30; a baseline and TPR at 1% FPR need 100.",
+            [Query(f"min by (cohort) ({sides.expr})", "{{cohort}}")],
+            spans=(0, 100),
+            width=8,
+        ),
+        chart(
+            "Copied records",
+            "Audited records with an exact copy under another unit. Copies hide leakage.",
+            [gauge("copied_records", "{cohort}")],
+            spans=(0, 10),
+            width=8,
+        ),
+    ]
+
+
+def _age(timestamp: str) -> Query:
+    return Query(f"time() - {gauge(timestamp, '').expr}", "age")

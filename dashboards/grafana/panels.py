@@ -1,0 +1,147 @@
+"""The kinds of panel that the dashboards are made of."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from string import ascii_uppercase
+from typing import Any
+
+from grafana_foundation_sdk.builders import common, prometheus, stat, statetimeline, timeseries
+from grafana_foundation_sdk.builders.dashboard import FieldColor
+from grafana_foundation_sdk.models import common as options
+from grafana_foundation_sdk.models import dashboard as models
+
+from .queries import Query
+
+SOURCE = options.DataSourceRef(type_val="prometheus", uid="${datasource}")
+
+Panel = timeseries.Panel | stat.Panel | statetimeline.Panel
+Style = Mapping[str, Any]
+"""Grafana's field properties, by id."""
+States = Mapping[int, tuple[str, str]]
+"""The word and the colour for each value."""
+
+_MISSING = "not measured"
+
+
+def colour(name: str) -> Style:
+    return {"color": {"mode": "fixed", "fixedColor": name}}
+
+
+def dashed(name: str) -> Style:
+    return {**colour(name), "custom.lineStyle": {"fill": "dash", "dash": [8, 6]}}
+
+
+@dataclass(frozen=True)
+class Line:
+    query: Query
+    style: Style = field(default_factory=dict)
+
+
+def band(value: Query, low: Query, high: Query) -> list[Line]:
+    """One series with its interval shaded. The legends must hold no labels."""
+    hidden = {"legend": True, "tooltip": False, "viz": False}
+    edge = {**colour("blue"), "custom.lineWidth": 0, "custom.hideFrom": hidden}
+    return [
+        Line(value, colour("blue")),
+        Line(low, edge),
+        Line(high, {**edge, "custom.fillBelowTo": low.legend, "custom.fillOpacity": 20}),
+    ]
+
+
+def chart(
+    title: str,
+    description: str,
+    lines: Sequence[Query | Line],
+    *,
+    unit: str = "none",
+    spans: tuple[float, float] | None = None,
+    width: int = 12,
+) -> Panel:
+    """Steps over time, since a reading stands until the next audit. The axis covers `spans`."""
+    styled = [line if isinstance(line, Line) else Line(line) for line in lines]
+    panel = (
+        timeseries.Panel()
+        .unit(unit)
+        .color_scheme(FieldColor().mode(models.FieldColorModeId.PALETTE_CLASSIC))
+        .line_interpolation(options.LineInterpolation.STEP_AFTER)
+        .line_width(2)
+        .show_points(options.VisibilityMode.NEVER)
+        .legend(_legend(shown=True))
+        .tooltip(_tooltip(options.TooltipDisplayMode.MULTI))
+    )
+    if spans:
+        panel.axis_soft_min(spans[0]).axis_soft_max(spans[1])
+    for letter, line in zip(ascii_uppercase, styled, strict=False):
+        panel.with_target(_target(line.query, letter).range())
+        if line.style:
+            panel.override_by_query(letter, _properties(line.style))
+    return _placed(panel, title, description, width, 9)
+
+
+def figure(
+    title: str,
+    description: str,
+    query: Query,
+    *,
+    unit: str = "none",
+    decimals: int = 0,
+    states: States | None = None,
+    width: int = 6,
+) -> Panel:
+    """The value at the end of the time range: an older one could pass for the current."""
+    panel = (
+        stat.Panel()
+        .with_target(_target(query, "A").instant())
+        .unit(unit)
+        .decimals(decimals)
+        .color_scheme(FieldColor().mode(models.FieldColorModeId.FIXED).fixed_color("text"))
+        .graph_mode(options.BigValueGraphMode.NONE)
+        .text_mode(options.BigValueTextMode.VALUE)
+        .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
+        .no_value(_MISSING)
+    )
+    if states:
+        panel.mappings([_mapping(states)])
+    return _placed(panel, title, description, width, 4)
+
+
+def timeline(
+    title: str, description: str, query: Query, states: States, *, width: int = 12
+) -> Panel:
+    panel = (
+        statetimeline.Panel()
+        .with_target(_target(query, "A").range())
+        .color_scheme(FieldColor().mode(models.FieldColorModeId.FIXED).fixed_color("gray"))
+        .mappings([_mapping(states)])
+        .merge_values(True)
+        .legend(_legend(shown=False))
+        .tooltip(_tooltip(options.TooltipDisplayMode.SINGLE))
+    )
+    return _placed(panel, title, description, width, 9)
+
+
+def _placed(panel: Panel, title: str, description: str, width: int, height: int) -> Panel:
+    return panel.title(title).description(description).datasource(SOURCE).span(width).height(height)
+
+
+def _target(query: Query, letter: str) -> prometheus.Dataquery:
+    target = prometheus.Dataquery().datasource(SOURCE).ref_id(letter)
+    return target.expr(query.expr).legend_format(query.legend)
+
+
+def _properties(style: Style) -> list[models.DynamicConfigValue]:
+    return [models.DynamicConfigValue(key, value) for key, value in style.items()]
+
+
+def _mapping(states: States) -> models.ValueMap:
+    return models.ValueMap(
+        {str(value): models.ValueMappingResult(*state) for value, state in states.items()}
+    )
+
+
+def _legend(*, shown: bool) -> common.VizLegendOptions:
+    return common.VizLegendOptions().display_mode(options.LegendDisplayMode.LIST).show_legend(shown)
+
+
+def _tooltip(mode: options.TooltipDisplayMode) -> common.VizTooltipOptions:
+    return common.VizTooltipOptions().mode(mode).sort(options.SortOrder.DESCENDING)

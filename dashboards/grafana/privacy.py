@@ -1,0 +1,162 @@
+"""Does the model give away who was in its training data, and where?"""
+
+from ...monitor.alerts.checks import BUDGET, EXPOSURE, EXPOSURE_FPR, RISE
+from ...monitor.catalogue import METRICS
+from ..promql import PRIVACY_KINDS, like
+from .panels import Line, Panel, band, chart, dashed, figure, timeline
+from .queries import Query, any_of, chosen, gauge
+
+FIRING = {0: ("quiet", "green"), 1: ("firing", "red")}
+
+_VERDICTS = {
+    1: ("within budget", "green"),
+    2: ("inconclusive", "yellow"),
+    3: ("over budget", "red"),
+}
+_ATTACK = {"attack": chosen("attack")}
+_BOTH = _ATTACK | {"cohort": chosen("cohort")}
+_AUC = 0.45, 0.75
+
+
+def panels() -> list[Panel]:
+    budget = Line(gauge("alert_threshold", "budget", kind=BUDGET), dashed("red"))
+    return [
+        *_figures(),
+        chart(
+            "AUC of the cohort",
+            "The chance that the attack ranks a member above a holdout, with its 95% interval. "
+            "Alerts use a stricter bound, so the band can cross the budget without one.",
+            [
+                *_band("mia_auc", "AUC"),
+                budget,
+                Line(gauge("baseline_auc", "baseline", **_BOTH), dashed("gray")),
+            ],
+            spans=_AUC,
+            width=24,
+        ),
+        chart(
+            "AUC by cohort",
+            "`recent` is the last window trained; `all` is the weighted mean of the cohorts.",
+            [gauge("mia_auc", "{cohort}", **_ATTACK), budget],
+            spans=_AUC,
+        ),
+        chart(
+            "Peak AUC by cohort",
+            "The highest so far. Whoever kept that snapshot can still reach it.",
+            [gauge("mia_auc_peak", "{cohort}", **_ATTACK), budget],
+            spans=_AUC,
+        ),
+        chart(
+            "Privacy drift of the cohort",
+            "AUC minus the baseline's, with its 95% interval.",
+            [
+                *_band("privacy_drift", "drift"),
+                Line(gauge("alert_threshold", "least rise", kind=RISE), dashed("red")),
+            ],
+            spans=(-0.05, 0.1),
+        ),
+        chart(
+            "Members found in the cohort",
+            "TPR at each false-positive rate. A rate is absent with fewer than 1/FPR holdouts.",
+            [
+                gauge("mia_tpr", "at FPR {fpr}", **_BOTH),
+                Line(
+                    gauge("alert_threshold", f"budget at FPR {EXPOSURE_FPR}", kind=EXPOSURE),
+                    dashed("red"),
+                ),
+            ],
+            unit="percentunit",
+            spans=(0, 0.1),
+        ),
+        chart(
+            "Attacks on the cohort",
+            "One attack drives alerts: rmia_offline if the run has a reference, else loss.",
+            [gauge("mia_auc", "{attack}", cohort=chosen("cohort")), budget],
+            spans=_AUC,
+        ),
+        chart(
+            "AUC of the worst slices",
+            "The ten highest classes, domains or attribute values at each time, under the attack "
+            "that drives alerts. Small slices are noisy, and the highest of many is biased upward.",
+            [_slices(), budget],
+            spans=_AUC,
+        ),
+        chart(
+            "Epsilon",
+            "The audit's lower bound is evidence of leakage, never a guarantee. The ceiling is "
+            "what a perfect attack could show with this many records.",
+            [_epsilons()],
+            spans=(0, 1),
+        ),
+        timeline(
+            "Privacy alerts",
+            "A kind is firing if it fires for any cohort or class.",
+            gauge("alert", "{kind}", kind=like(PRIVACY_KINDS)),
+            FIRING,
+        ),
+    ]
+
+
+def _figures() -> list[Panel]:
+    firing = gauge("alert", "{kind} {cohort}", kind=like(PRIVACY_KINDS))
+    return [
+        figure(
+            "Verdict",
+            "On the newest audited snapshot. `privdrift check DIR` gives the reason. Within budget "
+            "means that these attacks failed, not that none can succeed.",
+            _verdict(),
+            states=_VERDICTS,
+        ),
+        figure(
+            "Privacy alerts firing",
+            "One for each kind and cohort.",
+            Query(f"sum({firing.expr})", "alerts"),
+        ),
+        figure(
+            "Highest AUC now",
+            "Of any cohort, under the chosen attack.",
+            gauge("mia_auc", "AUC", **_ATTACK),
+            decimals=3,
+        ),
+        figure(
+            "Reference models",
+            "Paired with the audited snapshot. Without one, only weak attacks are made.",
+            gauge("references", "references"),
+            states={0: ("none: weak attacks only", "yellow")},
+        ),
+    ]
+
+
+def _band(name: str, legend: str) -> list[Line]:
+    return band(
+        gauge(name, legend, **_BOTH),
+        gauge(name, "lower bound", "low", **_BOTH),
+        gauge(name, "upper bound", "high", **_BOTH),
+    )
+
+
+def _verdict() -> Query:
+    terms = [
+        f"{code} * {gauge('verdict', '', status=status).expr}"
+        for code, (status, _) in _VERDICTS.items()
+    ]
+    return Query("\n+ ".join(terms), "verdict")
+
+
+def _slices() -> Query:
+    slices = any_of(
+        {
+            "class": gauge("mia_class_auc", "{class}"),
+            "domain": gauge("mia_domain_auc", "{domain}"),
+            "attribute": gauge("mia_attribute_auc", "{attribute} {value}"),
+        }
+    )
+    # A slice has only its own labels, and the others join as empty text.
+    named = f'label_join({slices.expr}, "name", "", "class", "domain", "attribute")'
+    valued = f'label_join({named}, "slice", " ", "part", "name", "value")'
+    return Query(f"topk(10, {valued})", "{{slice}}")
+
+
+def _epsilons() -> Query:
+    names = [name for name in METRICS if name.startswith("epsilon_")]
+    return any_of({n.removeprefix("epsilon_").replace("_", " "): gauge(n, "") for n in names})

@@ -1,0 +1,140 @@
+"""Prometheus rules: they forward the monitor's alerts, and say when it cannot raise any."""
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from ..monitor.alerts.baseline import BASELINE_UNITS
+from ..monitor.readings import ALL
+from .promql import PRIVACY_KINDS, like, series, unlike
+
+_BRIDGE = "5m"
+"""How long a sample stands in for missed scrapes. Past it, the monitor counts as down."""
+_MEMORY = "1d"
+_MOST_LAG = 10
+_HEADER = "# Written by `privdrift dashboards export`.\n"
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    """In words. Both the alert's name and its section of the runbook follow from it."""
+    severity: str
+    summary: str
+    expr: str
+    hold: str | None = None
+
+
+def rules_file(runbook: str, stale_hours: int) -> str:
+    groups = {"privdrift-alerts": _forwarded(), "privdrift-health": _health(stale_hours)}
+    content = [
+        {"name": name, "rules": [_entry(rule, runbook) for rule in rules]}
+        for name, rules in groups.items()
+    ]
+    return _HEADER + yaml.dump(
+        {"groups": content}, None, _Blocks, sort_keys=False, width=sys.maxsize
+    )
+
+
+def _forwarded() -> list[Rule]:
+    """The monitor has already weighed the evidence, so a `for:` would only add delay."""
+    summary = "{{ $labels.kind }} on {{ $labels.cohort }} in run {{ $labels.run }}."
+    return [
+        Rule(name, severity, f"{lead}: {summary}", f"{_latest(series('alert', kind=kinds))} == 1")
+        for name, severity, lead, kinds in (
+            ("privacy alert", "page", "The model leaks membership", like(PRIVACY_KINDS)),
+            ("drift alert", "info", "The stream has changed", unlike(PRIVACY_KINDS)),
+        )
+    ]
+
+
+def _health(stale_hours: int) -> list[Rule]:
+    run = "run {{ $labels.run }}"
+    started = series("monitor_start_timestamp_seconds")
+    unless_ended = f"unless on (run) {_latest(series('stream_ended'))} == 1"
+    reference_lag = _latest(series("reference_lag_snapshots"))
+    return [
+        # Not `up`: it has no run label, and is 0 before a monitor starts and after it finishes.
+        # `topk` finds the run's newest process, so that an older one's end excuses nothing.
+        Rule(
+            "monitor down",
+            "warning",
+            f"The monitor of {run} went silent before it reported the end of its stream.",
+            f"topk by (run) (1, last_over_time({started}[{_MEMORY}]))\n"
+            f"unless on (run) last_over_time({started}[{_BRIDGE}])\n"
+            f"unless last_over_time({series('stream_ended')}[{_MEMORY}]) == 1",
+        ),
+        Rule(
+            "no monitor",
+            "info",
+            "Prometheus has seen no monitor for a day.",
+            f"absent({started})",
+            _MEMORY,
+        ),
+        # Until the first audit, the wait is counted from the monitor's start.
+        Rule(
+            "audits stale",
+            "warning",
+            f"No audit of {run} for over {stale_hours} h.",
+            f"time() - (\n  {_latest(series('last_audit_timestamp_seconds'))}\n"
+            f"  or {_latest(started)}\n) > {stale_hours} * 3600\n{unless_ended}",
+        ),
+        Rule(
+            "monitor lagging",
+            "warning",
+            f"The monitor of {run} is {{{{ $value }}}} audits behind the learner.",
+            f"{_latest(series('monitor_lag_snapshots'))} > {_MOST_LAG}\n{unless_ended}",
+            "15m",
+        ),
+        # Only a run that expects references exports their lag.
+        Rule(
+            "references late",
+            "warning",
+            f"The reference models of {run} are far behind, or were missing at the last audit.",
+            f"(\n  {reference_lag} > {_MOST_LAG}\n"
+            f"  or {reference_lag}\n  and {_latest(series('references'))} == 0\n)\n{unless_ended}",
+            "15m",
+        ),
+        Rule(
+            "probe failed",
+            "warning",
+            f"The probe {{{{ $labels.probe }}}} failed in the last audit of {run}.",
+            f"{_latest(series('probe_success'))} == 0",
+        ),
+        Rule(
+            "pool too small",
+            "warning",
+            f"The smaller side of the audit of {run} has {{{{ $value }}}} units. "
+            f"Alerts need {BASELINE_UNITS}.",
+            f"min without (cohort, role) (\n  {_latest(series('audit_records', cohort=ALL))}\n)"
+            f" < {BASELINE_UNITS}",
+            "30m",
+        ),
+    ]
+
+
+def _latest(selector: str) -> str:
+    """One series however scrapes fail or the monitor moves, so that one episode is one alert."""
+    return f"max without (instance, job) (last_over_time({selector}[{_BRIDGE}]))"
+
+
+def _entry(rule: Rule, runbook: str) -> dict[str, Any]:
+    return {
+        "alert": "Privdrift" + rule.name.title().replace(" ", ""),
+        "expr": rule.expr,
+        **({"for": rule.hold} if rule.hold else {}),
+        "labels": {"severity": rule.severity},
+        "annotations": {
+            "summary": rule.summary,
+            "runbook_url": f"{runbook}#{rule.name.replace(' ', '-')}",
+        },
+    }
+
+
+class _Blocks(yaml.SafeDumper):
+    """Keeps the lines of an expression as lines."""
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)

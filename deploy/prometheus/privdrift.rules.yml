@@ -1,0 +1,92 @@
+# Written by `privdrift dashboards export`.
+groups:
+- name: privdrift-alerts
+  rules:
+  - alert: PrivdriftPrivacyAlert
+    expr: max without (instance, job) (last_over_time(privdrift_alert{kind=~"mia_.*"}[5m])) == 1
+    labels:
+      severity: page
+    annotations:
+      summary: 'The model leaks membership: {{ $labels.kind }} on {{ $labels.cohort }} in run {{ $labels.run }}.'
+      runbook_url: docs/runbook.md#privacy-alert
+  - alert: PrivdriftDriftAlert
+    expr: max without (instance, job) (last_over_time(privdrift_alert{kind!~"mia_.*"}[5m])) == 1
+    labels:
+      severity: info
+    annotations:
+      summary: 'The stream has changed: {{ $labels.kind }} on {{ $labels.cohort }} in run {{ $labels.run }}.'
+      runbook_url: docs/runbook.md#drift-alert
+- name: privdrift-health
+  rules:
+  - alert: PrivdriftMonitorDown
+    expr: |-
+      topk by (run) (1, last_over_time(privdrift_monitor_start_timestamp_seconds[1d]))
+      unless on (run) last_over_time(privdrift_monitor_start_timestamp_seconds[5m])
+      unless last_over_time(privdrift_stream_ended[1d]) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: The monitor of run {{ $labels.run }} went silent before it reported the end of its stream.
+      runbook_url: docs/runbook.md#monitor-down
+  - alert: PrivdriftNoMonitor
+    expr: absent(privdrift_monitor_start_timestamp_seconds)
+    for: 1d
+    labels:
+      severity: info
+    annotations:
+      summary: Prometheus has seen no monitor for a day.
+      runbook_url: docs/runbook.md#no-monitor
+  - alert: PrivdriftAuditsStale
+    expr: |-
+      time() - (
+        max without (instance, job) (last_over_time(privdrift_last_audit_timestamp_seconds[5m]))
+        or max without (instance, job) (last_over_time(privdrift_monitor_start_timestamp_seconds[5m]))
+      ) > 6 * 3600
+      unless on (run) max without (instance, job) (last_over_time(privdrift_stream_ended[5m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: No audit of run {{ $labels.run }} for over 6 h.
+      runbook_url: docs/runbook.md#audits-stale
+  - alert: PrivdriftMonitorLagging
+    expr: |-
+      max without (instance, job) (last_over_time(privdrift_monitor_lag_snapshots[5m])) > 10
+      unless on (run) max without (instance, job) (last_over_time(privdrift_stream_ended[5m])) == 1
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: The monitor of run {{ $labels.run }} is {{ $value }} audits behind the learner.
+      runbook_url: docs/runbook.md#monitor-lagging
+  - alert: PrivdriftReferencesLate
+    expr: |-
+      (
+        max without (instance, job) (last_over_time(privdrift_reference_lag_snapshots[5m])) > 10
+        or max without (instance, job) (last_over_time(privdrift_reference_lag_snapshots[5m]))
+        and max without (instance, job) (last_over_time(privdrift_references[5m])) == 0
+      )
+      unless on (run) max without (instance, job) (last_over_time(privdrift_stream_ended[5m])) == 1
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: The reference models of run {{ $labels.run }} are far behind, or were missing at the last audit.
+      runbook_url: docs/runbook.md#references-late
+  - alert: PrivdriftProbeFailed
+    expr: max without (instance, job) (last_over_time(privdrift_probe_success[5m])) == 0
+    labels:
+      severity: warning
+    annotations:
+      summary: The probe {{ $labels.probe }} failed in the last audit of run {{ $labels.run }}.
+      runbook_url: docs/runbook.md#probe-failed
+  - alert: PrivdriftPoolTooSmall
+    expr: |-
+      min without (cohort, role) (
+        max without (instance, job) (last_over_time(privdrift_audit_records{cohort="all"}[5m]))
+      ) < 100
+    for: 30m
+    labels:
+      severity: warning
+    annotations:
+      summary: The smaller side of the audit of run {{ $labels.run }} has {{ $value }} units. Alerts need 100.
+      runbook_url: docs/runbook.md#pool-too-small
