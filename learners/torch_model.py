@@ -26,6 +26,7 @@ class TorchModel:
         self._network.load_weights(weights)
 
     @torch.inference_mode()
+    @torch.backends.cudnn.flags(enabled=True, allow_tf32=False)  # TF32 has float16's precision
     def scores(self, x: Array) -> Array:
         parts = [
             self._network(torch.tensor(x[start : start + self._rows], device=self._device))

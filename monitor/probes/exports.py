@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from ...attacks.evidence import Evidence
 from ...attacks.scores import loss_of
 from ...streams.batch import Array
@@ -15,6 +17,11 @@ def export_outputs(
     run: Path, findings: Findings, pool: Pooled, rows: Array, evidence: Evidence, schema: Schema
 ) -> None:
     (run / "outputs").mkdir(exist_ok=True)
+    reference = None
+    if evidence.offline is not None:
+        # The loss of the references' mean probability, which is what RMIA divides by.
+        losses = loss_of(evidence.offline[:, rows])
+        reference = np.maximum(0, np.log(len(losses)) - np.logaddexp.reduce(-losses, axis=0))
     write_outputs(
         run / "outputs" / f"{findings.snapshot}.parquet",
         ids=pool.unit[rows],
@@ -23,7 +30,7 @@ def export_outputs(
         labels=evidence.labels[rows],
         logits=evidence.logits[rows],
         classes=schema.classes,
-        ref_loss=None if evidence.offline is None else loss_of(evidence.offline[0, rows]),
+        ref_loss=reference,
         snapshot=findings.snapshot,
     )
 

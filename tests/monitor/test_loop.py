@@ -19,7 +19,7 @@ from privdrift.streams import DataSettings, InputError, RunError
 from support.runs import audits, numbers, privdrift, run_jobs
 from support.streams import numbered, three_cohorts
 
-SETTINGS = ("window.size=300", "monitor.attacks=snapshot_difference")
+SETTINGS = ("window.size=300", "monitor.attacks=snapshot_difference", "references.offline=2")
 
 
 @pytest.fixture(scope="module")
