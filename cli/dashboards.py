@@ -1,11 +1,15 @@
 """Commands that set up Grafana and Prometheus. Imports wait until needed."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ..dashboards.errors import PushError, SettingError
+from ..streams.errors import InputError, RunError
 from .terminal import printable
 
 app = typer.Typer(
@@ -38,13 +42,15 @@ def export(
     """Write the dashboards, Grafana's provisioning files and the Prometheus rules."""
     from ..dashboards.export import export
 
-    for path in export(
-        folder,
-        runbook_url=runbook_url,
-        prometheus_url=prometheus_url,
-        mounted_at=mounted_at,
-        stale_hours=stale_hours,
-    ):
+    with _reported():
+        paths = export(
+            folder,
+            runbook_url=runbook_url,
+            prometheus_url=prometheus_url,
+            mounted_at=mounted_at,
+            stale_hours=stale_hours,
+        )
+    for path in paths:
         typer.echo(printable(str(path)))
 
 
@@ -55,5 +61,16 @@ def push(
     """Upload or replace the dashboards, with the token in PRIVDRIFT_GRAFANA_TOKEN."""
     from ..dashboards.grafana.push import TOKEN, push
 
-    for address in push(url, os.environ.get(TOKEN, "")):
-        typer.echo(printable(address))
+    with _reported():
+        for address in push(url, os.environ.get(TOKEN, "")):
+            typer.echo(printable(address))
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
+    try:
+        yield
+    except SettingError as error:
+        raise InputError(str(error)) from error
+    except PushError as error:
+        raise RunError(str(error)) from error

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import SplitResult, urlsplit
 
-from ..streams.errors import InputError
+from .errors import SettingError
 
 
 def web_address(url: str, what: str) -> SplitResult:
@@ -14,10 +14,10 @@ def web_address(url: str, what: str) -> SplitResult:
     except ValueError:
         parts, sound = None, False
     if parts is None or not sound:
-        raise InputError(f"{what} is not a web address. Give http(s)://HOST[:PORT][/PATH].")
+        raise SettingError(f"{what} is not a web address. Give http(s)://HOST[:PORT][/PATH].")
     if "@" in parts.netloc:
-        raise InputError(f"{what} holds a user name or a password. Leave them out.")
+        raise SettingError(f"{what} holds a user name or a password. Leave them out.")
     # Prometheus would read braces as a template, and a rule's link brings its own fragment.
     if found := re.search(r"[\s{}#\\\x00-\x1f\x7f]", url):
-        raise InputError(f"{what} holds {found[0]!r}. Leave it out, or percent-encode it.")
+        raise SettingError(f"{what} holds {found[0]!r}. Leave it out, or percent-encode it.")
     return parts

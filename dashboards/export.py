@@ -6,8 +6,8 @@ from pathlib import Path
 
 import yaml
 
-from ..streams.errors import InputError
 from .addresses import web_address
+from .errors import SettingError
 from .grafana.boards import FOLDER, dashboards
 from .rules import rules_file
 
@@ -26,7 +26,7 @@ def export(
     if runbook_url is not None:
         web_address(runbook_url, "--runbook-url")
     if mounted_at is not None and not re.match(r"[/\\]|[A-Za-z]:[/\\]", mounted_at):
-        raise InputError(f"--mounted-at must be an absolute path, not {mounted_at!r}.")
+        raise SettingError(f"--mounted-at must be an absolute path, not {mounted_at!r}.")
     seen_as = str(folder.absolute()) if mounted_at is None else mounted_at.rstrip("/")
     files = {
         f"dashboards/{board['uid']}.json": json.dumps(board, indent=2) + "\n"
@@ -45,7 +45,7 @@ def export(
             # Not private, as a run's files are: Grafana and Prometheus run as other users.
             path.write_text(text, encoding="utf-8")
         except OSError as error:
-            raise InputError(
+            raise SettingError(
                 f"cannot write {path}: {error.strerror}. Name a folder that you can write to."
             ) from error
     return [folder / name for name in files]

@@ -10,8 +10,8 @@ import requests
 from grafana_api.grafana_api import GrafanaClientError, GrafanaException
 from grafana_api.grafana_face import GrafanaFace
 
-from ...streams.errors import InputError, RunError
 from ..addresses import web_address
+from ..errors import PushError, SettingError
 from .boards import FOLDER, dashboards
 
 TOKEN = "PRIVDRIFT_GRAFANA_TOKEN"
@@ -33,10 +33,10 @@ def push(url: str, token: str) -> Iterator[str]:
     """Create or replace each dashboard, and yield its address."""
     parts = web_address(url, "Grafana's URL")
     if parts.query:
-        raise InputError(f"Grafana's URL has a query. {_CHECK_URL}")
+        raise SettingError(f"Grafana's URL has a query. {_CHECK_URL}")
     if not re.fullmatch(r"[!-~]+", token := token.strip()):
         fault = "has characters that no token has" if token else "is not set"
-        raise InputError(f"{TOKEN} {fault}. Set it to a Grafana service account's token.")
+        raise SettingError(f"{TOKEN} {fault}. Set it to a Grafana service account's token.")
     path = parts.path.strip("/")
     prefix = f"{path}/" if path else ""
     home = f"{parts.scheme}://{parts.netloc}/{prefix}"
@@ -50,11 +50,11 @@ def push(url: str, token: str) -> Iterator[str]:
                 _confirm(grafana.dashboard.update_dashboard(upload), board["uid"])
                 yield f"{home}d/{board['uid']}"
         except GrafanaException as error:
-            raise RunError(f"Grafana at {home} {_refusal(error)}") from error
+            raise PushError(f"Grafana at {home} {_refusal(error)}") from error
         except _Unexpected as error:
-            raise RunError(f"{home} {error} {_CHECK_URL}") from error
+            raise PushError(f"{home} {error} {_CHECK_URL}") from error
         except requests.RequestException as error:
-            raise RunError(f"cannot reach Grafana at {home}: {_failure(error)}") from error
+            raise PushError(f"cannot reach Grafana at {home}: {_failure(error)}") from error
 
 
 class _Unexpected(Exception):

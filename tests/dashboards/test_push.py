@@ -10,10 +10,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from privdrift.dashboards.errors import PushError, SettingError
 from privdrift.dashboards.grafana import push as pushing
 from privdrift.dashboards.grafana.boards import dashboards
 from privdrift.dashboards.grafana.push import push
-from privdrift.streams import InputError, RunError
 
 TOKEN = "glsa_made_up"
 SAVE = "POST", "/api/dashboards/db"
@@ -95,17 +95,17 @@ def grafana():
         server.shutdown()
 
 
-def command(url):
+def command(url, token=TOKEN):
     return subprocess.run(
         [sys.executable, "-m", "privdrift.cli", "dashboards", "push", url],
-        env=os.environ | {"PRIVDRIFT_GRAFANA_TOKEN": f"{TOKEN}\n"},
+        env=os.environ | {"PRIVDRIFT_GRAFANA_TOKEN": f"{token}\n"},
         capture_output=True,
         text=True,
     )
 
 
 def failure(url, token=TOKEN):
-    with pytest.raises(RunError) as raised:
+    with pytest.raises(PushError) as raised:
         list(push(url, token))
     message = str(raised.value)
     assert message.isprintable()
@@ -181,10 +181,16 @@ def test_an_unreachable_grafana_is_one_line_and_status_1():
     assert line.startswith(f"error: cannot reach Grafana at {url}/: Connection refused.")
 
 
+def test_a_missing_token_is_one_line_and_status_2(grafana):
+    done = command(grafana.url, "")
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 2
+    assert line.startswith("error: PRIVDRIFT_GRAFANA_TOKEN is not set.")
+
+
 @pytest.mark.parametrize(
     ("url", "token", "fault"),
     [
-        ("http://{}", "", "PRIVDRIFT_GRAFANA_TOKEN is not set"),
         ("http://{}", "two\nsecret lines", "characters that no token has"),
         ("http://{}", "secreté", "characters that no token has"),
         ("{}", TOKEN, "not a web address"),
@@ -195,7 +201,7 @@ def test_an_unreachable_grafana_is_one_line_and_status_1():
     ],
 )
 def test_bad_input_is_refused_before_anything_is_sent(grafana, url, token, fault):
-    with pytest.raises(InputError, match=fault) as refusal:
+    with pytest.raises(SettingError, match=fault) as refusal:
         list(push(url.format(f"127.0.0.1:{grafana.server_port}"), token))
     assert "secret" not in str(refusal.value)
     assert not grafana.requests
