@@ -18,8 +18,8 @@ class Ended:
     alert: Alert
     snapshot: str
     """The first at which it no longer fired."""
-    unseen: bool
-    """True if its cohort was no longer audited, so nobody saw the leakage fall."""
+    caveat: str | None
+    """Why, if nobody saw the leakage fall."""
 
 
 class Digest:
@@ -31,6 +31,8 @@ class Digest:
         self.statuses: Counter[str | None] = Counter()
         self.ended: deque[Ended] = deque(maxlen=_MOST_ENDED)
         self.ended_count = 0
+        self._baseline: object = None
+        self._firing: dict[tuple[str, str, str], Alert] = {}
         self.lapsed: dict[str, str] = {}
         """The latest warnings that no longer stand, each with the last snapshot that had it."""
         for findings in history:
@@ -38,7 +40,11 @@ class Digest:
 
     def _add(self, audit: Audit) -> None:
         findings = audit.findings
-        before, now = _episodes(self.last), _episodes(audit)
+        before = self._firing
+        # An audit whose probe failed lists none of that probe's alerts, but has ended none either.
+        now = {key: alert for key, alert in before.items() if _probe_failed(audit, alert)}
+        now |= {(alert.kind, alert.cohort, alert.since): alert for alert in findings.alerts}
+        self._firing = now
         raised = any(kind not in DRIFT_KINDS for kind, _, _ in now.keys() - before.keys())
         self.cohorts.add(audit, self.timeline.audits)
         self.timeline.add(audit, raised=raised)
@@ -47,12 +53,22 @@ class Digest:
         if ended := [alert for key, alert in before.items() if key not in now]:
             audited = audit.aucs.keys() | audit.classes().keys()
             for alert in ended:
-                unseen = alert.kind not in DRIFT_KINDS and alert.cohort not in audited
-                self.ended.append(Ended(alert, findings.snapshot, unseen))
+                self.ended.append(
+                    Ended(alert, findings.snapshot, self._caveat(alert, findings, audited))
+                )
             self.ended_count += len(ended)
         if self.last is not None:
             self._retire_warnings(self.last.findings, set(findings.warnings))
         self.last = audit
+        self._baseline = findings.details.get("baseline", self._baseline)
+
+    def _caveat(self, alert: Alert, findings: Findings, audited: set[str]) -> str | None:
+        if alert.kind not in DRIFT_KINDS and alert.cohort not in audited:
+            return "it is no longer audited"
+        pinned = findings.details.get("baseline")
+        if alert.kind == "mia_rise" and pinned != self._baseline:
+            return "a new baseline was accepted"
+        return None
 
     def _retire_warnings(self, before: Findings, standing: set[str]) -> None:
         known = self.lapsed | dict.fromkeys(before.warnings, before.snapshot)
@@ -60,5 +76,7 @@ class Digest:
         self.lapsed = dict(lapsed[-_MOST_WARNINGS:])
 
 
-def _episodes(audit: Audit | None) -> dict[tuple[str, str, str], Alert]:
-    return {(a.kind, a.cohort, a.since): a for a in audit.findings.alerts} if audit else {}
+def _probe_failed(audit: Audit, alert: Alert) -> bool:
+    probe = "drift" if alert.kind in DRIFT_KINDS else "statistics"
+    success = audit.one("probe_success", probe=probe)
+    return success is not None and not success.value

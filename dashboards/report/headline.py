@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ...monitor.alerts.sentences import subject
 from ...monitor.comparisons import CLASS
-from ...monitor.readings import Reading
+from ...monitor.readings import Alert, Reading
 from .audit import DRIFT_KINDS, Audit, height
 from .digest import Digest
 from .wording import per_hundred, shortened
@@ -62,11 +62,21 @@ def headline(audit: Audit) -> Headline | None:
     return Headline(label, auc, sentence, notes)
 
 
+def firing(audit: Audit) -> list[Alert]:
+    """Alerts on classes come last: there can be hundreds, which would bury the others."""
+    return sorted(
+        audit.findings.alerts, key=lambda a: (a.cohort.startswith(CLASS), a.kind in DRIFT_KINDS)
+    )
+
+
 def next_steps(digest: Digest, audit: Audit) -> Iterator[str]:
     findings, safe = audit.findings, digest.latest.get("within budget")
     kinds = {alert.kind for alert in findings.alerts}
     if audit.status == "over budget":
         yield "Do not release this snapshot. If it is in use, limit who can query or copy it."
+        if (earlier := digest.statuses["over budget"] - 1) > 0:
+            which = "snapshot that was" if earlier == 1 else f"{earlier:,} snapshots that were"
+            yield f"Do the same for the earlier {which} over budget."
         if safe:
             yield f"Fall back to snapshot {shortened(safe.snapshot)}, the last one within budget."
         else:
@@ -78,7 +88,7 @@ def next_steps(digest: Digest, audit: Audit) -> Iterator[str]:
             "privacy, and audit again."
         )
     elif audit.status == "within budget":
-        yield "This audit gives no reason to hold the snapshot back. Read what was not tested."
+        yield "This snapshot keeps the budget. Before you release it, read what was not tested."
     else:
         yield "Do not take this for a pass: the audit could not show that the budget is kept."
         yield "Settle the doubt stated above, and audit again."
@@ -100,12 +110,12 @@ def _driver(audit: Audit, aucs: dict[str, Reading]) -> str | None:
     findings = audit.findings
     found = audit.by("cohort", "mia_tpr", attack=audit.attack, fpr=_RATES[0])
 
-    def firing(kind: str) -> list[str]:
+    def alerted(kind: str) -> list[str]:
         return [a.cohort for a in findings.alerts if a.kind == kind and a.cohort in aucs]
 
-    if exposed := [label for label in firing("mia_exposure") if label in found]:
+    if exposed := [label for label in alerted("mia_exposure") if label in found]:
         return max(exposed, key=lambda label: found[label].value)
-    named = firing("mia_budget")
+    named = alerted("mia_budget")
     if not named and findings.verdict and audit.status == "inconclusive":
         named = [label for label in aucs if subject(label) in findings.verdict.reason]
     if named:

@@ -1,5 +1,6 @@
 """Puts the report together."""
 
+import re
 from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -28,7 +29,8 @@ def render(history: Iterable[Findings], *, title: str, live: bool = False) -> st
     digest = Digest(history)
     parts = _words(digest, digest.last) | _charts(digest, digest.last) if digest.last else {}
     refresh = REFRESH_SECONDS if live else None
-    return _template().render(title=title, refresh=refresh, digest=digest, **parts)
+    page = _template().render(title=title, refresh=refresh, digest=digest, **parts)
+    return re.sub(r"\n\s+", "\n", page)
 
 
 def _words(digest: "Digest", audit: "Audit") -> dict[str, Any]:
@@ -38,6 +40,7 @@ def _words(digest: "Digest", audit: "Audit") -> dict[str, Any]:
     return {
         "lead": headline.headline(audit),
         "steps": list(headline.next_steps(digest, audit)),
+        "firing": headline.firing(audit),
         "attacker": list(scope.attacker(audit)),
         "untested": list(scope.untested(digest, audit)),
         "gaps": scope.gaps(audit),
@@ -80,8 +83,6 @@ def _template() -> "Template":
         autoescape=True,
         finalize=finalize,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     pages.filters |= {
         "name": wording.shortened,

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ...monitor.catalogue import METRICS
 from ...monitor.readings import Gap
 from .audit import DRIFT_KINDS, Audit
 from .digest import Digest
@@ -46,7 +45,7 @@ def attacker(audit: Audit) -> Iterator[str]:
         yield f"The verdict rests on the {audit.attack} attack, which gave no result here."
     else:
         yield _ATTACKERS.get(audit.attack, f"The verdict rests on the {audit.attack} attack.")
-    if audit.attacks:
+    if len(audit.attacks) > 1:
         yield f"Attacks made: {listed(audit.attacks, 20)}. Only {audit.attack} raises alerts."
     if (references := audit.one("references")) and references.value:
         yield f"Reference models: {references.value:.0f}."
@@ -55,7 +54,9 @@ def attacker(audit: Audit) -> Iterator[str]:
 def untested(digest: Digest, audit: Audit) -> Iterator[str]:
     verdict, attacks = audit.findings.verdict, audit.attacks
     yield "An AUC near 0.5 means that these attacks failed. It is no guarantee that all would."
-    if verdict and verdict.weak:
+    if verdict and verdict.weak and "score" in attacks:
+        yield "The file's scores count as a weak attack: the audit cannot tell how they were made."
+    elif verdict and verdict.weak:
         yield (
             "Weak attacks only: none had a reference model to calibrate on. An attacker who trains "
             "one can find many more members."
@@ -82,10 +83,13 @@ def gaps(audit: Audit) -> list[tuple[str, str]]:
     for gap in audit.findings.gaps:
         if not (gap.metric == "alert" and gap.labels.get("kind") in DRIFT_KINDS):
             alike[_measure(gap), re.sub(r"\d[\d,]*", "", gap.reason)].append(gap)
-    entries = [_entry(measure, group) for (measure, _), group in alike.items()]
+    reasons: dict[str, list[str]] = defaultdict(list)
+    for (measure, _), group in alike.items():
+        what, why = _entry(measure, group)
+        reasons[why].append(what)
+    entries = [("; ".join(measures), why) for why, measures in reasons.items()]
     if len(entries) > _MOST_GAPS:
-        rest = list(dict.fromkeys(measure for measure, _ in list(alike)[_MOST_GAPS:]))
-        entries[_MOST_GAPS:] = [(listed(rest, len(METRICS)), "more gaps, for other reasons")]
+        entries[_MOST_GAPS:] = [("Other measures", f"{len(entries) - _MOST_GAPS} more reasons")]
     return entries
 
 

@@ -41,12 +41,13 @@ class SliceRow:
 
 
 def cohort_rows(digest: Digest, audit: Audit) -> list[CohortRow]:
+    """Those still audited, then the rest by their peaks."""
     members = audit.by("cohort", "audit_records", role="member")
     holdouts = audit.by("cohort", "audit_records", role="holdout")
     found = audit.by("cohort", "mia_tpr", attack=audit.attack, fpr="0.01")
     changes = audit.by("cohort", "privacy_drift", attack=audit.attack)
     firing = _firing(audit)
-    return [
+    rows = [
         CohortRow(
             label := cohort.label,
             label in firing,
@@ -60,6 +61,9 @@ def cohort_rows(digest: Digest, audit: Audit) -> list[CohortRow]:
         )
         for cohort in digest.cohorts.rows()
     ]
+    retired = [row for row in rows if not row.audited]
+    retired.sort(key=lambda row: row.peak.value if row.peak else 0, reverse=True)
+    return [row for row in rows if row.audited] + retired
 
 
 def attack_rows(audit: Audit, cohort: str) -> list[tuple[str, Reading, Reading | None]]:

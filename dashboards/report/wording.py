@@ -8,6 +8,7 @@ from ...monitor.readings import ALL, RECENT
 
 _LONGEST_NAME = 80
 _LONGEST_TEXT = 2000
+_LONG_WORD = re.compile(r"\S{120,}")
 # Controls, direction overrides that would reorder what follows, and what UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -27,7 +28,7 @@ def printable(text: str) -> str:
     >>> printable("a\u202eb")
     'a\\u202eb'
     """
-    shown = shortened(text, _LONGEST_TEXT)
+    shown = shortened(_LONG_WORD.sub(lambda word: shortened(word[0]), text), _LONGEST_TEXT)
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), shown)
 
 

@@ -96,10 +96,26 @@ def test_an_alert_that_ends_with_its_cohort_is_not_passed_off_as_mended():
     first = stated(1, {"a": 0.8}, alerts=[("a", 1)])
     first.warnings.append("The references were missing.")
     page = page_of(first, stated(2, {"b": 0.5}))
-    assert "not because leakage fell" in words(page, "ended")
+    assert "no longer audited; leakage was not seen to fall" in words(page, "ended")
     assert "a no longer audited 0.800" in words(page, "cohorts")
     assert "The verdict says nothing about them" in words(page, "untested")
     assert "Snapshot 1: The references were missing." in words(page, "lapsed")
+
+
+def test_a_rise_that_ends_with_a_new_baseline_says_so():
+    run = Run()
+    history = [run.step({"a": auc}) for auc in (0.5, 0.8)]
+    run.auditor.accept_baseline(run.auditor.candidate(), "agreed")
+    page = page_of(*history, run.step({"a": 0.8}))
+    assert "a new baseline was accepted" in words(page, "ended")
+    assert "snapshot 2 (agreed)" in words(page, "baseline")
+
+
+def test_a_failed_audit_does_not_end_an_alert():
+    failed = Findings("2")
+    failed.add("probe_success", {"probe": "statistics"}, 0)
+    first, last = (stated(number, {"a": 0.8}, alerts=[("a", 1)]) for number in (1, 3))
+    assert 'id="ended"' not in page_of(first, failed, last)
 
 
 def test_too_few_records_give_not_enough_data_and_no_pass():
@@ -144,6 +160,32 @@ def test_audits_without_a_reading_show_no_number(verdict):
     assert "Broken." in words(page, "warnings")
     assert "no audit has an AUC" in words(page, "over-time")
     assert "<svg" not in page
+
+
+@pytest.mark.parametrize(
+    "losses",
+    [
+        (0, 0),
+        (0, 1e11),
+        (-3, -3),
+        (-1e11, 5),
+        (np.inf, 1),
+        (np.inf, np.inf),
+        (9, 1e-9),
+        (np.nan, 1),
+    ],
+    ids=str,
+)
+def test_extreme_losses_are_drawn_inside_their_charts(losses):
+    run = Run()
+    sample, _ = draw(run.rng, {"a": 0.5}, 120)
+    values = np.where(sample.member, *losses).astype(float)
+    page = page_of(*(run.audit(sample, -values, losses=values) for _ in range(2)))
+    drawings = "".join(re.findall(r'<svg viewBox="0 0 720 288".*?</svg>', page))
+    points = np.array(re.findall(r"[ML] (\S+) (\S+)", drawings), float)
+    assert (points >= 0).all()
+    assert (points <= (720, 288)).all()
+    assert not re.search(r"\b(nan|inf)\b", page)
 
 
 def test_a_drift_alert_is_shown_with_its_reading():
