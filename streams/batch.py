@@ -13,14 +13,17 @@ from .errors import InputError
 Array = NDArray[Any]
 
 TEXT_COLUMNS = ("id", "cohort", "domain", "group", "match", "split")
+UNLABELLED = -1
+"""The label of a record that has none. It counts for data drift only."""
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
     """Any number of records, one a row.
 
-    Images are uint8 of shape (rows, height, width, channels); other features are float32. Labels
-    are class numbers. Every other column is text, and is either absent or given for every row.
+    Images are uint8 of shape (rows, height, width, channels); other features are float32. A
+    table's missing values are NaN. Labels are class numbers, or -1 for a record without one. Every
+    other column is text, and is either absent or given for every row.
     `split` marks evaluation records as "validation" or "test".
 
     >>> batch = Batch(np.zeros((3, 2), np.float32), np.array([0, 1, 1]), id=np.array([7, 8, 9]))

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from .batch import Batch
+from .dead_letters import Rejected
 from .settings import Settings
+
+RESERVED_COHORTS = ("all", "recent")
 
 
 class DataSettings(Settings):
@@ -24,6 +27,36 @@ class DataSettings(Settings):
     """Parameter of the Dirichlet mixing; lower makes partitions differ more."""
     limit: int | None = Field(None, ge=1)
     """Most training records, and most test records, to take from each cohort."""
+    label: str | None = None
+    """The column to predict."""
+    id: str | None = None
+    """The column that names each record. Without it, a record is known by its features."""
+    group: str | None = None
+    """The column that names the person or other unit whose records must share one role."""
+    cohort: str | None = None
+    """The column that names each record's cohort."""
+    time: str | None = None
+    """A column of dates or times, whose periods are the cohorts."""
+    period: Literal["day", "week", "month"] = "month"
+    """The length of a cohort, with `time`."""
+    domain: str | None = None
+    """The column that names each record's source, such as a site."""
+    attributes: tuple[str, ...] = ()
+    """Columns by whose values the audit is also sliced. They stay features unless ignored."""
+    ignore: tuple[str, ...] = ()
+    """Columns that are not features."""
+    numeric: tuple[str, ...] = ()
+    """Columns to read as numbers, whatever they look like."""
+    categorical: tuple[str, ...] = ()
+    """Columns to read as categories, whatever they look like."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.cohort and self.time:
+            raise ValueError("both cohort and time would define the cohorts. Name only one")
+        if both := set(self.numeric) & set(self.categorical):
+            raise ValueError(f"{min(both)!r} is both numeric and categorical. List it once")
+        return self
 
 
 @dataclass(frozen=True)
@@ -44,8 +77,8 @@ class Dataset:
     """A finite stream. Every call of `records` or `evaluation` yields the same rows in order."""
 
     schema: Schema
-    records: Callable[[], Iterable[Batch]]
-    """Training records. A cohort ends where the `cohort` column changes."""
+    records: Callable[[], Iterable[Batch | Rejected]]
+    """Training records, and any that cannot be used. A cohort ends where its column changes."""
     evaluation: Callable[[], Iterable[Batch]] = tuple
     """Records that never train, with their `split` and, if they have one, `cohort`."""
     size: int | None = None

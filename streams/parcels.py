@@ -7,13 +7,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from .batch import Batch
-from .dataset import Dataset, Schema
+from .batch import UNLABELLED, Array, Batch
+from .dataset import RESERVED_COHORTS, Dataset, Schema
 from .errors import InputError
 from .evaluation import Header
 from .wire import Parcel
 
-RESERVED_COHORTS = ("all", "recent")
 # Arrow's own framing, with room for some dozens of columns.
 _OVERHEAD = 4096
 _OVERHEAD_A_COLUMN = 256
@@ -22,19 +21,19 @@ _OVERHEAD_A_COLUMN = 256
 def evaluation_parcels(dataset: Dataset, header: Header) -> Iterator[Parcel]:
     def parcels() -> Iterator[Parcel]:
         yield Parcel("header", 0, fields=asdict(header))
-        for batch in _checked(dataset.evaluation(), dataset.schema):
+        for batch in _checked(dataset.evaluation(), dataset.schema, 0):
             yield from _cut(batch, header.message_bytes, None)
         yield Parcel("end", 0)
 
     return _numbered(parcels())
 
 
-def record_parcels(dataset: Dataset, header: Header, partitions: int) -> Iterator[Parcel]:
+def record_parcels(batches: Iterable[Batch], header: Header, partitions: int) -> Iterator[Parcel]:
     """Message s is meant for partition s modulo `partitions`, so each marker comes that often."""
 
     def parcels() -> Iterator[Parcel]:
         cohort = None
-        for batch in _checked(dataset.records(), dataset.schema):
+        for batch in _checked(batches, header.schema, UNLABELLED):
             for name, part in _by_cohort(batch):
                 if cohort is not None and name != cohort:
                     yield from [Parcel("cohort_end", 0, fields={"cohort": cohort})] * partitions
@@ -58,7 +57,7 @@ def _numbered(parcels: Iterable[Parcel]) -> Iterator[Parcel]:
         yield replace(parcel, sequence=sequence, fields=parcel.fields | {"checksum": checksum})
 
 
-def _checked(batches: Iterable[Batch], schema: Schema) -> Iterator[Batch]:
+def _checked(batches: Iterable[Batch], schema: Schema, lowest: int) -> Iterator[Batch]:
     before = 0
     for batch in filter(len, batches):
         if batch.x.shape[1:] != schema.shape:
@@ -66,12 +65,12 @@ def _checked(batches: Iterable[Batch], schema: Schema) -> Iterator[Batch]:
                 f"record {before + 1} has features of shape {batch.x.shape[1:]}, but the data set "
                 f"declares {schema.shape}."
             )
-        if (wrong := np.flatnonzero((batch.y < 0) | (batch.y >= len(schema.classes)))).size:
+        if (wrong := np.flatnonzero((batch.y < lowest) | (batch.y >= len(schema.classes)))).size:
             raise InputError(
                 f"record {before + wrong[0] + 1} has label {batch.y[wrong[0]]}, but the data set "
                 f"declares {len(schema.classes)} classes, numbered from 0."
             )
-        if batch.x.dtype != np.uint8 and not (finite := np.isfinite(batch.x)).all():
+        if batch.x.dtype != np.uint8 and not (finite := _sound(batch.x)).all():
             row = np.argmin(finite.reshape(len(batch), -1).all(axis=1))
             raise InputError(
                 f"record {before + row + 1} has a missing or infinite feature. Fill it in or "
@@ -81,6 +80,11 @@ def _checked(batches: Iterable[Batch], schema: Schema) -> Iterator[Batch]:
             raise InputError(f"the cohort name {taken.pop()!r} is reserved. Rename that cohort.")
         before += len(batch)
         yield batch
+
+
+def _sound(x: Array) -> Array:
+    """Only a table's values may be missing."""
+    return ~np.isinf(x) if x.ndim == 2 else np.isfinite(x)
 
 
 def _by_cohort(batch: Batch) -> Iterator[tuple[str | None, Batch]]:

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from . import wire
+from .batch import Batch
 from .dataset import Dataset
+from .dead_letters import DeadLetters, Rejected
 from .errors import InputError
 from .evaluation import Header, read_header
 from .parcels import evaluation_parcels, record_parcels
@@ -32,7 +34,7 @@ def replay(
         if unsent:
             stream.log.append(stream.topic(EVALUATION), 0, wire.encode(parcel))
 
-    parcels = record_parcels(dataset, header, stream.partitions)
+    parcels = record_parcels(_sound_records(stream, dataset), header, stream.partitions)
     done, due = 0, time.monotonic()
     for parcel, unsent in _resume(stream, RECORDS, stream.partitions, parcels):
         rows = 0 if parcel.batch is None else len(parcel.batch)
@@ -44,6 +46,17 @@ def replay(
             partition = parcel.sequence % stream.partitions
             stream.log.append(stream.topic(RECORDS), partition, wire.encode(parcel))
         progress(done, dataset.size)
+
+
+def _sound_records(stream: Stream, dataset: Dataset) -> Iterator[Batch]:
+    letters = DeadLetters(stream, size=dataset.size)
+    for item in dataset.records():
+        if isinstance(item, Rejected):
+            letters.send(item)
+        else:
+            letters.accept(len(item))
+            yield item
+    letters.check()
 
 
 def _header(stream: Stream, dataset: Dataset, settings: ReplaySettings) -> Header:

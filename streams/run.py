@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from .holdout import Holdout
 from .log_settings import LogSettings, open_log
 from .run_folder import RunFolder
-from .stream import EVALUATION, RECORDS, SNAPSHOTS, WINDOWS, Stream
+from .stream import DEAD_LETTERS, EVALUATION, RECORDS, SNAPSHOTS, WINDOWS, Stream
 from .windows import WindowSettings
 
 
@@ -29,6 +29,6 @@ class Run:
             log.create(stream.topic(RECORDS), partitions, keep_forever=False)
             # A restart reads these from any point of the past. Snapshots has one partition for
             # the learner and one for its references.
-            for name, count in ((EVALUATION, 1), (WINDOWS, 1), (SNAPSHOTS, 2)):
+            for name, count in ((EVALUATION, 1), (WINDOWS, 1), (SNAPSHOTS, 2), (DEAD_LETTERS, 1)):
                 log.create(stream.topic(name), count, keep_forever=True)
             yield stream

@@ -15,6 +15,7 @@ RECORDS = "records"
 EVALUATION = "evaluation"
 WINDOWS = "windows"
 SNAPSHOTS = "snapshots"
+DEAD_LETTERS = "dead-letters"
 
 Note = dict[str, Any]
 """A small JSON message of the windows or snapshots topic. Notes are numbered from 1."""

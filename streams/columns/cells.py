@@ -1,0 +1,127 @@
+"""Single values as text or as numbers, the same whichever format they were saved in."""
+
+import json
+from collections import ChainMap
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from ..batch import Array
+from ..tables.kernels import pc
+from ..tables.names import tidy
+from ..tables.piece import Piece
+from ..tables.source import Source
+
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?", "\\N")
+"""What people and programs write for a value that they do not have."""
+_NO_NUMBER = pa.array([*MISSING, "None", "none", "na", "NAN", "-", "--", "."])
+
+
+def as_piece(table: Piece | pa.Table, name: str = "the table", first_row: int = 1) -> Piece:
+    """A plain table as a piece. A struct's fields become columns named `outer.inner`."""
+    return table if isinstance(table, Piece) else _piece(table, name, first_row)
+
+
+def _piece(table: pa.Table, name: str, first_row: int) -> Piece:
+    while any(pa.types.is_struct(kind) for kind in table.schema.types):
+        table = table.flatten()
+    source, names = Source(name, decimal="."), [tidy(each) for each in table.column_names]
+    source.check_names(names)
+    columns = dict(zip(names, (_plain(c.combine_chunks()) for c in table.columns), strict=True))
+    return Piece(source, np.arange(len(table)) + first_row, columns)
+
+
+def column_of(piece: Piece, name: str) -> pa.Array:
+    """All null if the piece lacks it, as a piece of JSON records may."""
+    found = name if name in piece.columns else piece.find(name)
+    if found is None:
+        return pa.nulls(len(piece))
+    column = piece.columns[found]
+    single = pa.types.is_fixed_size_list(column.type) and column.type.list_size == 1
+    if single and not column.null_count:
+        return column.flatten()
+    return column.cast(pa.float32()) if pa.types.is_float16(column.type) else column
+
+
+def canonical(column: pa.Array, missing: tuple[str, ...] = MISSING) -> pa.Array:
+    """Text that does not depend on the format, with null for a missing value.
+
+    >>> [canonical(pa.array([v])).to_pylist() for v in (7, 7.0, "7", "7.0", "007", 1e15, "TRUE")]
+    [['7'], ['7'], ['7'], ['7'], ['007'], ['1000000000000000'], ['true']]
+    """
+    if pa.types.is_integer(column.type) or pa.types.is_null(column.type):
+        return column.cast(pa.string())
+    if pa.types.is_floating(column.type):
+        whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**63))
+        digits = pc.if_else(whole, column, None).cast(pa.int64(), safe=False).cast(pa.string())
+        text = pc.coalesce(digits, column.cast(pa.string()))
+        return pc.if_else(pc.is_nan(column), None, text)
+    encoded = _strings(column).dictionary_encode()
+    text = encoded.dictionary
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        text = pa.array([tidy(each) for each in text.to_pylist()], pa.string())
+    text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
+    truth = pc.is_in(text, pa.array(["True", "TRUE", "False", "FALSE"]))
+    text = pc.if_else(truth, pc.ascii_lower(text), text)
+    text = pc.if_else(pc.is_in(text, pa.array(missing, pa.string())), None, text)
+    return text.take(encoded.indices)
+
+
+def distinct(text: pa.Array) -> tuple[list[str | None], Array]:
+    """The different values in order of appearance, and each row's place among them."""
+    encoded = text.dictionary_encode(null_encoding="encode")
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
+def numbers(piece: Piece, name: str) -> tuple[Array, Array]:
+    """Float64 with NaN where there is no number, and which cells hold something else."""
+    column = column_of(piece, name)
+    if holds_numbers(column.type):
+        values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        return values, np.zeros(len(piece), bool)
+    cells = _strings(column)
+    cells = pc.if_else(pc.is_in(cells, _NO_NUMBER), None, cells)
+    columns = ChainMap({name: cells}, piece.columns)  # pyright: ignore[reportArgumentType]
+    values = replace(piece, columns=columns).numbers(name, strict=False)
+    return values, np.isnan(values) & cells.is_valid().to_numpy(zero_copy_only=False)
+
+
+def holds_numbers(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def header_rows(piece: Piece) -> Array:
+    """Which rows repeat the column names, as where two CSV files were joined."""
+    same = np.full(len(piece), piece.source.separator is not None)
+    for name, column in piece.columns.items():
+        if not same.any():
+            break
+        same &= pc.equal(column, name).fill_null(False).to_numpy(zero_copy_only=False)
+    return same
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if column.type in (pa.string(), pa.large_string(), pa.string_view()):
+        return pc.utf8_trim_whitespace(column.cast(pa.string()))
+    if column.type == pa.uuid():
+        return pa.array([value and str(value) for value in column.to_pylist()], pa.string())
+    return column.storage if isinstance(column, pa.ExtensionArray) else column
+
+
+def _strings(column: pa.Array) -> pa.Array:
+    try:
+        text = column.cast(pa.string())
+    except pa.ArrowException:
+        return pa.array([_spelled(value) for value in column.to_pylist()], pa.string())
+    if pa.types.is_timestamp(column.type):
+        return pc.replace_substring_regex(text, r"( 00:00:00)?(\.0+)?$", "")
+    return text
+
+
+def _spelled(value: object) -> str | None:
+    if value is None:
+        return None
+    return value.hex() if isinstance(value, bytes) else json.dumps(value, default=str)

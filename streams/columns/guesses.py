@@ -1,0 +1,101 @@
+"""What a column is, judged by its name and its profile."""
+
+import re
+from typing import Literal
+
+from ..errors import InputError
+from ..tables.source import quoted
+from .layout import Feature
+from .limits import MAX_CLASSES
+from .profile import Profile
+
+_FEW = 20
+_MANY = 100
+_ID_WORDS = {"id", "uid", "uuid", "guid", "identifier", "mrn", "ssn", "email"}
+_UNITS = r"(patient|subject|user|customer|client|person|member|participant|account|row|record)"
+_ID_NAME = re.compile(
+    rf"{_UNITS}(id|no|nr|nbr|num|number|key|name)?|index|idx|unnamed0|indexlevel0"
+)
+_ADD = "List it in data.numeric or data.categorical to use it"
+
+
+def why_left_out(profile: Profile) -> str | None:
+    """The reason, if a model should not see this column unless the user says so."""
+    if not profile.filled:
+        return "it is empty"
+    if profile.shape is not None:
+        return None
+    if profile.share_matching(r"^[\[{]") > 0.9:
+        return "it holds nested values. Give each a column of its own"
+    if profile.holds_dates:
+        return "it holds times. Name it as the time to make cohorts of it"
+    different = len(profile.values)
+    if _is_named_as_id(profile) and (different > _MANY or profile.repeats < 1.05):
+        return f"it looks like an id. {_ADD}"
+    if kind_of(profile) == "number":
+        dense = profile.high - profile.low < 1.2 * profile.filled
+        if profile.whole and dense and profile.repeats == 1 and different > _FEW:
+            return f"it looks like a row number. {_ADD}"
+    elif different > _FEW and profile.repeats < 2:
+        return f"it looks like an id or free text. {_ADD}"
+    return None
+
+
+def kind_of(profile: Profile) -> Literal["number", "category"]:
+    # Among few values, one such as "3+" is a level and not a typing error.
+    levels = len(profile.values) <= _FEW and profile.others > 0.01 * profile.filled
+    return "number" if profile.numbers > profile.others and not levels else "category"
+
+
+def feature_of(profile: Profile) -> Feature:
+    shape = profile.shape
+    if shape is None:
+        return Feature(profile.name, kind_of(profile))
+    if len(shape) == 3 or (len(shape) == 2 and min(shape) >= 8):
+        pixels = profile.whole and profile.low >= 0 and 1 < profile.high <= 255
+        return Feature(profile.name, "pixels" if pixels else "image", shape)
+    return Feature(profile.name, "list", shape)
+
+
+def may_be_a_group(profile: Profile) -> bool:
+    """Whether it looks like an id, and rows share its values."""
+    if profile.shape is not None or profile.repeats < 1.05 or profile.holds_dates:
+        return False
+    if _is_named_as_id(profile):
+        return len(profile.values) > 10
+    coded = kind_of(profile) == "category" and profile.share_matching(r"^\S*(\d\d|@)\S*$") > 0.9
+    return coded and len(profile.values) > _MANY
+
+
+def check_label(profile: Profile, place: str, *, trusted: bool) -> None:
+    """Refuse a column that cannot be classes. A `trusted` one need only keep to the limit."""
+    different, where = len(profile.values), f"{place}, column {quoted(profile.name)}"
+    if profile.shape is not None:
+        raise InputError(f"{where}: the label is a list. Give one class for each record.")
+    if not trusted and different > _FEW:
+        sparse = profile.high - profile.low > 2 * different and profile.repeats < _FEW
+        if kind_of(profile) == "number" and (not profile.whole or sparse):
+            raise InputError(
+                f"{where}: the label looks like a regression target, with at least {different:,} "
+                f"different numbers from {profile.low:g} to {profile.high:g}. privdrift audits "
+                "classifiers. Put the values into bands or, if they are classes, list the column "
+                "in data.categorical."
+            )
+        if profile.repeats < 1.5 and not profile.overflowed:
+            raise InputError(
+                f"{where}: almost every record has a label of its own, as with an id or a "
+                "regression target. Name the column of classes, or list this one in "
+                "data.categorical."
+            )
+    if profile.overflowed:
+        raise InputError(
+            f"{where}: the label has more classes than the limit of {MAX_CLASSES:,}. Check that "
+            "it is the right column."
+        )
+
+
+def _is_named_as_id(profile: Profile) -> bool:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", profile.name)
+    words = re.findall(r"[^\W_]+", spaced.lower()) or [""]
+    named = {words[0], words[-1]} & _ID_WORDS or _ID_NAME.fullmatch("".join(words))
+    return bool(named) and (profile.whole or kind_of(profile) == "category")

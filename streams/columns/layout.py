@@ -1,0 +1,120 @@
+"""How each column of a table is read. It is decided once, and can be stored as JSON."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from ..dataset import Schema
+from ..errors import check_format
+from ..tables.source import quoted
+
+FORMAT = 1
+
+Role = Literal["label", "id", "group", "cohort", "time", "domain"]
+ROLES: dict[Role, str] = {
+    "label": "the label",
+    "id": "the id",
+    "group": "the group, whose records share one role",
+    "cohort": "the cohort",
+    "time": "the time",
+    "domain": "the domain",
+}
+_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    kind: Literal["number", "category", "list", "image", "pixels"]
+    """A `list` gives a number for each element. `pixels` are an image of whole numbers to 255."""
+    shape: tuple[int, ...] = ()
+    """Of one cell, as the table holds it."""
+
+    @property
+    def is_image(self) -> bool:
+        return self.kind in ("image", "pixels")
+
+    @property
+    def channels_first(self) -> bool:
+        return len(self.shape) == 3 and self.shape[0] <= 4 < self.shape[2]
+
+    @property
+    def image_shape(self) -> tuple[int, ...]:
+        if self.channels_first:
+            return (*self.shape[1:], self.shape[0])
+        return (*self.shape, 1)[:3]
+
+
+@dataclass(frozen=True)
+class Layout:
+    roles: dict[Role, str]
+    """The column of each role that the table has. None of them is a feature."""
+    features: tuple[Feature, ...]
+    """In the order of a batch's `x`. An image is the only one."""
+    classes: tuple[str, ...]
+    """Canonical text; a record's `y` is a place in it. It only ever grows at the end."""
+    attributes: tuple[str, ...] = ()
+    """Columns that slice the audit. They may be features too."""
+    period: Literal["day", "week", "month"] = "month"
+    time_format: str = "iso"
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Each column that is not used, and why."""
+    warnings: tuple[str, ...] = ()
+    """Sentences for the user about what was seen when the layout was inferred."""
+
+    def schema(self, slots: int = 0) -> Schema:
+        """`slots` pads the classes, so that a model has outputs for those still to come."""
+        spare = (f"(class {number + 1})" for number in range(len(self.classes), slots))
+        classes = (*self.classes, *spare)
+        if self.features[0].is_image:
+            return Schema(classes, self.features[0].image_shape)
+        names, categorical = [], []
+        for feature in self.features:
+            if feature.kind == "category":
+                categorical.append(len(names))
+            places = range(math.prod(feature.shape))
+            names += [f"{feature.name}[{at}]" for at in places] if feature.shape else [feature.name]
+        return Schema(classes, (len(names),), tuple(names), tuple(categorical))
+
+    def sentences(self) -> list[str]:
+        """One for each column, on how it is read."""
+        uses: dict[str, list[str]] = {}
+        for role, name in self.roles.items():
+            uses.setdefault(name, []).append(ROLES[role] + self._detail(role))
+        for feature in self.features:
+            uses.setdefault(feature.name, []).append(_describe(feature))
+        for name in self.attributes:
+            uses.setdefault(name, []).append("an attribute that slices the audit")
+        for name, reason in self.left_out.items():
+            uses.setdefault(name, []).append(f"not a feature: {reason}")
+        return [f"{quoted(name)} is {', and '.join(said)}." for name, said in uses.items()]
+
+    def state(self) -> dict[str, Any]:
+        """JSON values, which `parse` reads back."""
+        return {"format": FORMAT} | asdict(self)
+
+    @staticmethod
+    def parse(state: dict[str, Any]) -> "Layout":
+        check_format(state.get("format"), FORMAT, "The stored layout of the columns")
+        fields = {k: tuple(v) if isinstance(v, list) else v for k, v in state.items()}
+        features = (Feature(f["name"], f["kind"], tuple(f["shape"])) for f in state["features"])
+        del fields["format"]
+        fields["features"] = tuple(features)
+        return Layout(**fields)  # pyright: ignore[reportArgumentType]
+
+    def _detail(self, role: Role) -> str:
+        if role == "time":
+            return f", which makes a cohort of each {self.period}"
+        if role != "label":
+            return ""
+        names = ", ".join(map(quoted, self.classes[:_SHOWN]))
+        more = ", ..." if len(self.classes) > _SHOWN else ""
+        return f", with {len(self.classes):,} classes ({names}{more})"
+
+
+def _describe(feature: Feature) -> str:
+    if feature.is_image:
+        return "an image of {} × {} pixels with {} channels".format(*feature.image_shape)
+    if feature.kind == "list":
+        return f"a list of {math.prod(feature.shape):,} numbers"
+    return f"a {feature.kind}"

@@ -1,0 +1,11 @@
+"""What a record may hold. Each is far above real use."""
+
+MAX_CLASSES = 10_000
+MAX_FEATURES = 20_000
+"""Numbers and categories in one record of a table, each element of a list counted."""
+MAX_IMAGE_VALUES = 1024 * 1024 * 3
+"""Height × width × channels of an image that is given as an array."""
+MAX_IMAGE_PIXELS = 64_000_000
+"""Of an image file, before it is scaled down."""
+MAX_NAME = 1000
+"""Characters in a label, id, group, cohort, domain or value of an attribute."""

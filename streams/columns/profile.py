@@ -1,0 +1,78 @@
+"""What a column has held so far, in bounded memory."""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+
+from ..batch import Array
+from ..tables.kernels import pc
+from ..tables.piece import Piece
+from .cells import canonical, column_of, numbers
+from .lists import arrays, usual_shape
+from .periods import LOOKS_LIKE_A_DATE
+
+_WORDS_ENOUGH = 10_000
+
+
+class Profile:
+    """Follows the first `most` different values, and counts how often they come again."""
+
+    def __init__(self, name: str, most: int = 1000) -> None:
+        self.name, self._most = name, most
+        self.filled = self.numbers = self.others = 0
+        """Cells with a value; those that are numbers; and those that cannot be read as one."""
+        self.whole = True
+        self.low, self.high = math.inf, -math.inf
+        self.shape: tuple[int, ...] | None = None
+        """Of its cells, if they are arrays."""
+        self.values = pa.array([], pa.string())
+        self._hits = 0
+
+    def add(self, piece: Piece) -> None:
+        column = column_of(piece, self.name)
+        if not self.filled:
+            self.shape = usual_shape(column)
+        if self.shape is not None:
+            self.filled += len(column) - column.null_count
+            self._measure(arrays(column, self.shape)[0])
+            return
+        if self.numbers or self.others < _WORDS_ENOUGH:
+            values, others = numbers(piece, self.name)
+            self.numbers += int((~np.isnan(values)).sum())
+            self.others += int(others.sum())
+            self._measure(values)
+        if self.overflowed and not self.whole and self.numbers > self.others:
+            self.filled = self.numbers + self.others  # measurements: no need to follow the values
+            return
+        text = canonical(column).drop_null()
+        self.filled += len(text)
+        if not self.overflowed:
+            self.values = pa.concat_arrays([self.values, text]).unique()
+            self.values = self.values.take(np.arange(min(len(self.values), self._most + 1)))
+        self._hits += pc.sum(pc.is_in(text, self.values), min_count=0).as_py()
+
+    @property
+    def overflowed(self) -> bool:
+        return len(self.values) > self._most
+
+    @property
+    def repeats(self) -> float:
+        """The mean number of rows that share a value."""
+        return self._hits / max(1, len(self.values))
+
+    @property
+    def holds_dates(self) -> bool:
+        return self.share_matching(LOOKS_LIKE_A_DATE) > 0.9
+
+    def share_matching(self, pattern: str) -> float:
+        """Of the different values."""
+        return pc.mean(pc.match_substring_regex(self.values, pattern)).as_py() or 0.0
+
+    def _measure(self, values: Array) -> None:
+        if values.dtype != np.uint8:
+            values = values[np.isfinite(values)]
+            self.whole = self.whole and bool((values == np.floor(values)).all())
+        if values.size:
+            self.low = min(self.low, float(values.min()))
+            self.high = max(self.high, float(values.max()))
