@@ -3,7 +3,7 @@
 Gaussian scores go through the monitor's own baseline, tests and episodes. Beside them run two
 simpler rules on the same estimates: a 95% interval at every audit, and the bare estimate.
 
-    python benchmarks/false_alarms.py --runs 400 --store /tmp/false_alarms.jsonl
+    python benchmarks/false_alarms.py --runs 160 --store false_alarms.jsonl
 """
 
 import argparse
