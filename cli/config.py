@@ -81,6 +81,8 @@ def build_config(table: Table, overrides: Sequence[str] = ()) -> Config:
             "holdout.share = 0.5 audits every record, which leaves none for an offline reference "
             "to train on. Lower it, or set references.offline = 0."
         )
+    if config.learner.river and config.monitor.device not in ("auto", "cpu"):
+        raise InputError(f"{config.learner.model} runs on the CPU only. Leave monitor.device out.")
     table = _absolute(config.model_dump())
     if config.learner.weights not in (None, "imagenet"):
         table["learner"]["weights"] = str(_absolute(Path(table["learner"]["weights"])))
@@ -112,7 +114,7 @@ def _override(table: Table, override: str) -> None:
 def _fields(sections: Sequence[str | int]) -> dict[str, Any]:
     model: Any = Config
     for section in sections:
-        model = getattr(model.model_fields.get(section), "annotation", None)
+        model = getattr(model.model_fields.get(str(section)), "annotation", None)
         if not (isinstance(model, type) and issubclass(model, BaseModel)):
             return {}
     return model.model_fields

@@ -84,5 +84,6 @@ def _monitor(config: Config, run: Run, progress: Progress, patience: float | Non
         _log.info("Gauges at %s/metrics, live report at %s/", url, url)
         lineup = line_up(settings.attacks, config.references)
         brief = Brief(settings, config.alerts, config.drift, lineup, run.holdout, run.folder.path)
-        build = partial(build_model, config.learner, device=settings.device)
+        key = run.folder.signing_key
+        build = partial(build_model, config.learner, device=settings.device, signing_key=key)
         watch(run, brief, config.references, build, gauges, patience, progress)

@@ -35,7 +35,10 @@ def learn(
     with run.connect() as stream:
         header = read_header(stream)
         keys = {name: derive_key(run.folder.key, "learner", name) for name in chosen}
-        learners = {name: build_learner(settings, header.schema, key) for name, key in keys.items()}
+        learners = {
+            name: build_learner(settings, header.schema, key, run.folder.signing_key)
+            for name, key in keys.items()
+        }
         last = _restore(store, learners)
         if _announce_missed(stream, team, store, last):
             progress(header.size or 0, header.size)
@@ -109,7 +112,8 @@ def _restore(store: SnapshotStore, learners: Mapping[str, Learner]) -> Manifest 
             learner.begin()
         else:
             files = [file for file in last.checksums if file.startswith(f"{name}.")]
-            learner.restore({f.removeprefix(f"{name}."): store.read(last, f) for f in files})
+            with store.loading(last, name):
+                learner.restore({f.removeprefix(f"{name}."): store.read(last, f) for f in files})
     return last
 
 

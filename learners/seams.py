@@ -6,7 +6,9 @@ from typing import Protocol
 from ..streams.batch import Array, Batch
 
 WEIGHTS = "safetensors"
-"""The part of a learner's snapshot that a `Model` loads."""
+"""The part of a torch learner's snapshot that a `Model` loads."""
+PICKLE = "pickle"
+"""The same for a river learner. It is signed, and only `signing` may load it."""
 
 
 class Learner(Protocol):
@@ -15,7 +17,7 @@ class Learner(Protocol):
         ...
 
     def learn(self, records: Batch, window: int, first_epoch: int) -> Iterator[float | None]:
-        """Train on a window, pausing after each epoch with its mean loss, if it had any records.
+        """Train on a window, pausing after each epoch with its mean loss, if it has one.
 
         The result depends on nothing but the last snapshot, the arguments and the learner's seed.
         """
@@ -36,5 +38,5 @@ class Model(Protocol):
 
 class LoadableModel(Model, Protocol):
     def load(self, weights: bytes) -> None:
-        """Become the model of a snapshot, given its `WEIGHTS` part."""
+        """Become the model of a snapshot, given its `WEIGHTS` or `PICKLE` part."""
         ...

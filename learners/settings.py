@@ -1,8 +1,14 @@
 """The `[learner]` and `[references]` sections. Reading them does not import torch."""
 
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import (
+    Field,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from ..streams.registry import check_name
 from ..streams.settings import Settings
@@ -12,12 +18,20 @@ MODELS = {
     name: f"{__package__}.architectures:{name}"
     for name in ("mlp", "cnn", "efficientnet_b0", "resnet18", "densenet121")
 }
+RIVER_MODELS = {
+    f"river.{name}": f"{__package__}.river_classifiers:{name}"
+    for name in ("logistic", "softmax", "naive_bayes", "hoeffding_tree", "adaptive_forest", "knn")
+}
+OWN_RIVER = "river:"
+"""Marks a `module:name` as river's, so that the library is known before any code is imported."""
+# What river honours, not what it lacks, so that a new key is refused until it does.
+_RIVER_KEYS = frozenset({"model", "epochs", "device", "threads"})
 DEVICE = r"^(auto|cpu|mps|cuda(:\d+)?)$"
 
 
 class LearnerSettings(Settings):
     model: str = "cnn"
-    """`mlp`, `cnn`, `efficientnet_b0`, `resnet18`, `densenet121`, or `module:name` of a factory."""
+    """A built-in model, `module:name` of a torch factory, or `river:module:name` of a river one."""
     weights: str | None = None
     """Where training starts: `imagenet`, or a safetensors file. Without it, from scratch."""
     objective: str = "erm"
@@ -41,15 +55,50 @@ class LearnerSettings(Settings):
     threads: int | None = Field(None, ge=1)
     """CPU threads of the learner, and again of the references. Without it, a share of the cores."""
 
+    @property
+    def river(self) -> bool:
+        return self.model in RIVER_MODELS or self.model.startswith(OWN_RIVER)
+
     @field_validator("model")
     @classmethod
     def _known_model(cls, name: str) -> str:
-        return check_name(name, MODELS, "model")
+        if name.startswith(OWN_RIVER) and name.count(":") != 2:
+            raise ValueError(f"your own river model is named 'river:module:name', not {name!r}")
+        return check_name(name, MODELS | RIVER_MODELS, "model")
 
     @field_validator("objective")
     @classmethod
     def _known_objective(cls, name: str) -> str:
         return check_name(name, OBJECTIVES, "objective")
+
+    @model_validator(mode="after")
+    def _nothing_is_ignored(self) -> Self:
+        if not self.river:
+            return self
+        if keys := sorted(self.model_fields_set - _RIVER_KEYS):
+            raise ValueError(
+                f"only torch models take {', '.join(f'learner.{key}' for key in keys)}, and "
+                f"{self.model} is river's. Leave that out; to tune a river model, name your own as "
+                "'river:module:name'"
+            )
+        if self.device not in ("auto", "cpu"):
+            raise ValueError(f"{self.model} runs on the CPU only. Leave learner.device out")
+        return self
+
+    # A stored config lists every key. Those that river lacks are stored as null and read as not
+    # given, which tells them from a key that the user set to its default.
+    @model_serializer(mode="wrap")
+    def _null_where_unused(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {
+            k: None if self.river and k not in _RIVER_KEYS else v for k, v in dump(self).items()
+        }
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_not_given(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        return {key: value for key, value in table.items() if value is not None}
 
 
 class ReferenceSettings(Settings):

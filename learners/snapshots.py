@@ -3,12 +3,15 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from ..streams.errors import InputError, RunError, check_format
 from ..streams.files import sync_folder, write_durably
+from .seams import PICKLE, WEIGHTS
+from .signing import BadSignature
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
@@ -33,6 +36,11 @@ class Manifest:
     @property
     def end_of_window(self) -> bool:
         return self.epoch == self.epochs
+
+    def model_file(self, model: str) -> str:
+        """The file that a `Model` loads. How it is read depends on the config, not on its name."""
+        pickled = f"{model}.{PICKLE}"
+        return pickled if pickled in self.checksums else f"{model}.{WEIGHTS}"
 
 
 @dataclass(frozen=True)
@@ -89,6 +97,18 @@ class SnapshotStore:
         if hashlib.sha256(content).hexdigest() != manifest.checksums.get(name):
             raise _damaged(path, "its checksum does not match the manifest")
         return content
+
+    @contextmanager
+    def loading(self, manifest: Manifest, model: str) -> Iterator[None]:
+        """Name the file if its signature is refused within."""
+        try:
+            yield
+        except BadSignature:
+            path = self.folder(manifest.number) / manifest.model_file(model)
+            raise RunError(
+                f"the snapshot file {path} was not loaded, because this run's key did not sign it: "
+                "it was altered, or comes from another run. Restore it from a backup."
+            ) from None
 
 
 def _damaged(path: Path, cause: str) -> RunError:

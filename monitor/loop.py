@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
-from ..learners.seams import WEIGHTS, LoadableModel
+from ..learners.seams import LoadableModel
 from ..learners.settings import ReferenceSettings
 from ..learners.snapshots import Manifest
 from ..learners.teams import MODEL
@@ -79,7 +79,7 @@ def _details(manifest: Manifest, note: str) -> dict[str, object]:
         "window": manifest.window,
         "epoch": manifest.epoch,
         "end_of_window": manifest.end_of_window,
-        "checksum": manifest.checksums[f"{MODEL}.{WEIGHTS}"],
+        "checksum": manifest.checksums[manifest.model_file(MODEL)],
         "note": note,
     }
 

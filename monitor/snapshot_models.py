@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..learners.seams import WEIGHTS, LoadableModel, Model
+from ..learners.seams import LoadableModel, Model
 from ..learners.settings import ReferenceSettings
-from ..learners.snapshots import Manifest
+from ..learners.snapshots import Manifest, SnapshotStore
 from ..learners.teams import LEARNER, MODEL, REFERENCES
 from ..streams.errors import RunError
 from .probes.attacks import References
@@ -28,7 +28,7 @@ class SnapshotModels:
         return LEARNER.store(self.run).manifest(number)
 
     def model(self, manifest: Manifest) -> Model:
-        return self._loaded(MODEL, LEARNER.store(self.run).read(manifest, f"{MODEL}.{WEIGHTS}"))
+        return self._loaded(MODEL, LEARNER.store(self.run), manifest)
 
     def references(self, of: Manifest) -> References:
         store = REFERENCES.store(self.run)
@@ -40,13 +40,14 @@ class SnapshotModels:
                 f"Restore {store.path} from a backup."
             )
         offline, online = (
-            [self._loaded(name, store.read(own, f"{name}.{WEIGHTS}")) for name in names]
+            [self._loaded(name, store, own) for name in names]
             for names in (self.settings.offline_names, self.settings.online_names)
         )
         return References(offline, online)
 
-    def _loaded(self, name: str, weights: bytes) -> Model:
+    def _loaded(self, name: str, store: SnapshotStore, manifest: Manifest) -> Model:
         if name not in self._models:
             self._models[name] = self.build()
-        self._models[name].load(weights)
+        with store.loading(manifest, name):
+            self._models[name].load(store.read(manifest, manifest.model_file(name)))
         return self._models[name]
