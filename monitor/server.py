@@ -16,11 +16,19 @@ from ..streams.errors import InputError
 from .exporter import Gauges
 
 _log = logging.getLogger(__name__)
+LINGER = 70
+"""Seconds: a little more than Prometheus's default scrape interval."""
 
 
 @contextmanager
 def serving(gauges: Gauges, page: Callable[[], str], host: str, port: int) -> Iterator[str]:
-    """Serve from a thread, and give the base URL."""
+    """Serve from a thread, and give the base URL.
+
+    If Prometheus has been scraping, a normal exit waits for it once more. Otherwise a finite run's
+    last audit, and any alert in it, would never reach anyone.
+    """
+    scrapes: list[threading.Event] = []
+    scraped = threading.Event()
     gauges_only = CollectorRegistry()
     gauges_only.register(gauges)
 
@@ -32,11 +40,18 @@ def serving(gauges: Gauges, page: Callable[[], str], host: str, port: int) -> It
             path = urlsplit(self.path).path
             with suppress(ConnectionError):
                 if path == "/metrics":
-                    super().do_GET()
+                    self._send_metrics()
                 elif path == "/":
                     self._send_page()
                 else:
                     self.send_error(HTTPStatus.NOT_FOUND)
+
+        def _send_metrics(self) -> None:
+            waiting = list(scrapes)
+            super().do_GET()
+            if "X-Prometheus-Scrape-Timeout-Seconds" in self.headers:
+                for event in (scraped, *waiting):
+                    event.set()
 
         def _send_page(self) -> None:
             try:
@@ -67,5 +82,9 @@ def serving(gauges: Gauges, page: Callable[[], str], host: str, port: int) -> It
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield f"http://{f'[{host}]' if ':' in host else host}:{server.server_port}"
+            if scraped.is_set():
+                _log.info("Waiting up to %d s for Prometheus to scrape the last audit.", LINGER)
+                scrapes.append(threading.Event())
+                scrapes[0].wait(LINGER)
         finally:
             server.shutdown()

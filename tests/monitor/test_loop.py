@@ -1,7 +1,9 @@
 import csv
 import json
 import shutil
+import threading
 import urllib.request
+from concurrent.futures import Future
 from urllib.error import HTTPError
 
 import numpy as np
@@ -146,6 +148,29 @@ def test_exported_outputs_give_audit_the_monitors_numbers(trained, out):
         exposed = [int(row["id"]) for row in csv.DictReader(file)]
     assert len(exposed) == 5
     assert run_of(*trained[1:]).holdout.roles(numbered(0, 1800)).member[exposed].all()
+
+
+def test_a_monitor_that_prometheus_scrapes_stays_up_for_one_last_scrape(audited):
+    gauges, started, may_end = Gauges("run"), Future(), threading.Event()
+
+    def monitor():
+        with serving(gauges, str, "127.0.0.1", 0) as url:
+            started.set_result(url)
+            may_end.wait()
+            gauges.show(audits(audited)[-1])
+
+    def scrape():
+        headers = {"X-Prometheus-Scrape-Timeout-Seconds": "10"}
+        request = urllib.request.Request(f"{started.result()}/metrics", headers=headers)
+        return urllib.request.urlopen(request).read()
+
+    thread = threading.Thread(target=monitor)
+    thread.start()
+    assert b"mia_auc" not in scrape()
+    may_end.set()
+    thread.join(1.5)
+    assert b"mia_auc" in scrape()
+    thread.join()
 
 
 def test_the_metrics_page_holds_the_newest_audit_and_nothing_before_the_first(audited):

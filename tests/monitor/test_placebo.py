@@ -26,7 +26,7 @@ from privdrift.streams.holdout import Holdout, HoldoutSettings
 KEYS = 200
 SCHEMA = Schema(tuple("0123456789"), (8, 8, 1))
 LEARNER = LearnerSettings(
-    model="support.plugins:linear", learning_rate=0.03, epochs=2, batch_size=128, device="cpu"
+    model="support.plugins:linear", learning_rate=0.1, epochs=20, batch_size=999, device="cpu"
 )
 # The second offline reference stands in for the watched model: it trains on train-role records.
 TEAM = ReferenceSettings(offline=2, online=2)
@@ -57,8 +57,11 @@ def placebo_audit(key, windows, tests, folder):
         inspector = Inspector(brief, SCHEMA, tests, history)
         for number, window in enumerate(windows, 1):
             inspector.admit(window, watched if number > 1 else None)
+            roles = holdout.roles(window)
             for name, select in chosen.items():
-                list(learners[name].learn(window[select(holdout.roles(window))], number, 1))
+                # One epoch on A and twenty on B: a learner that has moved on.
+                first_epoch = LEARNER.epochs if number == 1 else 1
+                list(learners[name].learn(window[select(roles)], number, first_epoch))
                 models[name].load(learners[name].snapshot()[WEIGHTS])
         inspector.audit(findings, watched, References([offline], online), end_of_window=True)
     return findings
