@@ -1,6 +1,6 @@
 """The keyed hash that gives every unit one role for ever, alike in every process."""
 
-import hmac
+import hashlib
 from dataclasses import dataclass
 from typing import Literal
 
@@ -69,5 +69,14 @@ class Holdout:
 
 def _words(key: bytes, units: Array) -> Array:
     """Each unit's HMAC-SHA256 as four big-endian 64-bit words."""
-    digests = b"".join([hmac.digest(key, unit.encode(), "sha256") for unit in units])
-    return np.frombuffer(digests, ">u8").reshape(-1, 4).astype(np.uint64)
+    # RFC 2104 spelled out, since hashing the padded key only once more than halves the time.
+    inner, outer = (
+        hashlib.sha256(bytes(byte ^ pad for byte in key.ljust(64, b"\0"))) for pad in (0x36, 0x5C)
+    )
+    digests = []
+    for unit in units:
+        first, second = inner.copy(), outer.copy()
+        first.update(unit.encode())
+        second.update(first.digest())
+        digests.append(second.digest())
+    return np.frombuffer(b"".join(digests), ">u8").reshape(-1, 4).astype(np.uint64)
