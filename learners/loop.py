@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 
 from ..streams.batch import Batch
 from ..streams.evaluation import read_header
-from ..streams.holdout import Holdout
 from ..streams.planner import lead_plan
 from ..streams.prefetch import prefetched
 from ..streams.progress import Progress, silent
@@ -19,7 +18,7 @@ from .kinds import build_learner
 from .seams import Learner
 from .settings import LearnerSettings, ReferenceSettings
 from .snapshots import Manifest, SnapshotStore
-from .teams import LEARNER, Selection, Team, selections
+from .teams import LEARNER, Selection, Team, selections, shares_of
 
 
 def learn(
@@ -76,15 +75,9 @@ def _windows(
             lead = team == LEARNER
             plan = lead_plan(stream, run.window, first) if lead else follow_plan(stream, first)
             for window, records in plan:
-                yield window, _shares(records, run.holdout, chosen)
+                yield window, shares_of(records, run.holdout, chosen)
 
     return prefetched(read(), cancelled.set)
-
-
-def _shares(records: Batch, holdout: Holdout, chosen: Mapping[str, Selection]) -> dict[str, Batch]:
-    roles = holdout.roles(records)
-    distinct = {select: records[select(roles)] for select in set(chosen.values())}
-    return {name: distinct[select] for name, select in chosen.items()}
 
 
 def _manifest(

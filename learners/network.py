@@ -7,15 +7,20 @@ from torch import Tensor, nn
 from ..streams.dataset import Schema
 from ..streams.errors import InputError
 from ..streams.registry import resolve
+from .encoder import Encoder
 from .settings import MODELS
 
 # ImageNet's statistics, which pretrained weights expect. Nothing is fitted to the stream.
 _RGB = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _OTHER = (0.449,), (0.226,)
+_ENCODER = "privdrift.encoder."
 
 
 class Network(nn.Module):
-    """Images arrive as uint8 and channels last, and become floats only here, on the device."""
+    """Images arrive as uint8 and channels last, and become floats only here, on the device.
+
+    A table whose schema names its features goes through an `Encoder` first.
+    """
 
     mean: Tensor
     deviation: Tensor
@@ -25,6 +30,8 @@ class Network(nn.Module):
         self.name, self.classes = model, len(schema.classes)
         self.images = len(schema.shape) == 3
         shape = (schema.shape[2], *schema.shape[:2]) if self.images else schema.shape
+        self.encoder = Encoder(schema) if schema.features and len(shape) == 1 else None
+        self.shape = shape = shape if self.encoder is None else (self.encoder.width,)
         body = resolve(model, MODELS, "model")(shape, self.classes)
         if not isinstance(body, nn.Module):
             raise InputError(
@@ -40,7 +47,9 @@ class Network(nn.Module):
                 parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.dtype == torch.uint8:
+        if self.encoder is not None:
+            x = self.encoder(x.float())
+        elif x.dtype == torch.uint8:
             x = (x - self.mean) / self.deviation
         scores = self.body(x.permute(0, 3, 1, 2) if self.images else x)
         if (shape := tuple(getattr(scores, "shape", ()))) != (len(x), self.classes):
@@ -51,11 +60,23 @@ class Network(nn.Module):
         return scores
 
     def weights(self) -> bytes:
-        return to_safetensors(self.body.state_dict())
+        fitted = {} if self.encoder is None else self.encoder.fitted()
+        return to_safetensors(self.body.state_dict() | {_ENCODER + n: t for n, t in fitted.items()})
+
+    def take_encoder(self, tensors: dict[str, Tensor]) -> bool:
+        """Restore the encoder if it is among the tensors, and remove it from them."""
+        names = [name for name in tensors if name.startswith(_ENCODER)]
+        if self.encoder is None or not names:
+            return False
+        self.encoder.restore({name.removeprefix(_ENCODER): tensors.pop(name) for name in names})
+        return True
 
     def load_weights(self, weights: bytes) -> None:
         try:
-            self.body.load_state_dict(safetensors.torch.load(weights))
+            tensors = safetensors.torch.load(weights)
+            if not self.take_encoder(tensors) and self.encoder is not None:
+                raise RuntimeError("They lack the encoder of the table's columns.")
+            self.body.load_state_dict(tensors)
         except RuntimeError as error:
             raise InputError(
                 f"the stored weights do not fit the model {self.name!r}, whose code must have "

@@ -29,6 +29,10 @@ def load_pretrained(network: Network, source: str) -> None:
     if lacking:
         _log.info("The last layer of %s is for other classes, and starts afresh.", source)
     network.body.load_state_dict(own | fitting)
+    try:
+        network.take_encoder(given)
+    except RuntimeError as error:
+        raise InputError(f"the weights {source} do not fit this table. {error}") from error
 
 
 def _file(path: str) -> dict[str, Tensor]:

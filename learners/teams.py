@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ..streams.batch import Array
+from ..streams.batch import UNLABELLED, Array, Batch
 from ..streams.holdout import Holdout, Roles
 from .settings import ReferenceSettings
 from .snapshots import SnapshotStore
@@ -31,6 +31,15 @@ REFERENCES = Team("references", 1)
 
 Selection = Callable[[Roles], Array]
 """Marks the records that one model trains on."""
+
+
+def shares_of(
+    records: Batch, holdout: Holdout, chosen: Mapping[str, Selection]
+) -> dict[str, Batch]:
+    """Each model's training records. One without a label is nobody's."""
+    roles, labelled = holdout.roles(records), records.y != UNLABELLED
+    distinct = {select: records[select(roles) & labelled] for select in set(chosen.values())}
+    return {name: distinct[select] for name, select in chosen.items()}
 
 
 def selections(

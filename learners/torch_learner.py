@@ -52,6 +52,9 @@ class TorchLearner:
 
     def learn(self, records: Batch, window: int, first_epoch: int) -> Iterator[float | None]:
         x, y = records.x, records.y
+        # A snapshot from within this window has been fitted to it already.
+        if self._network.encoder is not None and first_epoch == 1:
+            self._network.encoder.fit(x)
         if self._buffer is not None:
             x, y = np.concatenate([x, self._buffer.x]), np.concatenate([y, self._buffer.y])
         # The window crosses to the device once, as it travels: images as uint8.

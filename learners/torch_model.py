@@ -20,7 +20,7 @@ class TorchModel:
     def __init__(self, model: str, schema: Schema, device: str) -> None:
         self._device = choose_device(device)
         self._network = Network(model, schema).to(self._device).eval()
-        self._rows = max(8, _CHUNK[self._device.type] // math.prod(schema.shape))
+        self._rows = max(8, _CHUNK[self._device.type] // math.prod(self._network.shape))
 
     def load(self, weights: bytes) -> None:
         self._network.load_weights(weights)

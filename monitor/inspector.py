@@ -79,7 +79,7 @@ class Inspector:
             self._met |= set(self._pool.cohorts) & set(self._tests.cohort)
         watched = records[:: math.ceil(len(records) / self._brief.drift.sample)]
         predicted = None if prior is None else prior.scores(watched.x).argmax(axis=1)
-        self._drift.observe(watched, predicted, self._schema.features)
+        self._drift.observe(watched, predicted, self._schema.features, self._schema.categorical)
 
     def audit(
         self, findings: Findings, model: Model, references: References, *, end_of_window: bool

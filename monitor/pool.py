@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..streams.batch import Array, Batch
+from ..streams.batch import UNLABELLED, Array, Batch
 from ..streams.holdout import Roles
 from .fingerprints import Fingerprints
 
@@ -78,7 +78,8 @@ class Pool:
         order = [name for name in self.cohorts if name not in arriving] + arriving
         active = tuple(n for n in order if n in order[-ACTIVE_COHORTS:] or n in pinned)
 
-        content, audited = records.content(), np.flatnonzero(roles.audited)
+        labelled = records.y != UNLABELLED  # the others never train, so they are on neither side
+        content, audited = records.content(), np.flatnonzero(roles.audited & labelled)
         rows = Pooled(
             records[audited],
             self.seen + audited,
@@ -88,7 +89,7 @@ class Pool:
             prior=np.full(len(audited), np.nan),
         )
         rows = self.rows.followed_by(rows) if self.rows else rows
-        prints = self.fingerprints.with_window(window, content, roles.priority)
+        prints = self.fingerprints.with_window(window, content[labelled], roles.priority[labelled])
         rows = replace(rows, copied=rows.copied | prints.copied(rows.content, rows.priority))
         pool = Pool(self.size, self.classes, rows, active, window, self.seen + len(records), prints)
 

@@ -70,7 +70,7 @@ def _checked(batches: Iterable[Batch], schema: Schema, lowest: int) -> Iterator[
                 f"record {before + wrong[0] + 1} has label {batch.y[wrong[0]]}, but the data set "
                 f"declares {len(schema.classes)} classes, numbered from 0."
             )
-        if batch.x.dtype != np.uint8 and not (finite := _sound(batch.x)).all():
+        if batch.x.dtype != np.uint8 and not (finite := _sound(batch.x, schema)).all():
             row = np.argmin(finite.reshape(len(batch), -1).all(axis=1))
             raise InputError(
                 f"record {before + row + 1} has a missing or infinite feature. Fill it in or "
@@ -82,9 +82,9 @@ def _checked(batches: Iterable[Batch], schema: Schema, lowest: int) -> Iterator[
         yield batch
 
 
-def _sound(x: Array) -> Array:
-    """Only a table's values may be missing."""
-    return ~np.isinf(x) if x.ndim == 2 else np.isfinite(x)
+def _sound(x: Array, schema: Schema) -> Array:
+    """Only a table's values may be missing: its named columns go through an encoder."""
+    return ~np.isinf(x) if schema.features and x.ndim == 2 else np.isfinite(x)
 
 
 def _by_cohort(batch: Batch) -> Iterator[tuple[str | None, Batch]]:
@@ -92,6 +92,10 @@ def _by_cohort(batch: Batch) -> Iterator[tuple[str | None, Batch]]:
         yield None, batch
         return
     changes = np.flatnonzero(batch.cohort[1:] != batch.cohort[:-1]) + 1
+    if len(changes) >= 2 * len(set(batch.cohort)):
+        # Interleaved cohorts share windows. Ending one at each change would make a window a row.
+        yield "", batch
+        return
     for start, stop in pairwise([0, *changes.tolist(), len(batch)]):
         yield batch.cohort[start], batch[start:stop]
 

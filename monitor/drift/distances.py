@@ -1,6 +1,7 @@
 """How far apart two stretches of records are, and whether chance explains it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,12 +62,21 @@ def deciles(rows: Array) -> Array:
     return np.where(present > 0, cuts, np.float32(0))
 
 
-def count_features(rows: Array, cuts: Array) -> Tally:
+def count_features(rows: Array, cuts: Array, categorical: Sequence[int] = ()) -> Tally:
+    """Categories have no order, so ten bits of their codes split them in two, ten times over.
+
+    The splits are fixed in advance. Ones chosen on the reference would make rare categories look
+    like drift.
+    """
     # Strict on both sides, so that a constant or binary feature is seen to move either way.
     counts = [(rows < cut).sum(axis=0) for cut in cuts[:5]]
     counts += [(rows > cut).sum(axis=0) for cut in cuts[5:]]
     counts.append(np.isnan(rows).sum(axis=0))
-    return Tally(len(rows), np.stack(counts, axis=1).astype(np.int32))
+    table = np.stack(counts, axis=1).astype(np.int32)
+    codes = np.nan_to_num(rows[:, list(categorical)]).astype(np.int64)
+    for bit in range(len(_DECILES)):
+        table[list(categorical), bit] = (codes >> bit & 1).sum(axis=0)
+    return Tally(len(rows), table)
 
 
 def count_ranks(rows: Array, cuts: Array) -> Tally:

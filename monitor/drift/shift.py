@@ -139,9 +139,10 @@ class DataShift(Shift):
 class TableShift(DataShift):
     names: Sequence[str] = ()
     """The columns' names. Without them, columns go by number."""
+    categorical: Sequence[int] = ()
 
     def _count(self, block: Array) -> Tally:
-        return distances.count_features(block, self._cuts)
+        return distances.count_features(block, self._cuts, self.categorical)
 
     def _compare(self, reference: Tally, recent: Tally, level: float) -> Comparison:
         return distances.compare_features(reference, recent, level)
@@ -153,6 +154,11 @@ class TableShift(DataShift):
     def _message(self, result: Comparison) -> str:
         # The cut itself is some record's value, so it stays out of a message that travels.
         column, event = result.where
+        if column in self.categorical and distances.EVENTS[event] != "missing":
+            return (
+                f"The features changed, {self._name(column)!r} most: its mix of categories moved "
+                f"by at least {abs(result.after - result.before):.0%} of the records."
+            )
         return (
             f"The features changed, {self._name(column)!r} most: its share of "
             f"{distances.EVENTS[event]} values went from {result.before:.0%} to {result.after:.0%}."

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...streams.batch import Array, Batch
+from ...streams.batch import UNLABELLED, Array, Batch
 from ...streams.errors import InputError, check_format
 from ..readings import Findings
 from .concept import ConceptDrift
@@ -51,27 +51,38 @@ class DriftWatch:
         }
 
     def observe(
-        self, records: Batch, predicted: Array | None, features: Sequence[str] = ()
+        self,
+        records: Batch,
+        predicted: Array | None,
+        features: Sequence[str] = (),
+        categorical: Sequence[int] = (),
     ) -> None:
         """Take in a sample of one window, in arrival order.
 
         `predicted` holds the classes given to it by a model that had not trained on the window.
+        `features` and `categorical` are the schema's. Unlabelled records count for data drift only.
         """
         if not len(records):
             return
         self._check(records, predicted, features)
         self._shape = list(records.x.shape[1:])
-        rows = _independent(records)
-        x, y = records.x[rows], records.y[rows]
-        if predicted is not None:
-            self._prequential.observe(records.y, np.asarray(predicted))
-            self._concept.observe(y != np.asarray(predicted)[rows])
-        self._labels.observe(y)
+        if (known := records.y != UNLABELLED).any():
+            guesses = None if predicted is None else np.asarray(predicted)[known]
+            self._observe_labels(records if known.all() else records[known], guesses)
+        x = records.x[_independent(records)]
         if x.ndim == 4:
             self._images.observe(x)
         else:
             self._table.names = tuple(features) if x.ndim == 2 else ()
+            self._table.categorical = tuple(categorical)
             self._table.observe(x.reshape(len(x), -1).astype(np.float32, copy=False))
+
+    def _observe_labels(self, records: Batch, predicted: Array | None) -> None:
+        rows = _independent(records)
+        if predicted is not None:
+            self._prequential.observe(records.y, predicted)
+            self._concept.observe((records.y != predicted)[rows])
+        self._labels.observe(records.y[rows])
 
     def report(self, findings: Findings) -> list[str]:
         """Add the standing readings and alerts to an audit, and return the kinds that fire."""
@@ -96,7 +107,7 @@ class DriftWatch:
                 f"predictions of shape {np.shape(predicted)} do not match {len(records)} records. "
                 "Give one class number for each record."
             )
-        if records.y.min() < 0:
+        if records.y.min() < UNLABELLED:
             raise InputError(f"a window has the label {records.y.min()}. Number classes from 0.")
         if len(shape) == 1 and features and not len(features) == len(set(features)) == shape[0]:
             raise InputError(

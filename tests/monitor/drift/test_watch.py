@@ -259,7 +259,7 @@ def test_a_bad_window_is_refused_and_changes_nothing(rng):
     for arguments, words in [
         (window(rng, 300, width=4), "earlier ones had"),
         ((records, predicted[:, None]), "one class number"),
-        ((Batch(records.x, records.y - 1), None), "label -1"),
+        ((Batch(records.x, records.y - 2), None), "label -2"),
         ((records, None, ["a", "b"]), "name of its own"),
         ((records, None, ["a", "b", "a"]), "name of its own"),
     ]:
