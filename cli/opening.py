@@ -12,6 +12,7 @@ from ..streams.errors import InputError
 from ..streams.log_settings import open_log
 from ..streams.run_folder import RunFolder
 from .config import Config, Table, build_config, read_table
+from .own_file import with_file_defaults
 
 MOVABLE = frozenset(
     {"name", "out", "data.path", "replay.rate"}
@@ -37,9 +38,15 @@ def resolve_config(file: Path | None, out: Path | None, overrides: Sequence[str]
         table = RunFolder.open(out).config
     else:
         table = {}
-    config = build_config(table | ({"out": out} if out else {}), overrides)
+    table = table | ({"out": out} if out else {})
+    config = build_config(table, overrides)
+    if config.data.name == "file":
+        config = build_config(with_file_defaults(table, config, overrides), overrides)
     if config.out is None:
-        raise InputError("name a config file, or a run folder with --out. Try `privdrift demo`.")
+        raise InputError(
+            "name a config file, a data file with --data, or a run folder with --out. Try "
+            "`privdrift demo`."
+        )
     return config
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,6 +15,10 @@ from .terminal import messages, printable
 if TYPE_CHECKING:
     from .config import Config
     from .jobs import Job
+
+
+def _column(text: str) -> Any:
+    return typer.Option(metavar="COLUMN", help=text)
 
 
 def demo(out: Out = None, serve: Serve = False) -> None:
@@ -31,6 +35,24 @@ def run(
         Path | None,
         typer.Argument(metavar="[CONFIG]", help="A TOML file. Default: the run folder's own."),
     ] = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="A table, or a folder of images by class.")
+    ] = None,
+    label: Annotated[str | None, _column("What to predict.")] = None,
+    id: Annotated[str | None, _column("Names each record.")] = None,
+    group: Annotated[str | None, _column("The person, if one can have several records.")] = None,
+    cohort: Annotated[str | None, _column("Records to be learned and audited together.")] = None,
+    time: Annotated[str | None, _column("Dates, whose periods are the cohorts.")] = None,
+    period: Annotated[
+        str | None, typer.Option(metavar="day|week|month", help="With --time. Default: month.")
+    ] = None,
+    decimal: Annotated[
+        str | None,
+        typer.Option(metavar="point|comma", help="The mark, if the file leaves it open."),
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The file's encoding, if not Unicode.")
+    ] = None,
     out: Out = None,
     overrides: Overrides = None,
     serve: Serve = False,
@@ -40,8 +62,18 @@ def run(
 ) -> None:
     """Replay, learn and monitor together, to the end of the stream."""
     from .opening import resolve_config
+    from .own_file import default_folder, file_overrides
 
-    status = _run_all(resolve_config(config, out, overrides or ()), serve)
+    columns = {"label": label, "id": id, "group": group, "cohort": cohort, "time": time}
+    flags = columns | {"period": period, "decimal": decimal, "encoding": encoding}
+    if data is not None and config is None:
+        out = out or default_folder(data)
+    resolved = resolve_config(config, out, [*file_overrides(data, flags), *(overrides or ())])
+    if period and not resolved.data.time:
+        raise InputError("--period needs a column of dates. Name it with --time.")
+    if any(columns.values()) and resolved.data.name in ("cifar20", "digits"):
+        raise InputError(f"the data set {resolved.data.name} has no columns. Give --data PATH.")
+    status = _run_all(resolved, serve)
     raise typer.Exit(status if fail_on_alert else 0)
 
 
@@ -69,6 +101,7 @@ def monitor(config: ConfigFile, out: Out = None, overrides: Overrides = None) ->
 
 def _run_all(config: "Config", serve: bool) -> int:
     from ..monitor.history import History
+    from .bad_records import report_bad_records
     from .gate import INCONCLUSIVE, exit_status
     from .opening import as_stored, open_run, run_name
     from .reporting import write_report
@@ -84,6 +117,7 @@ def _run_all(config: "Config", serve: bool) -> int:
         print_summary(history.audits())
         write_report(history.audits(), folder.path / "report.html", title=run_name(config))
         last = history.audit()
+    report_bad_records(config, folder)
     messages.print(printable(f"Report: {folder.path / 'report.html'}"))
     if serve:
         serve_run(config, folder)

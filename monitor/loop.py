@@ -10,6 +10,7 @@ from ..learners.settings import ReferenceSettings
 from ..learners.snapshots import Manifest
 from ..learners.teams import MODEL
 from ..streams.dataset import Schema
+from ..streams.dead_letters import count_dead_letters
 from ..streams.evaluation import read_evaluation, read_header
 from ..streams.progress import Progress, silent
 from ..streams.run import Run
@@ -55,6 +56,7 @@ def watch(
                 inspector.admit(next(plan)[1], prior)
             paired = bool(references.count) and feed.await_references(number, patience)
             findings = Findings(str(number), details=_details(manifest, header.note))
+            findings.add("bad_records", {}, count_dead_letters(stream))
             if references.count and not paired:
                 findings.warnings.append(
                     "The references were missing, so only attacks that need none were made. Run "

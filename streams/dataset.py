@@ -16,7 +16,7 @@ RESERVED_COHORTS = ("all", "recent")
 
 class DataSettings(Settings):
     name: str = "cifar20"
-    """`cifar20`, `digits`, or `module:name` of your own loader."""
+    """`file`, `cifar20`, `digits`, or `module:name` of your own loader."""
     path: Path | None = None
     """Where the data is. Without it, CIFAR-100 is downloaded."""
     order: str = "ABCD"
@@ -49,6 +49,12 @@ class DataSettings(Settings):
     """Columns to read as numbers, whatever they look like."""
     categorical: tuple[str, ...] = ()
     """Columns to read as categories, whatever they look like."""
+    encoding: str | None = None
+    """The text encoding of the file, if it is not Unicode or Windows-1252."""
+    decimal: Literal["point", "comma"] | None = None
+    """The decimal mark, if the file leaves it open."""
+    image_size: int | None = Field(None, ge=4, le=1024)
+    """The side of the square that a folder's images are cut and scaled to. Without it, up to 64."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -67,7 +73,7 @@ class Schema:
     shape: tuple[int, ...]
     """Of one record's features: (height, width, channels) for images."""
     features: tuple[str, ...] = ()
-    """The names of a table's columns."""
+    """The names of a table's columns. With them, values may be NaN, and are encoded for a model."""
     categorical: tuple[int, ...] = ()
     """Which of those columns hold `category_codes` and not amounts."""
 

@@ -148,7 +148,8 @@ def _arrays(rows: _Rows, feature: Feature) -> Array:
 
 def _finite(rows: _Rows, name: str, values: Array) -> Array:
     with np.errstate(over="ignore"):
-        values = values.astype(np.float32)
+        # One zero and one NaN, or equal records would differ in their content's hash.
+        values = np.where(np.isnan(values), np.nan, values + 0.0).astype(np.float32)
     infinite = _anywhere(np.isinf(values))
     rows.refuse(infinite, f"{quoted(name)} is infinite, or too large for a 32-bit float")
     return values

@@ -51,10 +51,14 @@ def feature_of(profile: Profile) -> Feature:
     shape = profile.shape
     if shape is None:
         return Feature(profile.name, kind_of(profile))
-    if len(shape) == 3 or (len(shape) == 2 and min(shape) >= 8):
+    if is_image_shape(shape):
         pixels = profile.whole and profile.low >= 0 and 1 < profile.high <= 255
         return Feature(profile.name, "pixels" if pixels else "image", shape)
     return Feature(profile.name, "list", shape)
+
+
+def is_image_shape(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 3 or (len(shape) == 2 and min(shape) >= 8)
 
 
 def may_be_a_group(profile: Profile) -> bool:

@@ -7,6 +7,7 @@ from ..registry import resolve
 DATASETS = {
     "cifar20": f"{__name__}.cifar20:load",
     "digits": f"{__name__}.digits:load",
+    "file": f"{__name__}.file:load",
 }
 
 
