@@ -60,11 +60,15 @@ class Auc:
         looks surer than it is.
         """
         if self.variance <= 0 or not 0 < self.value < 1:
-            reach = math.sqrt(-math.log(tail) / (2 * self.hoeffding_size))
-            return max(self.value - reach, 0.0), min(self.value + reach, 1.0)
+            return self.hoeffding_bounds(tail)
         reach = z_score(tail) * math.sqrt(self.variance) / (self.value * (1 - self.value))
         shrink, odds = math.exp(-reach), self.value / (1 - self.value)
         return odds * shrink / (1 + odds * shrink), odds / (odds + shrink)
+
+    def hoeffding_bounds(self, tail: float) -> tuple[float, float]:
+        """Wide bounds that hold for any number of units."""
+        reach = math.sqrt(-math.log(tail) / (2 * self.hoeffding_size))
+        return max(self.value - reach, 0.0), min(self.value + reach, 1.0)
 
     def alert_bounds(self, tail: float) -> tuple[float, float]:
         """`bounds`, widened to hold far out in the tail.
@@ -95,21 +99,27 @@ def _score_bound(value: float, scale: float) -> float:
 
 
 def weighted_mean(parts: Sequence[Auc], weights: Sequence[float]) -> Auc:
-    """The mean of several AUCs. A unit that is in several of them counts once."""
+    """The mean of several AUCs. A unit that is in several of them counts once.
+
+    Each side counts as Kish's effective size. Where one part has nearly all of the members and
+    another nearly all of the others, the mean rests on the few that are left.
+    """
     if len(parts) == 1:
         return parts[0]
     total = sum(weights)
     shares = [(part, weight / total) for part, weight in zip(parts, weights, strict=True)]
     known = [(part.influence, share) for part, share in shares if part.influence is not None]
-    members, nonmembers = sum(p.members for p in parts), sum(p.nonmembers for p in parts)
+    members = round(1 / sum(share**2 / part.members for part, share in shares))
+    nonmembers = round(1 / sum(share**2 / part.nonmembers for part, share in shares))
     if len(known) == len(parts):
         influence = Influence.of(
             np.concatenate([each.units for each, _ in known]),
             np.concatenate([each.terms * share for each, share in known]),
         )
         variance = float(np.square(influence.terms).sum())
-        members = int((influence.units & 1).sum())
-        nonmembers = len(influence.units) - members
+        distinct = int((influence.units & 1).sum())
+        members = min(members, distinct)
+        nonmembers = min(nonmembers, len(influence.units) - distinct)
     else:
         influence, variance = None, sum(part.variance * share**2 for part, share in shares)
     return Auc(

@@ -96,3 +96,12 @@ def test_the_mean_of_many_tiny_cohorts_has_a_true_interval():
         for _ in range(600)
     )
     assert np.mean([mean.low <= 0.8 <= mean.high for mean in means]) >= 0.93
+
+
+@pytest.mark.parametrize(("few", "size", "bounded"), [(2, 8, False), (10, 39, True)])
+def test_a_mean_of_lopsided_cohorts_counts_the_units_that_it_rests_on(few, size, bounded):
+    rng = np.random.default_rng(0)
+    parts = [Roc(*gaussians(rng, 0.6, *sides)).auc() for sides in ((500, few), (few, 500))]
+    mean = weighted_mean(parts, [1, 1])
+    assert size == round(4 / (1 / 500 + 1 / few))
+    assert (mean.members, mean.nonmembers, mean.bounded) == (size, size, bounded)
