@@ -82,6 +82,18 @@ class Roc:
         errors = allowed_errors(fpr, len(self.nonmembers))
         return int(self.found(errors + 1)) / len(self.members) if errors else None
 
+    def rate_within_tie(self, fpr: float) -> float | None:
+        """`rate` for an attacker who also accuses a random part of the tie at the threshold."""
+        m = len(self.nonmembers)
+        if not (errors := allowed_errors(fpr, m)):
+            return None
+        cut = self.nonmembers[m - errors - 1]
+        members, others = (
+            [len(side) - int(np.searchsorted(side, cut, end)) for end in ("right", "left")]
+            for side in (self.members, self.nonmembers)
+        )
+        return float(np.interp(errors, others, members)) / len(self.members)
+
     def tpr(self, fpr: float) -> Estimate | None:
         """`rate` with an interval that allows for the threshold being estimated too."""
         n, m = len(self.members), len(self.nonmembers)

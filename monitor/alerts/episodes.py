@@ -68,7 +68,7 @@ class Episodes:
                     found = sentences.finding(
                         kind, label, test.value, line, previous.get(label), changes.get(label)
                     )
-                    text = sentences.message(findings.snapshot, self._attack, found, drifting)
+                    text = sentences.message(findings, self._attack, found, drifting)
                     self._firing[key] = Alert(kind, label, findings.snapshot, text)
             for label in allowances:
                 if (kind, label) not in self._firing:

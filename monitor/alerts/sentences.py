@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..comparisons import CLASS, cohort_name
-from ..readings import ALL, RECENT
+from ..readings import ALL, RECENT, Findings
 from .baseline import Change
 from .checks import BUDGET, RISE
 
@@ -44,7 +44,22 @@ def finding(
     )
 
 
-def message(snapshot: str, attack: str, found: str, drifting: Sequence[str]) -> str:
-    signals = ", ".join(kind.replace("_", " ") for kind in sorted(set(drifting)))
-    context = f"Also moving then: {signals}." if signals else "No drift alert was firing then."
-    return f"At snapshot {snapshot}, the {attack} attack {found}. {context}"
+def message(findings: Findings, attack: str, found: str, drifting: Sequence[str]) -> str:
+    return (
+        f"At snapshot {findings.snapshot}, the {attack} attack {found}. "
+        f"{_context(findings, drifting)}"
+    )
+
+
+def _context(findings: Findings, drifting: Sequence[str]) -> str:
+    """A signal is called quiet only if it was tested."""
+    if drifting:
+        return f"Also moving then: {_signals(drifting)}."
+    tested = [reading.labels["kind"] for reading in findings.select("alert")]
+    if quiet := [kind for kind in tested if not kind.startswith("mia_")]:
+        return f"Tested and quiet then: {_signals(quiet)}."
+    return "Drift was not measured then."
+
+
+def _signals(kinds: Sequence[str]) -> str:
+    return ", ".join(kind.replace("_", " ") for kind in sorted(set(kinds)))

@@ -137,3 +137,16 @@ def test_drift_alerts_are_kept_and_do_not_touch_the_verdict():
 def test_settings_out_of_range_are_refused(values):
     with pytest.raises(ValidationError):
         AlertSettings(**values)
+
+
+@pytest.mark.parametrize(
+    ("tested", "ending"),
+    [([], "Drift was not measured then."), (["label_drift"], "quiet then: label drift.")],
+)
+def test_a_message_calls_only_tested_drift_signals_quiet(tested, ending):
+    findings = Findings("1")
+    for kind in tested:
+        findings.add("alert", {"kind": kind, "cohort": "recent"}, 0)
+    sample, scores = exactly(0.8)
+    Run().auditor.audit(findings, sample, {"loss": scores}, end_of_window=True)
+    assert [alert.message.endswith(ending) for alert in findings.alerts] == [True, True]

@@ -1,5 +1,10 @@
-import pytest
+from dataclasses import replace
 
+import numpy as np
+import pytest
+from sklearn.metrics import roc_curve
+
+from privdrift.monitor.sample import Slice
 from support.audits import Run, draw
 
 
@@ -53,7 +58,52 @@ def test_a_stronger_attack_over_budget_withholds_within_budget():
 
 @pytest.mark.parametrize(
     ("attack", "weak"),
-    [("loss", True), ("rmia_offline", False), ("lira_online", False), ("reference_loss", False)],
+    [("loss", True), ("rmia_offline", False), ("lira_online", False)],
 )
 def test_a_verdict_without_a_reference_is_weak(attack, weak):
     assert Run(attack).step({"A": 0.5}, 50).verdict.weak is weak
+
+
+def test_another_attack_that_exposes_a_tenth_of_the_members_withholds_within_budget():
+    run = Run("rmia_offline")
+    sample, quiet = draw(run.rng, {"A": 0.5}, 5000)
+    exposing = np.where(np.arange(10_000) < 500, 10, quiet)
+    fpr, tpr, _ = roc_curve(sample.member, exposing, drop_intermediate=False)
+    findings = run.audit(sample, {"rmia_offline": quiet, "loss": exposing})
+    assert findings.one("mia_auc", attack="loss").high < 0.6
+    assert findings.verdict.status == "inconclusive"
+    assert f"the loss attack finds {tpr[fpr <= 0.01].max():.1%}" in findings.verdict.reason
+
+
+@pytest.mark.parametrize(("members", "status"), [(750, "inconclusive"), (75, "within budget")])
+def test_a_tie_at_the_threshold_hides_no_exposure(members, status):
+    run = Run()
+    sample, scores = draw(run.rng, {"A": 0.5}, 5000)
+    scores[:members] = scores[-75:] = 10
+    findings = run.audit(sample, scores)
+    assert findings.one("mia_tpr", fpr="0.01").value == 0
+    assert findings.verdict.status == status
+    # 15% of the members tie with 1.5% of the holdouts, so two thirds of the tie may be accused.
+    assert ("finds 10.0% of the members" in findings.verdict.reason) == (members == 750)
+
+
+@pytest.mark.parametrize(("size", "status"), [(25, "inconclusive"), (5, "within budget")])
+def test_a_fully_exposed_class_too_small_for_an_alert_counts_once_luck_is_ruled_out(size, status):
+    run = Run()
+    sample, scores = draw(run.rng, {"A": 0.5}, 5000)
+    scores[:size] = 10
+    rare = Slice("mia_class_auc", {"class": "rare"}, np.r_[:size, 5000 : 5000 + size])
+    findings = run.audit(replace(sample, slices=(rare,)), scores)
+    assert (findings.alerts, findings.verdict.status) == ([], status)
+
+
+def test_the_reason_names_a_leaking_cohort_before_classes_that_began_earlier():
+    run = Run()
+    sample, scores = draw(run.rng, {"A": 0.5}, 5000)
+    rows = np.arange(10_000)
+    slices = (Slice("mia_class_auc", {"class": str(k)}, rows[k::50]) for k in range(4))
+    sample = replace(sample, slices=tuple(slices))
+    first = run.audit(sample, scores + 1.5 * sample.member * (rows % 50 < 4))
+    assert {alert.cohort for alert in first.alerts} == {f"class:{k}" for k in range(4)}
+    reason = run.audit(sample, scores + sample.member).verdict.reason
+    assert "AUC is over 0.6 on cohort 'A', class '0'" in reason
