@@ -126,7 +126,11 @@ def _print_json(history: "list[Findings]") -> None:
     for findings in history:
         typer.echo("\n".join(reading.to_json() for reading in findings.readings))
     last = history[-1]
-    notes = [f"note: {warning}" for findings in history for warning in findings.warnings]
+    warned = {warning: findings for findings in history for warning in findings.warnings}
+    notes = [
+        f"note{'' if at is last else f' on snapshot {at.snapshot}'}: {warning}"
+        for warning, at in warned.items()
+    ]
     notes += [f"no {gap.metric}: {gap.reason}" for gap in last.gaps]
     notes += [f"alert: {alert.message}" for alert in last.alerts]
     if last.verdict:

@@ -1,17 +1,20 @@
 """Audits as tables and sentences for the terminal."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from ..monitor.readings import ALL, RECENT, Alert, Findings, Reading
+from ..monitor.alerts.verdict import cohorts_first
+from ..monitor.readings import ALL, RECENT, Alert, Findings, Gap, Reading
 from .terminal import printable, results
 
 _COLOURS = {"over budget": "red", "within budget": "green", "inconclusive": "yellow"}
 _MOST_ALERTS = 12
 _MOST_GAPS = 4
+_MOST_WARNINGS = 12
 _FOUND = "found at\n1% FPR"
 _LEGEND = (
     "AUC is the chance that the attack ranks a record that was trained on (a member) above one "
@@ -25,8 +28,14 @@ def print_summary(history: Iterable[Findings], most_rows: int | None = 12) -> No
     """The course of a run, thinned to `most_rows`, then its last audit in full."""
     rows: list[list[str]] = []
     episodes: dict[tuple[str, str, str], Alert] = {}
+    warned: dict[str, tuple[str, str]] = {}
     last = None
     for last in history:
+        for warning in last.warnings:
+            # Warnings that differ only in their numbers make one line, which is the latest.
+            kind = re.sub(r"\d[\d,.]*", "", warning)
+            warned.pop(kind, None)
+            warned[kind] = last.snapshot, warning
         rows.append(_course_row(last))
         for alert in last.alerts:
             episodes.setdefault((alert.kind, alert.cohort, alert.since), alert)
@@ -42,6 +51,11 @@ def print_summary(history: Iterable[Findings], most_rows: int | None = 12) -> No
     firing = {(alert.kind, alert.cohort, alert.since) for alert in last.alerts}
     for alert in [alert for key, alert in episodes.items() if key not in firing][-_MOST_ALERTS:]:
         _say(f"Ended: {alert.kind}, raised at snapshot {alert.since}. {alert.message}", "dim")
+    earlier = [entry for entry in warned.values() if entry[1] not in last.warnings]
+    if (more := len(earlier) - _MOST_WARNINGS) > 0:
+        _say(f"{more} older warnings are not shown.", "dim")
+    for snapshot, warning in earlier[-_MOST_WARNINGS:]:
+        _say(f"Earlier warning, last at snapshot {snapshot}: {warning}", "yellow")
     print_verdict(last)
 
 
@@ -51,13 +65,13 @@ def print_verdict(findings: Findings) -> None:
     for warning in findings.warnings:
         _say(f"Warning: {warning}", "yellow")
     unmeasured = dict.fromkeys(
-        f"Not measured: {gap.metric} ({gap.reason})."
+        f"Not measured: {_unmeasured(gap)} ({gap.reason})."
         for gap in findings.gaps
         if gap.metric in ("mia_auc", "alert") or gap.labels.get("fpr") == "0.01"
     )
     for sentence in list(unmeasured)[:_MOST_GAPS]:
         _say(sentence, "dim")
-    for alert in findings.alerts[:_MOST_ALERTS]:
+    for alert in cohorts_first(findings.alerts)[:_MOST_ALERTS]:
         _say(f"ALERT {alert.kind}, since snapshot {alert.since}: {alert.message}", "red")
     if (more := len(findings.alerts) - _MOST_ALERTS) > 0:
         _say(f"{more} more alerts are firing; the report lists them all.", "red")
@@ -66,6 +80,14 @@ def print_verdict(findings: Findings) -> None:
         style = f"bold {_COLOURS[verdict.status]}"
         _say(f"Verdict on snapshot {findings.snapshot}: {verdict.status}{weak}.", style)
         _say(verdict.reason)
+
+
+def _unmeasured(gap: Gap) -> str:
+    if "kind" in gap.labels:
+        return f"the {gap.labels['kind']} alert"
+    if gap.labels.keys() == {"attack"}:
+        return f"the {gap.labels['attack']} attack"
+    return gap.metric
 
 
 def _course_row(findings: Findings) -> list[str]:

@@ -16,7 +16,7 @@ from ..streams.tables.piece import Piece
 from ..streams.tables.reader import read_table
 from ..streams.tables.source import Source, quoted
 from .score_file_cells import read_classes, read_logits, read_losses, read_members, read_names
-from .score_file_columns import ColumnNames, Layout, find_layout
+from .score_file_columns import ColumnNames, Layout, Outputs, find_layout
 
 MAX_VALUES = 100_000_000
 """Cells in use. A whole file's are in memory at once, since ranks need every score."""
@@ -101,6 +101,8 @@ class _Table:
         notes = [*self.source.notes, *self.layout.notes]
         for role, numbers in self.numbers.items():
             notes += _near_twins(role, numbers)
+        if self.layout.outputs:
+            notes += _unused_outputs(self.layout.outputs, columns["label"])
         moments = columns.pop("snapshot", None)
         if moments is None:
             snapshots = [self._records(None, columns)]
@@ -183,6 +185,18 @@ def _on_both_sides(ids: Array, member: Array) -> tuple[int, int] | None:
         if name in shared and member[first.setdefault(name, at)] != member[at]:
             return first[name], at
     return None
+
+
+def _unused_outputs(outputs: Outputs, labels: Array) -> list[str]:
+    """Logits have no sum to check, so a column such as `logit_max` would pass for a class."""
+    unused = np.flatnonzero(np.bincount(labels, minlength=len(outputs.classes)) == 0)
+    if outputs.kind != "logit" or len(outputs.columns) == 1 or not len(unused):
+        return []
+    more = f" (and {len(unused) - 1:,} more)" if len(unused) > 1 else ""
+    return [
+        f"Column {quoted(outputs.columns[unused[0]])}{more} counts as a class's logit, but no "
+        "record has that label. If it is something else, rename it: it distorts every score."
+    ]
 
 
 def _near_twins(role: str, names: Iterable[str]) -> list[str]:

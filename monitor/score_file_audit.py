@@ -25,7 +25,8 @@ _MIX_LEAST_DISTANCE = 0.05
 
 
 def audit_score_file(file: ScoreFile, settings: AlertSettings) -> Iterator[Findings]:
-    auditor = Auditor(settings, _primary(file.snapshots[0]), coins=False)
+    primary = _primary(file.snapshots[0])
+    auditor = Auditor(settings, primary, coins=False)
     for records in file.snapshots:
         findings = Findings(records.snapshot, warnings=[DRAWN_ALIKE, *file.notes])
         if warning := _label_mix_warning(records):
@@ -38,6 +39,11 @@ def audit_score_file(file: ScoreFile, settings: AlertSettings) -> Iterator[Findi
         slices = _class_slices(records, file.classes, findings)
         sample = Sample(records.member, records.id, records.cohorts, slices=slices)
         scores, losses = _attack(records, file.from_probabilities)
+        if (scores[primary] == scores[primary][0]).all():
+            findings.warnings.append(
+                f"The {primary} attack gives every record the same score, so it can "
+                "find nothing. Check how the file was made."
+            )
         auditor.audit(findings, sample, scores, end_of_window=True, losses=losses)
         yield findings
 
@@ -101,12 +107,19 @@ def _label_mix_warning(records: Records) -> str | None:
     if records.label is None:
         return None
     statistic, freedom, distances, sizes = 0.0, 0, [], []
-    for rows in records.cohorts.values() or [slice(None)]:
+    for rows in records.cohorts.values() or [np.arange(len(records.member))]:
+        if records.id is not None:
+            # One person's rows are not independent draws, so one of them stands for all.
+            rows = np.fromiter(dict(zip(records.id[rows], rows, strict=True)).values(), np.intp)
         member = records.member[rows]
         share = member.mean()
         if share in (0, 1):
             continue
-        _, label, totals = np.unique(records.label[rows], return_inverse=True, return_counts=True)
+        label = records.label[rows]
+        # The test fails where a side expects under one record of a class, so those are merged.
+        rare = np.bincount(label)[label] * min(share, 1 - share) < 1
+        merged = np.where(rare, -1, label)
+        _, label, totals = np.unique(merged, return_inverse=True, return_counts=True)
         excess = np.bincount(label, member) - share * totals
         statistic += (excess**2 / totals).sum() / (share * (1 - share))
         freedom += len(totals) - 1
@@ -122,5 +135,5 @@ def _label_mix_warning(records: Records) -> str | None:
     return (
         f"The label mixes of members and non-members differ (total variation {distance:.2f}), so "
         "they were probably not drawn alike. An attack can then tell them apart by class alone: "
-        "trust the AUCs within classes."
+        "trust the AUCs within classes, which --report and --json give."
     )

@@ -137,3 +137,18 @@ def test_an_audit_of_class_outputs_imports_no_slow_library(tmp_path):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported
     assert imported.isdisjoint({"torch", "sklearn", "river", "matplotlib", "scipy.stats", "kafka"})
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_a_warning_on_an_earlier_snapshot_is_shown_with_that_snapshot(privdrift, tmp_path, flags):
+    member, snapshot = np.arange(400) % 2, np.repeat([7, 8], 200)
+    label = np.where(snapshot == 7, member, np.arange(400) // 2 % 2)
+    path = tmp_path / "scores.npz"
+    np.savez(path, member=member, snapshot=snapshot, label=label, loss=np.arange(400.0))
+    text = "".join(privdrift(path, *flags)[1:])
+    assert "snapshot 7: The label mixes of members and non-members differ" in text
+    assert text.count("The result holds only if") == 1
+
+
+def test_the_table_says_which_alert_could_not_be_tested(privdrift, scores):
+    assert "Not measured: the mia_budget alert (" in privdrift(scores(gap=0, rows=20)[0])[1]

@@ -10,7 +10,7 @@ from privdrift.attacks.evidence import Evidence
 from privdrift.attacks.scores import ATTACKS, loss_of, margin
 from privdrift.monitor import score_file
 from privdrift.monitor.alerts import AlertSettings
-from privdrift.monitor.score_file import read_score_file
+from privdrift.monitor.score_file import Records, ScoreFile, read_score_file
 from privdrift.monitor.score_file_audit import audit_score_file
 from privdrift.monitor.score_file_columns import ColumnNames
 from privdrift.monitor.score_file_writer import write_exposed, write_outputs
@@ -265,3 +265,35 @@ def test_the_most_exposed_come_first_and_unscored_records_never(tmp_path):
     with (tmp_path / "exposed.csv").open() as file:
         rows = [(row["rank"], row["id"], row["score"]) for row in csv.DictReader(file)]
     assert rows == [("1", "'=b", "inf"), ("2", "d", "2.0"), ("3", "a", "1.0")]
+
+
+def test_label_mixes_that_differ_only_by_chance_are_rarely_warned_of():
+    def warned(**columns):
+        records = Records("1", cohorts={}, loss=rng.random(len(columns["member"])), **columns)
+        file = ScoreFile([records], list(map(str, range(300))), [], False)
+        return "label mixes" in " ".join(next(audit_score_file(file, AlertSettings())).warnings)
+
+    rng, person = np.random.default_rng(0), np.repeat(np.arange(100), 20)
+    ids = person.astype(str).astype(object)
+    people = [
+        warned(member=person < 50, id=ids, label=rng.integers(5, size=100)[person])
+        for _ in range(20)
+    ]
+    long_tail = [
+        warned(member=np.arange(3000) < 20, label=rng.zipf(1.5, 3000) % 100) for _ in range(40)
+    ]
+    # At level 0.01, three or more of 60 have a chance of 2%.
+    assert sum(people + long_tail) < 3
+    assert warned(member=person < 50, id=ids, label=person // 50)
+
+
+def test_a_logit_column_that_is_no_records_label_is_pointed_out(audit):
+    columns = {"member": MEMBER, "label": LABELS, **spread("logit_", LOGITS)}
+    assert len(audit(table(**columns))[0].warnings) == 2
+    [findings] = audit(table(**columns, logit_max=LOGITS.max(axis=1)))
+    assert "Column 'logit_max' counts as a class's logit" in findings.warnings[1]
+
+
+def test_a_file_whose_losses_are_all_the_same_is_warned_of(audit):
+    [findings] = audit(table(member=MEMBER, loss=np.full(ROWS, np.inf)))
+    assert "every record the same score" in findings.warnings[1]
