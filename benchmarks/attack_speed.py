@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from privdrift.attacks import Evidence
-from privdrift.attacks.scores import ATTACKS, population_share
+from privdrift.attacks.scores import ATTACKS
+from privdrift.attacks.scores.rmia import population_share
 from privdrift.monitor.alerts import AlertSettings
 from privdrift.monitor.score_file import read_score_file
 from privdrift.monitor.score_file_audit import audit_score_file

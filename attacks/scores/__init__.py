@@ -4,13 +4,15 @@ from ..evidence import Attack
 from .attacker import trained
 from .entropies import entropy, modified_entropy
 from .lira import lira_offline, lira_online
-from .margin import loss_of, margin
+from .margin import loss_of as loss_of
+from .margin import margin as margin
 from .outputs import confidence, correctness, loss
-from .rmia import population_share, rmia_offline, rmia_online
+from .rmia import rmia_offline, rmia_online
 from .snapshot import snapshot_difference, snapshot_ratio
-from .thresholds import class_threshold, threshold_accuracy
+from .thresholds import class_threshold
+from .thresholds import threshold_accuracy as threshold_accuracy
 
-__all__ = ["ATTACKS", "loss_of", "margin", "population_share", "threshold_accuracy"]
+__all__: list[str] = []
 
 ATTACKS: dict[str, Attack] = {
     "loss": Attack(loss),

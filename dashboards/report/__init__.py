@@ -1,5 +1,5 @@
 """The HTML report."""
 
-from .page import render
+from .page import render as render
 
-__all__ = ["render"]
+__all__: list[str] = []

@@ -1,5 +1,5 @@
 """Privacy alerts and the verdict."""
 
-from .settings import AlertSettings
+from .settings import AlertSettings as AlertSettings
 
-__all__ = ["AlertSettings"]
+__all__: list[str] = []

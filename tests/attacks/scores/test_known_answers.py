@@ -8,8 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from privdrift.attacks.evidence import Evidence
-from privdrift.attacks.scores import ATTACKS, loss_of, margin, population_share, threshold_accuracy
+from privdrift.attacks.scores import ATTACKS, loss_of, margin, threshold_accuracy
 from privdrift.attacks.scores.attacker import _logistic_regression
+from privdrift.attacks.scores.rmia import population_share
 
 RNG = np.random.default_rng(0)
 LOGITS = RNG.normal(scale=2, size=(50, 4))
