@@ -44,11 +44,13 @@ def cohort_title(label: str) -> str:
 def per_hundred(share: float) -> str:
     """Whole where that loses little, and never rounded to none or to all.
 
-    >>> [per_hundred(share) for share in (0, 0.0004, 0.057, 0.184, 0.998)]
-    ['0', '0.04', '5.7', '18', '99.8']
+    >>> [per_hundred(share) for share in (0, 0.0004, 0.057, 0.184, 0.99551, 0.9999999, 1)]
+    ['0', '0.04', '5.7', '18', '99.6', '99.99999', '100']
     """
     count = 100 * share
-    return f"{count:.5g}" if count >= 99.5 else f"{float(f'{count:.2g}'):g}"
+    if count >= 99.5:
+        return f"{100 - float(f'{100 - count:.1g}'):.12g}"
+    return f"{float(f'{count:.2g}'):g}"
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:
