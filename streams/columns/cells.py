@@ -87,6 +87,16 @@ def numbers(piece: Piece, name: str) -> tuple[Array, Array]:
     return values, np.isnan(values) & cells.is_valid().to_numpy(zero_copy_only=False)
 
 
+def python_values(column: pa.Array) -> list[object]:
+    """Python's dates cannot hold every time that Arrow's can."""
+    try:
+        return column.to_pylist()
+    except (OverflowError, ValueError):
+        if len(column) == 1:
+            return ["(a time out of range)"]
+        return [python_values(column[at : at + 1])[0] for at in range(len(column))]
+
+
 def holds_numbers(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
@@ -115,7 +125,7 @@ def _strings(column: pa.Array) -> pa.Array:
     try:
         text = column.cast(pa.string())
     except pa.ArrowException:
-        return pa.array([_spelled(value) for value in column.to_pylist()], pa.string())
+        return pa.array([_spelled(value) for value in python_values(column)], pa.string())
     if pa.types.is_timestamp(column.type):
         return pc.replace_substring_regex(text, r"( 00:00:00)?(\.0+)?$", "")
     return text

@@ -14,7 +14,16 @@ from ..dead_letters import Rejected
 from ..tables.kernels import pc
 from ..tables.piece import Piece
 from ..tables.source import quoted
-from .cells import MISSING, as_piece, canonical, column_of, distinct, header_rows, numbers
+from .cells import (
+    MISSING,
+    as_piece,
+    canonical,
+    column_of,
+    distinct,
+    header_rows,
+    numbers,
+    python_values,
+)
 from .layout import Feature, Layout
 from .limits import MAX_CLASSES, MAX_NAME
 from .lists import arrays
@@ -103,7 +112,7 @@ class _Rows:
         if not places:
             return []
         shown = list(piece.columns.items())[:_SHOWN_CELLS]
-        cells = {name: _python(column.take(places)) for name, column in shown}
+        cells = {name: python_values(column.take(places)) for name, column in shown}
         return [
             Rejected(
                 f"{piece.source.name}, row {piece.rows[at]}",
@@ -112,11 +121,6 @@ class _Rows:
             )
             for row, at in enumerate(places)
         ]
-
-
-def _python(column: pa.Array) -> list[object]:
-    # Python's dates cannot hold every time that Arrow's can.
-    return (canonical(column) if pa.types.is_temporal(column.type) else column).to_pylist()
 
 
 def _features(rows: _Rows, layout: Layout) -> Array:

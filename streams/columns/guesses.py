@@ -1,9 +1,11 @@
 """What a column is, judged by its name and its profile."""
 
 import re
+from collections.abc import Iterable
 from typing import Literal
 
 from ..errors import InputError
+from ..tables.names import fold
 from ..tables.source import quoted
 from .layout import Feature
 from .limits import MAX_CLASSES
@@ -16,6 +18,7 @@ _UNITS = r"(patient|subject|user|customer|client|person|member|participant|accou
 _ID_NAME = re.compile(
     rf"{_UNITS}(id|no|nr|nbr|num|number|key|name)?|index|idx|unnamed0|indexlevel0"
 )
+_AMOUNT = r"^-?(\p{Sc} ?-?\d[\d.,' ]*|\d[\d.,' ]*[\s\x{a0}]?(\p{Sc}|%|°?\pL{1,3}))$"
 _ADD = "List it in data.numeric or data.categorical to use it"
 
 
@@ -30,6 +33,12 @@ def why_left_out(profile: Profile) -> str | None:
     if profile.holds_dates:
         return "it holds times. Name it as the time to make cohorts of it"
     different = len(profile.values)
+    if (
+        different > _FEW
+        and kind_of(profile) == "category"
+        and profile.share_matching(_AMOUNT) > 0.9
+    ):
+        return "it holds numbers with a unit or currency sign. Save them as plain numbers"
     if _is_named_as_id(profile) and (different > _MANY or profile.repeats < 1.05):
         return f"it looks like an id. {_ADD}"
     if kind_of(profile) == "number":
@@ -50,7 +59,7 @@ def kind_of(profile: Profile) -> Literal["number", "category"]:
 def feature_of(profile: Profile) -> Feature:
     shape = profile.shape
     if shape is None:
-        return Feature(profile.name, kind_of(profile))
+        return Feature(profile.name, "category" if _is_named_as_id(profile) else kind_of(profile))
     if is_image_shape(shape):
         pixels = profile.whole and profile.low >= 0 and 1 < profile.high <= 255
         return Feature(profile.name, "pixels" if pixels else "image", shape)
@@ -69,6 +78,15 @@ def may_be_a_group(profile: Profile) -> bool:
         return len(profile.values) > 10
     coded = kind_of(profile) == "category" and profile.share_matching(r"^\S*(\d\d|@)\S*$") > 0.9
     return coded and len(profile.values) > _MANY
+
+
+def lookalikes(classes: Iterable[str]) -> tuple[str, str] | None:
+    """Two classes that differ only in letter case, spacing or a full stop at the end."""
+    seen: dict[str, str] = {}
+    for name in classes:
+        if (first := seen.setdefault(fold(name).rstrip("."), name)) != name:
+            return first, name
+    return None
 
 
 def check_label(profile: Profile, place: str, *, trusted: bool) -> None:
@@ -101,5 +119,5 @@ def check_label(profile: Profile, place: str, *, trusted: bool) -> None:
 def _is_named_as_id(profile: Profile) -> bool:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", profile.name)
     words = re.findall(r"[^\W_]+", spaced.lower()) or [""]
-    named = {words[0], words[-1]} & _ID_WORDS or _ID_NAME.fullmatch("".join(words))
+    named = words[0] == "id" or words[-1] in _ID_WORDS or _ID_NAME.fullmatch("".join(words))
     return bool(named) and (profile.whole or kind_of(profile) == "category")

@@ -12,7 +12,7 @@ from ..tables.names import fold
 from ..tables.piece import Piece
 from ..tables.source import Source, quoted
 from .cells import as_piece, column_of, header_rows
-from .guesses import check_label, feature_of, may_be_a_group, why_left_out
+from .guesses import check_label, feature_of, lookalikes, may_be_a_group, why_left_out
 from .layout import ROLES, Feature, Layout, Role
 from .limits import MAX_CLASSES, MAX_FEATURES, MAX_IMAGE_VALUES
 from .periods import FORMATS, days
@@ -102,10 +102,16 @@ class _Survey:
                 f"{unlabelled:,} of {self.rows:,} records have no label (it is empty, or a mark "
                 "such as NA). They count for data drift only."
             )
+        classes = class_order(label.values.to_pylist())
+        if alike := lookalikes(classes):
+            warnings.append(
+                f"The labels {quoted(alike[0])} and {quoted(alike[1])} are read as two classes. If "
+                "they are one, spell them alike."
+            )
         return Layout(
             roles,
             features,
-            class_order(label.values.to_pylist()),
+            classes,
             tuple(self._all("attributes")),
             settings.period,
             self._time_format(roles["time"]) if "time" in roles else "iso",
@@ -135,6 +141,9 @@ class _Survey:
                 continue
             if name in ignored:
                 left_out[name] = "data.ignore lists it"
+            elif name in numeric and profile.others > profile.numbers:
+                cause = "data.numeric lists it, but most of its cells are not numbers."
+                raise self.source.fault(f"{cause} Correct them, or take it off.", column=name)
             elif profile.shape is None and (name in numeric or name in categorical):
                 features.append(Feature(name, "number" if name in numeric else "category"))
             elif reason := why_left_out(profile):

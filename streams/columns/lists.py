@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..batch import Array
 from ..tables.kernels import pc
-from .cells import holds_numbers
+from .cells import holds_numbers, python_values
 
 _SAMPLE = 25
 
@@ -19,7 +19,7 @@ def usual_shape(column: pa.Array) -> tuple[int, ...] | None:
     head = column[:1000].drop_null()[: 1 if pa.types.is_fixed_size_list(column.type) else _SAMPLE]
     if not len(head) or not (_is_list(column.type) or column.type == pa.string()):
         return None
-    shapes = Counter(getattr(_array(cell), "shape", None) for cell in head.to_pylist())
+    shapes = Counter(getattr(_array(cell), "shape", None) for cell in python_values(head))
     return shapes.most_common(1)[0][0]
 
 
@@ -29,7 +29,7 @@ def arrays(column: pa.Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
     if (regular := _regular(column, shape)) is not None:
         return regular, wrong
     values = np.full((len(column), *shape), np.nan)
-    for at, cell in enumerate(column.to_pylist()):
+    for at, cell in enumerate(python_values(column)):
         if (array := _array(cell)) is not None and array.shape == shape:
             values[at] = array
         else:

@@ -7,12 +7,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from privdrift.learners.seams import WEIGHTS
+from privdrift.learners.settings import LearnerSettings
+from privdrift.learners.torch_learner import TorchLearner
+from privdrift.learners.torch_model import TorchModel
 from privdrift.monitor.drift.settings import DriftSettings
 from privdrift.monitor.drift.watch import DriftWatch
 from privdrift.monitor.readings import Findings
 from privdrift.streams.batch import Batch
 from privdrift.streams.dataset import DataSettings
-from privdrift.streams.datasets import cifar20
+from privdrift.streams.datasets import cifar20, load_dataset
 
 
 def follow(records, size, learn=True):
@@ -64,3 +68,24 @@ def test_cifar20_partitions_drift_unless_they_are_mixed_evenly(real_data, mixing
     settings = DataSettings(path=real_data / "cifar100", mixing=mixing, limit=2000)
     records = Batch.concat(list(cifar20.load(settings, 7).records()))
     assert follow(records, 2000, learn=False) == [[], kinds, kinds, kinds]
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_the_built_in_mlp_sees_concept_drift_on_electricity_only_in_order(real_data, shuffled):
+    settings = DataSettings(
+        name="file", path=real_data / "tables/electricity.csv.gz", label="class"
+    )
+    dataset = load_dataset(settings, 0)
+    records = Batch.concat(list(dataset.records()))
+    if shuffled:
+        records = records[np.random.default_rng(0).permutation(len(records))]
+    learner = TorchLearner(LearnerSettings(model="mlp", device="cpu"), dataset.schema, b"key")
+    model, watch = TorchModel("mlp", dataset.schema, "cpu"), DriftWatch(DriftSettings())
+    fired = set()
+    for number, start in enumerate(range(0, len(records), 2000), 1):
+        window = records[start : start + 2000]
+        watch.observe(window, model.scores(window.x).argmax(axis=1) if start else None)
+        fired |= set(watch.report(Findings(str(number))))
+        list(learner.learn(window, number, 1))
+        model.load(learner.snapshot()[WEIGHTS])
+    assert fired == set() if shuffled else "concept_drift" in fired

@@ -113,3 +113,38 @@ def test_a_time_gives_its_day_week_or_month(cell):
 def test_a_reserved_cohort_name_is_kept_apart_from_the_reading_of_that_name():
     done = read({"y": [0, 1], "n": [1, 2], "c": ["all", "NA"]}, cohort="c")
     assert done.batch.cohort.tolist() == ["c=all", "NA"]
+
+
+ODD_COLUMNS = [
+    pa.array([b"\xff\x00", None]),
+    pa.array([2**64 - 1, 0], pa.uint64()),
+    pa.array([1e300, float("-inf")]),
+    pa.array(np.array([1.5, np.nan], np.float16)),
+    pa.array([2**62, None], pa.timestamp("s")),
+    pa.array([-(2**62), 5], pa.timestamp("ns", "Europe/Paris")),
+    pa.array([5, None], pa.duration("s")),
+    pa.array([5, None], pa.time32("s")),
+    pa.array([[["a"]], None]),
+    pa.array([[], [None]]),
+    pa.array([[{"a": 1}], []]),
+    pa.array([[2**62], []], pa.list_(pa.timestamp("s"))),
+    pa.array([True, None]),
+    pa.array(["1,234", "[" * 5000]),
+    pa.array(["9" * 400, "0001-01-01T00:00+05:00"]),
+    pa.array(["a", None]).dictionary_encode(),
+    pa.nulls(2),
+]
+
+
+@pytest.mark.parametrize("column", ODD_COLUMNS, ids=lambda column: str(column.type))
+def test_a_column_of_any_type_in_any_part_is_kept_or_rejected(column):
+    features = [Feature("c", kind) for kind in ("number", "category")]
+    features += [Feature("c", "list", (1,)), Feature("c", "pixels", (8, 8))]
+    layouts = [layout_with(feature) for feature in features]
+    layouts += [layout_with(**{role: "c"}) for role in ("label", "id", "group", "cohort", "time")]
+    table = pa.table({"y": ["no", "yes"], "age": [1, 2], "c": column})
+    for layout in layouts:
+        done = convert(table, layout, most_classes=5)
+        assert len(done.batch) == done.kept.sum() == 2 - len(done.rejected)
+        assert not np.isinf(done.batch.x).any()
+    assert infer_layout([table], DataSettings(label="y")).features[0] == AGE

@@ -53,6 +53,8 @@ def test_a_type_follows_from_the_cells(cells, kind):
         ("c", [f"said {n} things" for n in range(ROWS)], "free text"),
         ("c", ["2024-03-01 10:00"] * ROWS, "times"),
         ("c", [""] * ROWS, "empty"),
+        ("c", [f"${n % 50},000.50" for n in range(ROWS)], "currency"),
+        ("c", [f"{n % 50} kg" for n in range(ROWS)], "unit"),
     ],
 )
 def test_ids_and_free_text_are_features_only_on_request(name, cells, reason):
@@ -82,6 +84,11 @@ def test_a_regression_target_is_refused_unless_declared_classes(cells):
     with pytest.raises(InputError, match="regression target"):
         layout_of({"y": cells})
     assert len(layout_of({"y": cells}, categorical=("y",)).classes) == len(set(cells))
+
+
+def test_labels_that_differ_only_in_spelling_are_pointed_out():
+    [warning] = layout_of({"y": ["<=50K", "<=50K.", ">50K"] * (ROWS // 3)}).warnings
+    assert "'<=50K' and '<=50K.'" in warning
 
 
 def test_a_hundred_numbered_classes_are_classes_in_their_order():

@@ -118,6 +118,7 @@ def test_a_limit_counts_in_each_cohort(tmp_path):
         ({"label": None}, "--label"),
         ({"label": "pad"}, "Did you mean 'paid'"),
         ({"label": "size"}, "regression target"),
+        ({"numeric": ("town",)}, "not numbers"),
         ({"time": "town"}, "found no time"),
         ({"ignore": ("size", "town")}, "no column is left"),
     ],
