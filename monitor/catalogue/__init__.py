@@ -3,10 +3,11 @@
 from .alerts import ALERTS
 from .drift import DRIFT
 from .membership import MEMBERSHIP
-from .metric import PREFIX, Metric
+from .metric import PREFIX as PREFIX
+from .metric import Metric as Metric
 from .pipeline import HEALTH, PIPELINE
 
-__all__ = ["AUDIT_METRICS", "HEALTH_METRICS", "METRICS", "PREFIX", "Metric"]
+__all__: list[str] = []
 
 AUDIT_METRICS = {metric.name: metric for metric in (*MEMBERSHIP, *ALERTS, *DRIFT, *PIPELINE)}
 """Measured once an audit, and stored in the history."""
