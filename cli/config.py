@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from ..learners.settings import LearnerSettings, ReferenceSettings
+from ..learners.trainer_settings import TrainerSettings
 from ..monitor.alerts import AlertSettings
 from ..monitor.drift.settings import DriftSettings
 from ..monitor.settings import MonitorSettings
@@ -20,6 +21,7 @@ from ..streams.log_settings import LogSettings
 from ..streams.replay import ReplaySettings
 from ..streams.settings import Settings
 from ..streams.windows import WindowSettings
+from .topic_config import settle_topic
 
 LARGEST_FILE = 1 << 20
 Table = dict[str, Any]
@@ -43,6 +45,7 @@ class Config(Settings):
     window: WindowSettings = _section(WindowSettings)
     learner: LearnerSettings = _section(LearnerSettings)
     references: ReferenceSettings = _section(ReferenceSettings)
+    trainer: TrainerSettings = _section(TrainerSettings)
     monitor: MonitorSettings = _section(MonitorSettings)
     alerts: AlertSettings = _section(AlertSettings)
     drift: DriftSettings = _section(DriftSettings)
@@ -73,7 +76,7 @@ def build_config(table: Table, overrides: Sequence[str] = ()) -> Config:
     for override in overrides:
         _override(table, override)
     try:
-        config = Config.model_validate(table)
+        config = settle_topic(Config.model_validate(table))
     except ValidationError as error:
         raise InputError(" ".join(map(_explain, error.errors()))) from None
     if config.holdout.share == 0.5 and config.references.offline:

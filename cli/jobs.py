@@ -22,11 +22,14 @@ _log = logging.getLogger(__name__)
 
 
 def jobs_of(config: Config) -> list[Job]:
+    if config.trainer.topic:
+        return ["replay", "monitor"]
     return [job for job in get_args(Job) if job != "references" or config.references.count]
 
 
 def run_of(config: Config, folder: RunFolder) -> Run:
-    return Run(folder, config.log, Holdout(folder.key, config.holdout), config.window)
+    holdout = Holdout(folder.key, config.holdout)
+    return Run(folder, config.log, holdout, config.window, config.trainer.topic is not None)
 
 
 def do_job(
@@ -60,6 +63,10 @@ def _replay(config: Config, run: Run, progress: Progress) -> None:
     from ..streams.seeds import derive_seed
 
     with run.connect() as stream:
+        if config.data.topic:
+            from ..streams.topics.ingest import ingest
+
+            return ingest(run, stream, config.data, config.trainer.topic, progress)
         dataset = load_dataset(config.data, derive_seed(run.folder.key, "data"))
         replay(stream, dataset, config.replay, progress)
 
@@ -71,6 +78,7 @@ def _learn(config: Config, run: Run, progress: Progress, team: Team) -> None:
 
 
 def _monitor(config: Config, run: Run, progress: Progress, patience: float | None) -> None:
+    from ..learners.published_model import PublishedModel
     from ..monitor.exporter import Gauges
     from ..monitor.inspector import Brief
     from ..monitor.lineup import line_up
@@ -86,4 +94,11 @@ def _monitor(config: Config, run: Run, progress: Progress, patience: float | Non
         brief = Brief(settings, config.alerts, config.drift, lineup, run.holdout, run.folder.path)
         key = run.folder.signing_key
         build = partial(build_model, config.learner, device=settings.device, signing_key=key)
-        watch(run, brief, config.references, build, gauges, patience, progress)
+        outside = config.trainer.topic is not None
+        if outside:
+            build = partial(PublishedModel, config.trainer)
+        watch(
+            *(run, brief, config.references, build, gauges, patience, progress),
+            outside=outside,
+            waits=not (outside and config.data.stop_at_end),
+        )

@@ -8,7 +8,7 @@ from typing import NoReturn
 import typer
 
 from ..streams.errors import InputError, RunError
-from . import dashboards, running, stored
+from . import dashboards, running, stored, trainer
 from .audit import audit
 from .terminal import messages, printable
 
@@ -22,6 +22,8 @@ app = typer.Typer(
 for command in (running.demo, running.run, running.replay, running.learn, running.monitor, audit):
     app.command()(command)
 for command in (stored.history, stored.check, stored.report, stored.serve, stored.baseline):
+    app.command()(command)
+for command in (trainer.gate, trainer.publish):
     app.command()(command)
 app.add_typer(dashboards.app, name="dashboards")
 

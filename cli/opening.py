@@ -15,7 +15,7 @@ from .config import Config, Table, build_config, read_table
 from .own_file import with_file_defaults
 
 MOVABLE = frozenset(
-    {"name", "out", "data.path", "replay.rate"}
+    {"name", "out", "data.path", "data.stop_at_end", "replay.rate"}
     | {f"learner.{key}" for key in ("device", "precision", "threads", "weights")}
     | {f"monitor.{key}" for key in ("device", "threads", "host", "port", "patience")}
     | {f"monitor.{key}" for key in ("every", "exposed", "outputs", "probes")}
@@ -26,6 +26,8 @@ MOVABLE = frozenset(
 """Keys that may change when a run resumes."""
 
 _OPEN_UNTIL_TRAINED = ("holdout.", "learner.", "references.", "monitor.", "alerts.", "drift.")
+_OPEN_UNTIL_PUBLISHED = ("trainer.output", "trainer.model", "monitor.", "alerts.", "drift.")
+"""Without the holdout: an outside trainer may have read the gated topic already."""
 
 
 def resolve_config(file: Path | None, out: Path | None, overrides: Sequence[str]) -> Config:
@@ -62,14 +64,19 @@ def open_run(config: Config, *, replays: bool) -> RunFolder:
         # Found later, these faults would leave a folder that refuses the corrected config.
         if config.log.brokers:
             open_log(config.log, config.out).close()
-        if replays:
+        if replays and config.data.topic:
+            from ..streams.topics.ingest import check_topic
+
+            check_topic(config.log, config.data, config.trainer.topic)
+        elif replays:
             load_dataset(config.data, 0)
     folder = RunFolder.create(config.out, as_stored(config), config.seed)
     before, after = (_fixed(each) for each in (stored_config(folder), config))
     changed = [key for key in after if before[key] != after[key]]
     if not changed:
         return folder
-    if all(key.startswith(_OPEN_UNTIL_TRAINED) for key in changed):
+    still_open = _OPEN_UNTIL_PUBLISHED if config.trainer.topic else _OPEN_UNTIL_TRAINED
+    if all(key.startswith(still_open) for key in changed):
         with ExitStack() as claims:
             if not _trained(folder):
                 for job in ("learner", "references", "monitor"):

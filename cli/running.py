@@ -78,7 +78,7 @@ def run(
 
 
 def replay(config: ConfigFile, out: Out = None, overrides: Overrides = None) -> None:
-    """Send the data set to the log."""
+    """Send the data set, or the records of your topic, to the log."""
     _run_one("replay", config, out, overrides)
 
 
@@ -130,6 +130,8 @@ def _run_one(job: "Job", file: Path, out: Path | None, overrides: list[str] | No
     from .opening import open_run, resolve_config
 
     config = resolve_config(file, out, overrides or ())
+    if job not in jobs_of(config) and config.trainer.topic:
+        raise InputError("this run's trainer is your own (trainer.topic), so privdrift has none.")
     if job not in jobs_of(config):
         raise InputError("this run has no references: references.offline and .online are both 0.")
     folder = open_run(config, replays=job == "replay")

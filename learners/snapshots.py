@@ -39,8 +39,8 @@ class Manifest:
 
     def model_file(self, model: str) -> str:
         """The file that a `Model` loads. How it is read depends on the config, not on its name."""
-        pickled = f"{model}.{PICKLE}"
-        return pickled if pickled in self.checksums else f"{model}.{WEIGHTS}"
+        others = (f"{model}.{part}" for part in (PICKLE, "onnx"))
+        return next((name for name in others if name in self.checksums), f"{model}.{WEIGHTS}")
 
 
 @dataclass(frozen=True)

@@ -34,16 +34,19 @@ class Announcements:
         last_is_extra = self.learner.ended and newest % self._every and newest > self.audited
         return max(0, newest // self._every - self.audited // self._every) + bool(last_is_extra)
 
-    def due(self) -> Iterator[int]:
-        """Every n-th snapshot and the last, as they come. Asking for the next marks one as done."""
+    def due(self, *, waits: bool = True) -> Iterator[int]:
+        """Every n-th snapshot and the last, as they come. Asking for the next marks one as done.
+
+        Unless it `waits`, the newest so far counts as the last.
+        """
         while True:
             self.refresh()
-            if self.lag:
+            if self.lag or (not waits and self.learner.number > self.audited):
                 following = (self.audited // self._every + 1) * self._every
                 number = min(following, self.learner.number)
                 yield number
                 self.audited = number
-            elif self.learner.ended:
+            elif self.learner.ended or not waits:
                 return
             else:
                 self._pause()

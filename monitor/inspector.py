@@ -65,6 +65,11 @@ class Inspector:
         """The last one admitted."""
         return self._pool.window
 
+    def name_classes(self, names: tuple[str, ...]) -> None:
+        """Rename the first classes. A topic's model has outputs for labels still to come."""
+        classes = (*names, *self._schema.classes[len(names) :])
+        self._schema = replace(self._schema, classes=classes)
+
     def admit(self, records: Batch, prior: Model | None) -> None:
         """Take in the next window. `prior` is the model as it was before it trained on it."""
         self._accept_baselines()

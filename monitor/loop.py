@@ -14,8 +14,9 @@ from ..streams.dead_letters import count_dead_letters
 from ..streams.evaluation import read_evaluation, read_header
 from ..streams.progress import Progress, silent
 from ..streams.run import Run
-from ..streams.windows import follow_plan
+from ..streams.topics.layout_file import stored_layout
 from .announcements import Announcements
+from .courses import planned, published
 from .evaluation_pool import draw_test_records
 from .exporter import Gauges
 from .history import History
@@ -35,8 +36,15 @@ def watch(
     gauges: Gauges,
     patience: float | None,
     progress: Progress = silent,
+    *,
+    outside: bool = False,
+    waits: bool = True,
 ) -> None:
-    """Audit to the end of the stream. Without `patience`, wait for references however long."""
+    """Audit to the end of the stream. Without `patience`, wait for references however long.
+
+    `outside` says that another trainer publishes the snapshots. Unless it `waits`, the monitor
+    returns once it has audited those that there are.
+    """
     with closing(History(run.folder.path)) as history, run.connect() as stream:
         if before := history.audit():
             gauges.show(before)
@@ -46,16 +54,22 @@ def watch(
         tests = draw_test_records(read_evaluation(stream), brief.monitor.test_pool)
         inspector = Inspector(brief, header.schema, tests, history)
         models = SnapshotModels(run.folder.path, references, partial(build, header.schema))
-        plan = follow_plan(stream, inspector.window + 1)
+        catch_up = (
+            published(run, stream, inspector, models, before)
+            if outside
+            else planned(stream, inspector, models)
+        )
 
-        for number in feed.due():
+        for number in feed.due(waits=waits):
             manifest = models.manifest(number)
-            # The pool never runs ahead of the snapshot: a record not yet trained on is no member.
-            while (done := inspector.window) < manifest.window:
-                prior = models.model(models.manifest(done * manifest.epochs)) if done else None
-                inspector.admit(next(plan)[1], prior)
+            details = _details(manifest, header.note) | catch_up(manifest)
+            if not inspector.window:
+                _log.warning("Snapshot %d has trained on too few records to be audited.", number)
+                continue
+            if layout := stored_layout(run.folder.path):
+                inspector.name_classes(layout.classes)
             paired = bool(references.count) and feed.await_references(number, patience)
-            findings = Findings(str(number), details=_details(manifest, header.note))
+            findings = Findings(str(number), details=details)
             findings.add("bad_records", {}, count_dead_letters(stream))
             if references.count and not paired:
                 findings.warnings.append(
@@ -72,7 +86,8 @@ def watch(
             _log_news(findings, before)
             before = findings
             progress(manifest.records, header.size, _headline(findings))
-        history.mark_ended()
+        if feed.learner.ended:
+            history.mark_ended()
         progress(header.size or 0, header.size, _headline(before) if before else "")
 
 

@@ -12,11 +12,12 @@ from .dead_letters import Rejected
 from .settings import Settings
 
 RESERVED_COHORTS = ("all", "recent")
+TOPIC_NAME = r"^[A-Za-z0-9._-]{1,249}$"
 
 
 class DataSettings(Settings):
     name: str = "cifar20"
-    """`file`, `cifar20`, `digits`, or `module:name` of your own loader."""
+    """`file`, `topic`, `cifar20`, `digits`, or `module:name` of your own loader."""
     path: Path | None = None
     """Where the data is. Without it, CIFAR-100 is downloaded."""
     order: str = "ABCD"
@@ -55,11 +56,35 @@ class DataSettings(Settings):
     """The decimal mark, if the file leaves it open."""
     image_size: int | None = Field(None, ge=4, le=1024)
     """The side of the square that a folder's images are cut and scaled to. Without it, up to 64."""
+    topic: str | None = Field(None, pattern=TOPIC_NAME)
+    """With `name = "topic"`, the Kafka topic of JSON records. It is only read."""
+    features: tuple[str, ...] = ()
+    """The topic's fields that the model sees, in order. Without it, all that look useful."""
+    classes: tuple[str, ...] = Field((), max_length=10_000)
+    """The topic's labels, in the order of the model's outputs. Any other is a dead letter."""
+    spare_classes: int = Field(8, ge=0)
+    """Without `classes`, outputs that the model keeps for labels that first appear later."""
+    sample: int = Field(500, ge=1, le=100_000)
+    """How many of the topic's first records decide how its fields are read."""
+    stop_at_end: bool = False
+    """Whether to stop where the topic ends now, instead of waiting for more."""
+
+    @model_validator(mode="after")
+    def _topic_keys_have_a_topic(self) -> Self:
+        if (self.name == "topic") != (self.topic is not None):
+            raise ValueError('a topic needs both name = "topic" and its own name as data.topic')
+        if self.topic is None and (self.features or self.classes or self.stop_at_end):
+            raise ValueError("only a topic takes features, classes and stop_at_end")
+        if self.topic is not None and (self.label is None or self.path or self.limit):
+            raise ValueError("a topic needs data.label, and takes neither path nor limit")
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.cohort and self.time:
             raise ValueError("both cohort and time would define the cohorts. Name only one")
+        if self.label and self.path and self.name == "cifar20":
+            raise ValueError('a table with a label column needs name = "file"')
         if both := set(self.numeric) & set(self.categorical):
             raise ValueError(f"{min(both)!r} is both numeric and categorical. List it once")
         return self

@@ -4,8 +4,9 @@
 # pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportCallIssue=false
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -28,6 +29,16 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.01, 0.1
 Result = TypeVar("Result")
 
 
+@dataclass(frozen=True)
+class Outgoing:
+    partition: int
+    value: bytes
+    key: bytes | None
+    headers: list[tuple[str, bytes]]
+    timestamp: int
+    """In milliseconds; negative for none."""
+
+
 class _Producer(KafkaProducer):
     def flush(self, timeout: float | None = None) -> None:
         """Does nothing, since each send is waited for on its own.
@@ -41,7 +52,7 @@ class KafkaLog:
     """A `Log` on existing brokers. A confirmed message is on every in-sync replica."""
 
     def __init__(self, settings: LogSettings) -> None:
-        self._settings = settings
+        self._settings, self.brokers = settings, settings.brokers
         self._options = client_options(settings)
         self._clients = ExitStack()
         self._admin = connect(KafkaAdminClient, self._options)
@@ -50,8 +61,12 @@ class KafkaLog:
         self._limits: dict[str, int] = {}
         self._ends: dict[TopicPartition, int] = {}
 
-    def create(self, topic: str, partitions: int, *, keep_forever: bool) -> None:
+    def create(
+        self, topic: str, partitions: int, *, keep_forever: bool, message_bytes: int | None = None
+    ) -> None:
         configs = {"cleanup.policy": "delete"}
+        if message_bytes:
+            configs["max.message.bytes"] = str(message_bytes)
         if keep_forever:
             configs |= {"retention.ms": "-1", "retention.bytes": "-1"}
         wanted = {
@@ -59,7 +74,7 @@ class KafkaLog:
             "replication_factor": self._settings.replication or -1,
             "configs": configs,
         }
-        with self._faults(f"create topic {topic!r}"):
+        with self.faults(f"create topic {topic!r}"):
             # Looking first spares the right to create topics where they are made in advance.
             if not _patiently(lambda: self._count_or_zero(topic)):
                 with suppress(errors.TopicAlreadyExistsError):
@@ -74,7 +89,7 @@ class KafkaLog:
             )
 
     def append(self, topic: str, partition: int, value: bytes) -> int:
-        with self._faults(f"write to topic {topic!r}"):
+        with self.faults(f"write to topic {topic!r}"):
             self._place(topic, partition)
             if len(value) > (limit := self.message_limit(topic)):
                 raise RunError(
@@ -85,19 +100,19 @@ class KafkaLog:
             return sent.get(timeout=PATIENCE_SECONDS).offset
 
     def read(self, topic: str, partition: int, offset: int, timeout: float) -> list[Message]:
-        with self._faults(f"read topic {topic!r}"):
+        with self.faults(f"read topic {topic!r}"):
             place = self._place(topic, partition)
             return self._fetch(place, offset) if self._wait(place, offset, timeout) else []
 
     def end(self, topic: str) -> Position:
-        with self._faults(f"read topic {topic!r}"):
+        with self.faults(f"read topic {topic!r}"):
             places = [TopicPartition(topic, number) for number in range(self._count(topic))]
             self._ask_ends(places)
         return {place.partition: self._ends[place] for place in places}
 
     def message_limit(self, topic: str) -> int:
         if topic not in self._limits:
-            with self._faults(f"read the settings of topic {topic!r}"):
+            with self.faults(f"read the settings of topic {topic!r}"):
                 self._count(topic)
                 size = _patiently(lambda: self._max_message_bytes(topic))
             self._limits[topic] = min(size, LARGEST_MESSAGE) - FRAMING_BYTES
@@ -105,6 +120,50 @@ class KafkaLog:
 
     def close(self) -> None:
         self._clients.close()
+
+    def partitions(self, topic: str) -> int:
+        """How many a topic has now; 0 if there is no such topic."""
+        with self.faults(f"read topic {topic!r}"):
+            self._counts[topic] = _patiently(lambda: self._count_or_zero(topic))
+        return self._counts[topic]
+
+    def grow(self, topic: str, partitions: int) -> None:
+        """Give a topic at least so many partitions."""
+        if self.partitions(topic) < partitions:
+            with self.faults(f"add partitions to topic {topic!r}"):
+                _patiently(lambda: self._admin.create_partitions({topic: partitions}))
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while self.partitions(topic) < partitions and time.monotonic() < deadline:
+            time.sleep(LONGEST_PAUSE)
+        # A producer refuses partitions that were not there when it last asked.
+        if producer := self.__dict__.pop("_producer", None):
+            producer.close(timeout=1)
+
+    def append_all(self, topic: str, messages: Sequence[Outgoing]) -> list[int]:
+        """Store messages, in order within each partition, and return their confirmed offsets."""
+        with self.faults(f"write to topic {topic!r}"):
+            sent = [
+                self._producer.send(
+                    *(topic, m.value, m.key, m.headers, m.partition),
+                    timestamp_ms=m.timestamp if m.timestamp >= 0 else None,
+                )
+                for m in messages
+            ]
+            return [each.get(timeout=PATIENCE_SECONDS).offset for each in sent]
+
+    def new_consumer(self, **options: Any) -> Any:
+        """One that is in no group, never waits on the broker, and closes with this log."""
+        usual = {
+            "enable_auto_commit": False,
+            "auto_offset_reset": "none",
+            "enable_incremental_fetch_sessions": False,
+            "fetch_max_wait_ms": 0,
+            "max_partition_fetch_bytes": READ_BYTES,
+            "max_poll_records": READ_BYTES,
+        }
+        consumer = self._connect(KafkaConsumer, **usual | options)
+        self._clients.callback(consumer.close)
+        return consumer
 
     @cached_property
     def _producer(self) -> KafkaProducer:
@@ -121,17 +180,7 @@ class KafkaLog:
 
     @cached_property
     def _consumer(self) -> KafkaConsumer:
-        consumer = self._connect(
-            KafkaConsumer,
-            enable_auto_commit=False,
-            auto_offset_reset="none",
-            enable_incremental_fetch_sessions=False,
-            fetch_max_wait_ms=0,
-            max_partition_fetch_bytes=READ_BYTES,
-            max_poll_records=READ_BYTES,
-        )
-        self._clients.callback(consumer.close)
-        return consumer
+        return self.new_consumer()
 
     def _connect(self, kind: Callable[..., Result], **options: Any) -> Result:
         shared = {
@@ -235,7 +284,7 @@ class KafkaLog:
         return f"partition {place.partition} of topic {place.topic!r} on Kafka at {brokers}"
 
     @contextmanager
-    def _faults(self, action: str) -> Iterator[None]:
+    def faults(self, action: str) -> Iterator[None]:
         try:
             yield
         except errors.KafkaError as error:
@@ -247,6 +296,8 @@ class KafkaLog:
                 ) from error
             if isinstance(error, errors.AuthorizationError):
                 remedy = "Grant Create, Read, Write and DescribeConfigs on this run's topics."
+            elif isinstance(error, errors.MessageSizeTooLargeError):
+                remedy = "Raise the topic's max.message.bytes, then run again."
             else:
                 remedy = "Check that the brokers are up and see their logs, then run again."
             raise RunError(f"{fault} ({cause}). {remedy}") from error

@@ -18,6 +18,8 @@ class Run:
     log: LogSettings
     holdout: Holdout
     window: WindowSettings
+    keeps_records: bool = False
+    """For an outside trainer, which may publish a model long after it read the records."""
 
     @contextmanager
     def connect(self, cancelled: threading.Event | None = None) -> Iterator[Stream]:
@@ -26,7 +28,7 @@ class Run:
             run, partitions = self.folder.id, self.log.partitions
             prefix = self.log.prefix or f"privdrift-{run}"
             stream = Stream(log, run, prefix, partitions, cancelled or threading.Event())
-            log.create(stream.topic(RECORDS), partitions, keep_forever=False)
+            log.create(stream.topic(RECORDS), partitions, keep_forever=self.keeps_records)
             # A restart reads these from any point of the past. Snapshots has one partition for
             # the learner and one for its references.
             for name, count in ((EVALUATION, 1), (WINDOWS, 1), (SNAPSHOTS, 2), (DEAD_LETTERS, 1)):

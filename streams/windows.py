@@ -16,6 +16,8 @@ from .stream import RECORDS, WINDOWS, Stream
 class WindowSettings(Settings):
     size: int = Field(12_500, ge=1)
     """Most records in a window, of every role. A window also ends with its cohort."""
+    seconds: float | None = Field(None, gt=0)
+    """With `data.topic`, a window also closes this long after its first record was read."""
 
 
 @dataclass(frozen=True)

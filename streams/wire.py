@@ -18,7 +18,8 @@ _ATTRIBUTE = "attribute:"
 
 @dataclass(frozen=True)
 class Parcel:
-    kind: Literal["header", "records", "cohort_end", "end"]
+    kind: Literal["header", "records", "cohort_end", "mark", "end"]
+    """Every kind but `records` closes the open window."""
     sequence: int
     """Its place among all messages of the topic, whatever the partition."""
     batch: Batch | None = None

@@ -1,0 +1,102 @@
+"""Stores a file from another trainer as the run's next snapshot, once it has passed every check."""
+
+import hashlib
+import json
+from contextlib import closing
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+
+from ..streams import wire
+from ..streams.batch import Array
+from ..streams.errors import InputError, check_format
+from ..streams.evaluation import read_header
+from ..streams.kafka_log import KafkaLog
+from ..streams.log import Position
+from ..streams.run import Run
+from ..streams.stream import RECORDS, SNAPSHOTS, Stream
+from ..streams.topics.gated import source_position
+from .model_files import MAX_BYTES, kind_of_model
+from .published_model import PublishedModel
+from .snapshots import Manifest, SnapshotStore
+from .teams import LEARNER, MODEL
+from .trainer_settings import TrainerSettings
+
+FORMAT = 1
+_SOURCE = "source.json"
+_TRIAL_RECORDS = 256
+
+
+def publish(
+    run: Run, settings: TrainerSettings, path: Path, offsets: Position, sha256: str | None
+) -> Manifest:
+    """`offsets` are the next to read in the gated topic. Repeating the last call adds nothing."""
+    store, content = LEARNER.store(run.folder.path), _read(path)
+    checksum = hashlib.sha256(content).hexdigest()
+    if sha256 is not None and sha256.strip().lower() != checksum:
+        raise InputError(
+            f"{path}: its checksum is {checksum}, which does not match --sha256. Copy the file "
+            "again."
+        )
+    if not any(offsets.values()):
+        raise InputError("--offsets are all 0, which leaves no record to audit.")
+    with run.connect() as stream, closing(KafkaLog(run.log)) as log:
+        last = store.manifest(numbers[-1]) if (numbers := store.numbers()) else None
+        before = _position(last.position) if last else {}
+        if last is None or (offsets, checksum) != (before, last.checksums[last.model_file(MODEL)]):
+            trial = _trial_records(stream)
+            try:
+                kind = kind_of_model(content)
+                model = PublishedModel(settings, read_header(stream).schema)
+                model.load(content)
+                model.try_on(trial)
+            except InputError as error:
+                raise InputError(f"{path}: {error}") from error
+            source = source_of(store, last) if last else {}
+            moved = source_position(log, str(settings.topic), run.folder.id, offsets, before)
+            source |= {p: max(offset, source.get(p, 0)) for p, offset in moved.items()}
+            files = {
+                f"{MODEL}.{kind}": content,
+                _SOURCE: json.dumps({"format": FORMAT, "position": source}).encode(),
+            }
+            last = store.write(_manifest(last.number + 1 if last else 1, offsets), files)
+        note = {"number": last.number, "window": last.window, "epoch": last.epoch}
+        stream.post(SNAPSHOTS, LEARNER.partition, note)
+    return last
+
+
+def source_of(store: SnapshotStore, manifest: Manifest) -> Position:
+    """How far into the user's topic the snapshot's trainer had come."""
+    stored = json.loads(store.read(manifest, _SOURCE))
+    check_format(stored.get("format"), FORMAT, f"snapshot {manifest.number}")
+    return _position(stored["position"])
+
+
+def _read(path: Path) -> bytes:
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not a file. Name an ONNX or safetensors file.")
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is larger than the limit of 2 GiB.")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read the model {path}: {error.strerror}.") from error
+
+
+def _trial_records(stream: Stream) -> Array:
+    end = stream.log.end(stream.topic(RECORDS))[0]
+    for message in islice(stream.follow(RECORDS, 0, 0), end):
+        batch = wire.decode(message.value, stream.place(RECORDS, 0, message.offset)).batch
+        if batch is not None:
+            return batch.x[:_TRIAL_RECORDS]
+    raise InputError("the gate has not passed any record yet. Start `privdrift gate` first.")
+
+
+def _manifest(number: int, offsets: Position) -> Manifest:
+    position = {str(partition): offset for partition, offset in sorted(offsets.items())}
+    time = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return Manifest(number, number, 1, 1, position, sum(offsets.values()), {}, time)
+
+
+def _position(stored: dict[str, int]) -> Position:
+    return {int(partition): offset for partition, offset in stored.items()}

@@ -1,0 +1,66 @@
+"""Brings the pool up to a snapshot, and no further: a record not yet trained on is no member."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..learners.seams import Model
+from ..learners.snapshots import Manifest
+from ..learners.teams import LEARNER
+from ..streams.batch import Batch
+from ..streams.errors import InputError
+from ..streams.run import Run
+from ..streams.stream import Stream
+from ..streams.windows import follow_plan
+from .inspector import Inspector
+from .readings import Findings
+from .snapshot_models import SnapshotModels
+
+Course = Callable[[Manifest], dict[str, Any]]
+"""Admits what a snapshot has trained on, and gives details to store with its audit."""
+
+
+def planned(stream: Stream, inspector: Inspector, models: SnapshotModels) -> Course:
+    """For privdrift's own learner, which posts its windows."""
+    plan = follow_plan(stream, inspector.window + 1)
+
+    def catch_up(manifest: Manifest) -> dict[str, Any]:
+        while (done := inspector.window) < manifest.window:
+            prior = models.model(models.manifest(done * manifest.epochs)) if done else None
+            inspector.admit(next(plan)[1], prior)
+        return {}
+
+    return catch_up
+
+
+def published(
+    run: Run, stream: Stream, inspector: Inspector, models: SnapshotModels, last: Findings | None
+) -> Course:
+    """For another trainer, whose snapshots say how far it has read. `last` is the last audit."""
+    from ..learners.publishing import source_of
+    from ..streams.topics.stretches import Bookmark, next_stretch
+
+    mark = Bookmark.parse(last.details["bookmark"]) if last else Bookmark()
+    before = models.manifest(int(last.snapshot)) if last else None
+
+    def catch_up(manifest: Manifest) -> dict[str, Any]:
+        nonlocal mark, before
+        bound = source_of(LEARNER.store(run.folder.path), manifest)
+        windows, mark = next_stretch(stream, run.holdout, mark, bound, run.window.size)
+        prior = models.model(before) if before else None
+        for records in windows:
+            inspector.admit(records, prior if prior and _can_score(prior, records) else None)
+        before = manifest
+        return {"window": inspector.window, "offsets": manifest.position, "bookmark": mark.state()}
+
+    return catch_up
+
+
+def _can_score(model: Model, records: Batch) -> bool:
+    """An older model may fail on newer records, which must not keep its successor from an audit."""
+    try:
+        scores = model.scores(records.x)
+    except InputError:
+        return False
+    return not (np.isnan(scores) | np.isposinf(scores)).any()

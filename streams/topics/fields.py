@@ -1,0 +1,73 @@
+"""JSON messages as the rows of a table. A nested field is the column `outer.inner`."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..dead_letters import Rejected
+from ..tables.json_lines import _column as typed_column
+from ..tables.json_lines import _record as json_object
+from ..tables.json_lines import _text as encodable
+from ..tables.json_lines import _texts as text_column
+from ..tables.limits import MAX_COLUMNS
+from ..tables.names import tidy
+from ..tables.piece import Piece
+from ..tables.source import Source, quoted
+from .reader import Record, place_of
+
+MAX_MESSAGE = 4 << 20
+"""Bytes of a message's key, headers and value together, uncompressed."""
+_SHOWN_BYTES = 10_000
+
+Fields = dict[str, Any]
+
+
+def fields_of(record: Record, wanted: Collection[str] | None = None) -> Fields | Rejected:
+    """An object where `wanted` names a field stays whole, to be refused as no number."""
+    headers = sum(len(name) + len(value or b"") for name, value in record.headers)
+    if len(record.value) + len(record.key or b"") + headers > MAX_MESSAGE:
+        return rejected(record, f"the message is larger than the limit of {MAX_MESSAGE:,} bytes")
+    try:
+        fields: Fields = {}
+        for name, value in _leaves(json_object(record.value.decode("utf-8-sig")), "", wanted):
+            if name in fields:
+                raise ValueError(f"the field {quoted(name)} appears twice. Remove one.")
+            fields[name] = value
+            if len(fields) > MAX_COLUMNS:
+                raise ValueError(f"the record has more fields than the limit of {MAX_COLUMNS:,}")
+        return fields
+    except UnicodeDecodeError:
+        return rejected(record, "the message is not UTF-8 text. Only JSON can be read.")
+    except ValueError as error:
+        return rejected(record, str(error).replace(" a line.", " a message."))
+
+
+def rejected(record: Record, reason: str) -> Rejected:
+    content = record.value[:_SHOWN_BYTES].decode(errors="backslashreplace")
+    return Rejected(place_of(record), reason, content)
+
+
+def piece_of(
+    topic: str, rows: Sequence[Fields], names: Collection[str], texts: Collection[str]
+) -> Piece:
+    """`texts` are spelled value by value, so that no unit depends on the rows beside it."""
+    columns = {
+        name: (text_column if name in texts else typed_column)([row.get(name) for row in rows])
+        for name in names
+    }
+    return Piece(Source(f"topic {topic!r}", decimal="."), np.arange(len(rows)) + 1, columns)
+
+
+def _leaves(
+    fields: Fields, prefix: str, wanted: Collection[str] | None
+) -> Iterator[tuple[str, Any]]:
+    for key, value in fields.items():
+        name = prefix + (key.strip() if key.isascii() else tidy(encodable(key)))
+        if wanted is not None and name in wanted:
+            yield name, value
+        elif isinstance(value, dict):
+            if len(name) < 1000:  # or each leaf below would copy a huge name
+                yield from _leaves(value, f"{name}.", wanted)
+        elif wanted is None:
+            yield name, value

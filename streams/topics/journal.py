@@ -1,0 +1,140 @@
+"""The ingest's own commit: how far it has read, and what it still has to send for that."""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ..batch import Array, Batch
+from ..dead_letters import Rejected
+from ..errors import RunError, check_format
+from ..log import Position
+
+FORMAT = 1
+FILE = "ingest.sqlite"
+REMEMBERED = 1_000_000
+"""Records among which a second delivery is recognised."""
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS state (id INTEGER PRIMARY KEY CHECK (id = 1), state TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS parcels (sequence INTEGER PRIMARY KEY, value BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS letters (number INTEGER PRIMARY KEY, letter TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS seen (serial INTEGER PRIMARY KEY, digest INTEGER NOT NULL UNIQUE);
+"""
+
+
+@dataclass
+class Account:
+    """Every message that was read is in exactly one of these."""
+
+    trainable: int = 0
+    held_out: int = 0
+    unlabelled: int = 0
+    repeated: int = 0
+    dead: int = 0
+    tombstones: int = 0
+
+    @property
+    def records(self) -> int:
+        return self.trainable + self.held_out + self.unlabelled
+
+    def sentence(self, topic: str) -> str:
+        return (
+            f"Topic {topic!r}: {sum(asdict(self).values()):,} messages read: {self.trainable:,} to "
+            f"learn from, {self.held_out:,} held out, {self.unlabelled:,} unlabelled, "
+            f"{self.repeated:,} repeated, {self.dead:,} dead letters, {self.tombstones:,} "
+            "tombstones."
+        )
+
+
+@dataclass
+class State:
+    position: Position = field(default_factory=dict)
+    """In the user's topic."""
+    gated: Position = field(default_factory=dict)
+    """The ends of the gated topic, with everything before `position` copied."""
+    sequence: int = 0
+    """Of the next parcel."""
+    unclosed: int = 0
+    """Records in the window that is still open."""
+    expired: int = 0
+    ended: bool = False
+    account: Account = field(default_factory=Account)
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / FILE
+        with self._faults():
+            with suppress(FileExistsError):
+                self._path.touch(mode=0o600, exist_ok=False)
+            self._db = sqlite3.connect(self._path, timeout=60)
+            self._db.executescript(_SCHEMA)
+
+    def state(self) -> State:
+        with self._faults():
+            found = self._db.execute("SELECT state FROM state").fetchone()
+        if found is None:
+            return State()
+        stored = json.loads(found[0])
+        check_format(stored.pop("format", None), FORMAT, str(self._path))
+        for key in ("position", "gated"):
+            stored[key] = {int(partition): offset for partition, offset in stored[key].items()}
+        return State(**stored | {"account": Account(**stored["account"])})
+
+    def first_deliveries(self, batch: Batch) -> Array:
+        """Which records are new in their id, label or features. Remembered from the next commit."""
+        if batch.id is None:
+            return np.ones(len(batch), bool)
+        groups = batch.id if batch.group is None else batch.group
+        new = []
+        with self._faults():
+            for *names, row in zip(batch.id, groups, batch.y.tolist(), batch.x, strict=True):
+                digest = hashlib.sha256(json.dumps(names).encode() + row.tobytes()).digest()
+                values = (int.from_bytes(digest[:8], signed=True),)
+                insert = "INSERT OR IGNORE INTO seen (digest) VALUES (?)"
+                new.append(self._db.execute(insert, values).rowcount)
+        return np.array(new, bool)
+
+    def commit(self, state: State, parcels: Sequence[bytes], letters: Sequence[Rejected]) -> None:
+        """The parcels and letters are the last that `state` counts."""
+        with self._faults(), self._db:
+            text = json.dumps({"format": FORMAT} | asdict(state))
+            self._db.execute("REPLACE INTO state VALUES (1, ?)", (text,))
+            numbered = enumerate(parcels, state.sequence - len(parcels))
+            self._db.executemany("INSERT INTO parcels VALUES (?, ?)", numbered)
+            rows = [(json.dumps(asdict(letter)),) for letter in letters]
+            self._db.executemany("INSERT INTO letters (letter) VALUES (?)", rows)
+            self._db.execute(
+                "DELETE FROM seen WHERE serial <= (SELECT max(serial) FROM seen) - ?", (REMEMBERED,)
+            )
+
+    def unsent(self) -> tuple[list[tuple[int, bytes]], list[Rejected]]:
+        """What was committed since `mark_sent`. Some of it may have been sent."""
+        with self._faults():
+            parcels = self._db.execute("SELECT * FROM parcels ORDER BY sequence").fetchall()
+            letters = self._db.execute("SELECT letter FROM letters ORDER BY number").fetchall()
+        return parcels, [Rejected(**json.loads(letter)) for (letter,) in letters]
+
+    def mark_sent(self) -> None:
+        with self._faults(), self._db:
+            self._db.execute("DELETE FROM parcels")
+            self._db.execute("DELETE FROM letters")
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise RunError(
+                f"cannot use {self._path}: {error}. Check that its folder is writable and not "
+                "full, or restore the file from a backup."
+            ) from error

@@ -1,0 +1,44 @@
+"""Sends what the journal has committed, once, whatever was sent before a crash."""
+
+from .. import wire
+from ..dead_letters import DeadLetters
+from ..errors import InputError
+from ..stream import RECORDS, Stream
+from .journal import Journal
+
+
+class Outbox:
+    def __init__(self, stream: Stream, journal: Journal) -> None:
+        self._stream, self._journal = stream, journal
+        parcels, letters = journal.unsent()
+        before = journal.state().account.dead - len(letters)
+        self.letters = DeadLetters(stream, before=before)
+        self._newest = self._newest_stored() if parcels else -1
+        # How many sound records came with them is not known, so they do not count against it.
+        self.send(len(letters))
+
+    def send(self, sound: int) -> None:
+        """Raises `InputError`, once all is sent, if bad records have become the rule."""
+        stream, (parcels, letters) = self._stream, self._journal.unsent()
+        for sequence, value in parcels:
+            if sequence > self._newest:
+                stream.log.append(stream.topic(RECORDS), sequence % stream.partitions, value)
+        self.letters.accept(sound)
+        fault = None
+        for letter in letters:
+            try:
+                self.letters.send(letter)
+            except InputError as error:
+                fault = error
+        self._journal.mark_sent()
+        if fault:
+            raise fault
+
+    def _newest_stored(self) -> int:
+        stream = self._stream
+        sequences = [
+            wire.decode(message.value, stream.place(RECORDS, partition, message.offset)).sequence
+            for partition in range(stream.partitions)
+            if (message := stream.last(RECORDS, partition))
+        ]
+        return max(sequences, default=-1)
