@@ -63,21 +63,24 @@ def panels() -> list[Panel]:
             "Over all active cohorts.",
             [gauge("audit_records", "{role}", cohort=ALL)],
             spans=(0, 100),
-            width=8,
         ),
         chart(
             "Smaller side of each cohort",
             "Members or holdouts. Bounds need 30; a baseline and TPR at 1% FPR need 100.",
             [Query(f"min by (cohort) ({sides.expr})", "{{cohort}}")],
             spans=(0, 100),
-            width=8,
         ),
         chart(
             "Copied records",
             "Audited records with an exact copy under another unit. Copies hide leakage.",
             [gauge("copied_records", "{cohort}")],
             spans=(0, 10),
-            width=8,
+        ),
+        chart(
+            "Bad records",
+            "Records so far that could not be used. The dead-letter topic has the reasons.",
+            [gauge("bad_records", "bad records")],
+            spans=(0, 10),
         ),
     ]
 
