@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..learners.teams import LEARNER, REFERENCES
+from ..monitor.api.options import OWN_LOOP
 from ..monitor.lineup import line_up
 from ..streams.datasets import load_dataset
 from ..streams.errors import InputError
@@ -37,7 +38,7 @@ def resolve_config(file: Path | None, out: Path | None, overrides: Sequence[str]
     if file is not None:
         table = {"out": Path("runs", file.stem)} | read_table(file)
     elif out is not None and RunFolder.exists(out):
-        table = RunFolder.open(out).config
+        table = _own_run(RunFolder.open(out)).config
     else:
         table = {}
     table = table | ({"out": out} if out else {})
@@ -53,7 +54,10 @@ def resolve_config(file: Path | None, out: Path | None, overrides: Sequence[str]
 
 
 def stored_config(folder: RunFolder, overrides: Sequence[str] = ()) -> Config:
-    return build_config(folder.config | {"out": folder.path}, overrides)
+    table = {key: value for key, value in folder.config.items() if key != OWN_LOOP}
+    if OWN_LOOP in folder.config:
+        table["references"] = {"offline": 0}
+    return build_config(table | {"out": folder.path}, overrides)
 
 
 def open_run(config: Config, *, replays: bool) -> RunFolder:
@@ -70,7 +74,7 @@ def open_run(config: Config, *, replays: bool) -> RunFolder:
             check_topic(config.log, config.data, config.trainer.topic)
         elif replays:
             load_dataset(config.data, 0)
-    folder = RunFolder.create(config.out, as_stored(config), config.seed)
+    folder = _own_run(RunFolder.create(config.out, as_stored(config), config.seed))
     before, after = (_fixed(each) for each in (stored_config(folder), config))
     changed = [key for key in after if before[key] != after[key]]
     if not changed:
@@ -97,6 +101,16 @@ def as_stored(config: Config) -> Table:
 def run_name(config: Config) -> str:
     assert config.out is not None
     return config.name or config.out.resolve().name
+
+
+def _own_run(folder: RunFolder) -> RunFolder:
+    if OWN_LOOP in folder.config:
+        raise InputError(
+            f"{folder.path} belongs to your own training loop, which feeds it through "
+            "privdrift.monitor.Monitor. Use history, check, report, serve or baseline on it, or "
+            "choose another folder with --out."
+        )
+    return folder
 
 
 def _trained(folder: RunFolder) -> bool:

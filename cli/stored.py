@@ -39,11 +39,13 @@ def history(
 def check(folder: Folder, snapshot: Snapshot = None) -> None:
     """Gate a release: exit 0 within budget, 3 on a privacy alert, 4 if inconclusive."""
     from ..learners.teams import LEARNER
+    from ..monitor.api.options import OWN_LOOP
     from .gate import INCONCLUSIVE, exit_status
     from .summary import print_verdict
 
     with _history(folder) as stored:
-        taken = LEARNER.store(folder).numbers()
+        own_loop = OWN_LOOP in RunFolder.open(folder).config
+        taken = _models_of_own_loop(folder, stored) if own_loop else LEARNER.store(folder).numbers()
         # The newest snapshot, not the newest audit: an older model's pass says nothing about it.
         number = snapshot or (taken[-1] if taken else None)
         findings = stored.audit(number)
@@ -97,6 +99,15 @@ def serve(folder: Folder, overrides: Overrides = None) -> None:
 
     run = RunFolder.open(folder)
     serve_run(stored_config(run, overrides or ()), run)
+
+
+def _models_of_own_loop(folder: Path, stored: "History") -> range:
+    """Those audited, and the one that is due if records were handed over since."""
+    from ..monitor.api.monitor import has_unaudited_records
+
+    newest = stored.audit()
+    audited = int(newest.snapshot) if newest else 0
+    return range(1, audited + has_unaudited_records(folder, newest) + 1)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Takes in windows and audits models. It knows nothing of logs, snapshots or servers."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,7 @@ from .drift.trends import Trends
 from .drift.watch import DriftWatch
 from .history import History
 from .lineup import Lineup
+from .pool import Pool
 from .probes import attempt, load_probes
 from .probes.attacks import References, gather_evidence, run_attacks
 from .probes.copies import copies
@@ -65,6 +67,19 @@ class Inspector:
         """The last one admitted."""
         return self._pool.window
 
+    @property
+    def pool(self) -> Pool:
+        return self._pool
+
+    @property
+    def pinned(self) -> tuple[str, ...]:
+        """The baseline's cohorts, which must stay in the pool."""
+        return self._auditor.baseline_cohorts
+
+    def adopt(self, pool: Pool, schema: Schema) -> None:
+        """Go on with a pool that the caller has advanced. `schema` may have gained classes."""
+        self._pool, self._schema = pool, schema
+
     def name_classes(self, names: tuple[str, ...]) -> None:
         """Rename the first classes. A topic's model has outputs for labels still to come."""
         classes = (*names, *self._schema.classes[len(names) :])
@@ -84,10 +99,20 @@ class Inspector:
             self._met |= set(self._pool.cohorts) & set(self._tests.cohort)
         watched = records[:: math.ceil(len(records) / self._brief.drift.sample)]
         predicted = None if prior is None else prior.scores(watched.x).argmax(axis=1)
-        self._drift.observe(watched, predicted, self._schema.features, self._schema.categorical)
+        self.watch(watched, predicted)
+
+    def watch(self, sample: Batch, predicted: Array | None) -> None:
+        """Show the drift signals part of a window, and the classes that a prior model gave it."""
+        self._drift.observe(sample, predicted, self._schema.features, self._schema.categorical)
 
     def audit(
-        self, findings: Findings, model: Model, references: References, *, end_of_window: bool
+        self,
+        findings: Findings,
+        model: Model,
+        references: References,
+        *,
+        end_of_window: bool,
+        amend_drift: Callable[[Findings], None] | None = None,
     ) -> None:
         """Fill in and store `findings`, for a model that has trained on every window admitted."""
         self._accept_baselines()
@@ -101,6 +126,8 @@ class Inspector:
 
         drifting: list[str] = []
         attempt("drift", findings, lambda: drifting.extend(self._drift.report(findings)))
+        if amend_drift is not None:
+            amend_drift(findings)
         evidence = self._evidence(scene, references, findings)
         scores = (
             {} if evidence is None else run_attacks(brief.lineup, evidence, rows.member, findings)

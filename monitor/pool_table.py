@@ -28,7 +28,8 @@ def save_pool(db: sqlite3.Connection, pool: Pool) -> None:
     """Write only what differs from the stored pool."""
     progress = json.dumps([pool.cohorts, pool.window, pool.seen])
     stored = db.execute("SELECT progress FROM pool_progress").fetchone()
-    if stored == (progress,) or pool.rows is None:
+    (count,) = db.execute("SELECT count(*) FROM pool").fetchone()
+    if pool.rows is None or (stored == (progress,) and count == len(pool.rows)):
         return
     db.execute("REPLACE INTO pool_progress VALUES (1, ?)", (progress,))
     windows, saved = pool.fingerprints.windows, json.loads(stored[0])[1] if stored else 0

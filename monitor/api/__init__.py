@@ -1,0 +1,3 @@
+"""The monitor inside a user's own training loop. Only `privdrift.monitor.Monitor` is public."""
+
+__all__: list[str] = []

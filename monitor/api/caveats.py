@@ -1,0 +1,49 @@
+"""What the reader of an audit must be told about the records, and about what is missing."""
+
+from ...streams.dead_letters import commonest_reasons
+from ..readings import RECENT, Findings, Gap, Reading
+from .held import Held
+
+_CONCEPT = "concept_drift"
+_FROM_PREDICTIONS = (_CONCEPT, "prequential_accuracy", "prequential_balanced_accuracy")
+_NO_PREDICTIONS = (
+    "it needs predictions by a model that has not trained on the newest records: call "
+    "observe(records, before=model)"
+)
+
+
+def report_records(findings: Findings, held: Held) -> None:
+    findings.add("bad_records", {}, len(held.rejected))
+    findings.warnings += held.layout.warnings
+    if held.rejected:
+        findings.warnings.append(
+            f"{len(held.rejected):,} records could not be used, and may_train() is false for "
+            f"them: {commonest_reasons(held.rejected)}."
+        )
+    if held.clashes:
+        findings.warnings.append(
+            f"{held.clashes:,} records have the id of another but other values, and only the first "
+            "is audited. If the id is a person's, name it as group=. If rows are edited and the "
+            "model is fitted anew, pass refit=True."
+        )
+    if held.older_than_run:
+        findings.details["note"] = (
+            "The model is older than the run. Only units first seen after the cut-off are audited, "
+            "so this says nothing about what it gives away of earlier ones."
+        )
+
+
+def without_concept_drift(findings: Findings) -> None:
+    """Take out readings that stand from older records. An alert that is firing stays on."""
+    firing = any(alert.kind == _CONCEPT for alert in findings.alerts)
+
+    def stale(entry: Reading | Gap) -> bool:
+        gauge = entry.metric == "alert" and entry.labels.get("kind") == _CONCEPT
+        return entry.metric in _FROM_PREDICTIONS or (gauge and not firing)
+
+    findings.readings[:] = [reading for reading in findings.readings if not stale(reading)]
+    findings.gaps[:] = [gap for gap in findings.gaps if not stale(gap)]
+    for metric in _FROM_PREDICTIONS:
+        findings.skip(metric, {}, _NO_PREDICTIONS)
+    if not firing:
+        findings.skip("alert", {"kind": _CONCEPT, "cohort": RECENT}, _NO_PREDICTIONS)

@@ -1,0 +1,95 @@
+"""Which columns a run has. The first records decide, and later ones are held to it."""
+
+import base64
+from dataclasses import replace
+
+import pyarrow as pa
+
+from ...streams.columns.cells import holds_numbers
+from ...streams.columns.infer import infer_layout
+from ...streams.columns.layout import Layout
+from ...streams.dataset import DataSettings
+from ...streams.errors import InputError, suggestion
+from ...streams.tables.names import tidy
+from .arrays import cell_shape
+from .options import Options
+
+_FEW_RECORDS = 2000
+"""Among fewer, a label that rarely repeats may still be one of many classes."""
+
+
+def feature_names(names: list[str], label: str, options: Options) -> list[str]:
+    """The columns that the model gets."""
+    for name in (label, *options.roles, *(options.features or ()), *options.monitor.attributes):
+        if name not in names:
+            offer = suggestion(name, names)[:500] if names else ""
+            raise InputError(f"the records have no column {name!r}. {offer}")
+    return list(options.features or (n for n in names if n not in (label, *options.roles)))
+
+
+def first_layout(table: pa.Table, label: str, options: Options) -> Layout:
+    """Types are taken as given, not guessed: the model gets every feature, whatever it holds."""
+    features = feature_names(table.column_names, label, options)
+    kinds = {name: _unwrapped(table[name].type) for name in features}
+    flat = [name for name in features if not pa.types.is_nested(kinds[name])]
+    numeric = [name for name in flat if holds_numbers(kinds[name])]
+    trusted = len(table) < _FEW_RECORDS and not pa.types.is_floating(table[label].type)
+    settings = DataSettings(
+        **options.model_dump(include={"id", "group", "cohort", "time", "period"}),
+        label=label,
+        attributes=options.monitor.attributes,
+        ignore=tuple(n for n in options.monitor.attributes if n not in features),
+        numeric=tuple(numeric),
+        categorical=(*(n for n in flat if n not in numeric), *[label] * trusted),
+    )
+    layout = infer_layout([table], settings)
+    bytes_ = {tidy(f.name) for f in table.schema if _element(f.type) == pa.uint8()}
+    read = (
+        replace(f, kind="pixels" if f.name in bytes_ else "image") if f.is_image else f
+        for f in layout.features
+    )
+    warnings = (w.replace("--group, data.group", "group=") for w in layout.warnings if "group" in w)
+    return replace(layout, features=tuple(read), warnings=tuple(warnings))
+
+
+def check_columns(table: pa.Table, stored: str | None, *, joined: bool) -> str:
+    """The run's column types with this table's, to store. `joined` says that old rows are kept."""
+    schema = table.schema
+    if stored is not None:
+        known = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored)))
+        if odd := sorted(set(known.names) ^ set(schema.names)):
+            fault = "lack the column" if odd[0] in known.names else "have a new column"
+            raise InputError(
+                f"the records {fault} {odd[0]!r}. Hand over the columns that the run began with, "
+                "or start a new run."
+            )
+        schema = pa.schema(_either(old, schema.field(old.name), joined) for old in known)
+    return base64.b64encode(schema.serialize()).decode()
+
+
+def _either(old: pa.Field, new: pa.Field, joined: bool) -> pa.Field:
+    if old.type == new.type:
+        return old
+    before, now = cell_shape(old.type), cell_shape(new.type)
+    if before != now and pa.null() not in (old.type, new.type):
+        raise InputError(
+            f"each record's {old.name!r} has the shape {now}, but the run's have {before}. Start "
+            "a new run when the features change."
+        )
+    try:
+        schemas = [pa.schema([old]), pa.schema([new])]
+        return pa.unify_schemas(schemas, promote_options="permissive")[0] if joined else new
+    except pa.ArrowException:
+        raise InputError(
+            f"the column {old.name!r} holds {new.type}, but earlier records had {old.type}. "
+            "Convert it, or start a new run."
+        ) from None
+
+
+def _unwrapped(kind: pa.DataType) -> pa.DataType:
+    """An array of shape (rows, 1) is read as a plain column."""
+    return kind.value_type if cell_shape(kind) == (1,) else kind
+
+
+def _element(kind: pa.DataType) -> pa.DataType:
+    return _element(kind.value_type) if hasattr(kind, "value_type") else kind

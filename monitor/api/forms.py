@@ -1,0 +1,110 @@
+"""The form in which records were handed over, so that models and `fit` get them back in it."""
+
+import base64
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from ...streams.errors import InputError
+from . import frames
+from .arrays import Origin, from_column, to_column
+
+X = "x"
+"""The column that holds the first of a pair of arrays."""
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    container: Literal["table", "pair", "dict"]
+    label: str
+    library: str | None
+    """Of the data frame, if there is one."""
+    quirks: frames.Quirks
+    arrays: dict[str, Origin]
+    """The columns that came as arrays of their own."""
+    template: pa.RecordBatch
+    """No rows, but the columns' types and categories."""
+
+    def records(self, table: pa.Table) -> Any:
+        """As the user gave them, labels included."""
+        names = self.template.schema.names
+        if self.container == "table":
+            return self.inputs(table, names)
+        if self.container == "dict":
+            return self._arrays(table, names)
+        x = self.inputs(table, [name for name in names if name != self.label])
+        return x, self._arrays(table, [self.label])[self.label]
+
+    def inputs(self, table: pa.Table, names: Sequence[str]) -> Any:
+        """These columns as a data frame; or the one array, or a dictionary of several."""
+        if self.library is not None:
+            typed = frames.like(table.select(names), self.template)
+            return frames.from_table(typed, self.library, self.quirks)
+        arrays = self._arrays(table, names)
+        return arrays[names[0]] if len(names) == 1 else arrays
+
+    def state(self) -> dict[str, Any]:
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, self.template.schema) as writer:
+            writer.write_batch(self.template)
+        return vars(self) | {"template": base64.b64encode(sink.getvalue()).decode()}
+
+    @staticmethod
+    def parse(state: dict[str, Any]) -> "Form":
+        template = pa.ipc.open_stream(base64.b64decode(state["template"])).read_next_batch()
+        return Form(**state | {"template": template})
+
+    def _arrays(self, table: pa.Table, names: Sequence[str]) -> dict[str, Any]:
+        typed = frames.like(table.select(names), self.template)
+        return {name: from_column(typed[name], self.arrays[name]) for name in names}
+
+
+def take_apart(
+    records: Any, label: str | None, wanted: Collection[str] | None
+) -> tuple[pa.Table, Form]:
+    """The `wanted` columns of the records in plain types, and how to put them together again."""
+    frame, arrays = None, {}
+    if frames.library_of(records):
+        container, frame = "table", records
+    elif isinstance(records, Mapping):
+        container = "dict"
+        arrays = {str(k): v for k, v in records.items() if wanted is None or k in wanted}
+    elif isinstance(records, tuple | list) and len(records) == 2:
+        container, (x, y), label = "pair", records, label or "y"
+        frame, arrays = (x, {label: y}) if frames.library_of(x) else (None, {X: x, label: y})
+    else:
+        raise InputError(
+            f"the records are a {type(records).__name__}. Give a pandas, polars or Arrow table, a "
+            "pair (x, y) of arrays or tensors, or a dictionary of them."
+        )
+    if label is None:
+        raise InputError("name the column to predict: Monitor(folder, label=...).")
+
+    table, quirks = (None, {}) if frame is None else frames.to_table(frame, wanted)
+    origins = {}
+    for name, values in arrays.items():
+        column, origins[name] = to_column(name, values)
+        table = pa.table({name: column}) if table is None else _beside(table, name, column)
+    table = pa.table({}) if table is None else table
+    empty = [_without_rows(column) for column in table.columns]
+    template = pa.RecordBatch.from_arrays(empty, schema=table.schema)
+    form = Form(container, label, frames.library_of(frame), quirks, origins, template)
+    return frames.plain(table), form
+
+
+def _beside(table: pa.Table, name: str, column: pa.Array) -> pa.Table:
+    if name in table.column_names:
+        raise InputError(f"x has a column {name!r}, which is the label's name. Leave it out of x.")
+    if len(column) != len(table):
+        raise InputError(
+            f"{name!r} has {len(column):,} rows, but {table.column_names[:1]} has {len(table):,}. "
+            "Give one row of each for every record."
+        )
+    return table.append_column(name, column)
+
+
+def _without_rows(column: pa.ChunkedArray) -> pa.Array:
+    categories = pa.types.is_dictionary(column.type)
+    return column.combine_chunks()[:0] if categories else pa.array([], column.type)

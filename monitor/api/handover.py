@@ -1,0 +1,119 @@
+"""Takes in what is new among the records, and refuses what would make the audit read too low."""
+
+import logging
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from ...attacks.scores.margin import margin
+from ...streams.batch import UNLABELLED, Array
+from ...streams.errors import InputError
+from .ledger import Ledger
+from .offer import Offer, hashes
+
+SERIAL, ARRIVAL, PRIORITY, AUDITED, REPEAT, PREDICTED, PRIOR = NOTES = tuple(
+    f"privdrift:{name}"
+    for name in ("serial", "arrival", "priority", "audited", "repeat", "predicted", "prior")
+)
+"""Columns that the ledger keeps beside a record's own."""
+UNPREDICTED = -1
+
+_log = logging.getLogger("privdrift.monitor")
+_GROWN = 1000
+_ONE_SIDED = 30
+"""So many members with no holdout among them come by chance once in a billion times."""
+
+
+def hand_over(
+    offer: Offer, ledger: Ledger, before: Callable[[pa.Table], Array] | None, *, whole: bool
+) -> int:
+    """Store the new records, or the `whole` table in place of the last. Returns how many are new.
+
+    `before` gives the logits of a model that has not trained on the new ones.
+    """
+    ledger.reject(
+        (key, bad.place, bad.reason)
+        for key, bad in zip(
+            hashes(bad.content for bad in offer.rejected).tolist(), offer.rejected, strict=True
+        )
+    )
+    if not len(offer.batch):
+        if whole:
+            raise InputError(f"no record can be used: {offer.rejected[0].reason}. Correct them.")
+        return 0
+    check_both_sides(offer.roles.unit[offer.roles.audited], offer.roles.member[offer.roles.audited])
+    keys, digests = offer.identities()
+    known, arrival = ledger.seen(keys)
+    _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+    first = firsts[which] == np.arange(len(keys))
+    new, number = first & (arrival == 0), ledger.get("handovers", 0) + 1
+    known = np.where((arrival == 0) | whole, digests[firsts[which]], known)
+    ledger.put(clashes=max(int((known != digests).sum()), 0 if whole else ledger.get("clashes", 0)))
+    if not whole and not new.any():
+        return 0
+    if not whole and (again := int((arrival > 0).sum())) >= _GROWN:
+        _log.warning(
+            "%d of these records were handed over before. If they are the whole table of a model "
+            "that is fitted from scratch, start a run with refit=True: this one lets old records "
+            "age out, and does not notice dropped ones.",
+            again,
+        )
+
+    predicted, prior = np.full(len(keys), UNPREDICTED), np.full(len(keys), np.nan)
+    if before is not None and (asked := new & (offer.batch.y != UNLABELLED)).any():
+        logits = before(offer.table.filter(asked))
+        predicted[asked], prior[asked] = logits.argmax(axis=1), margin(logits, offer.batch.y[asked])
+    serial = ledger.get("serial", 0)
+    notes = {
+        SERIAL: serial + np.arange(len(keys)),
+        ARRIVAL: np.where(arrival == 0, number, arrival),
+        PRIORITY: offer.roles.priority,
+        AUDITED: offer.roles.audited,
+        REPEAT: ~first,
+        PREDICTED: predicted,
+        PRIOR: prior,
+    }
+    rows = offer.table
+    for name, values in notes.items():
+        rows = rows.append_column(name, pa.array(values))
+    if whole:
+        ledger.replace(rows)
+    else:
+        ledger.append(rows.filter(new))
+    ledger.see(keys[new], digests[new], number)
+    ledger.put(handovers=number, serial=serial + len(keys), form=offer.form.state())
+    return int(new.sum())
+
+
+def check_both_sides(units: Array, member: Array) -> None:
+    if member.all() and len(set(units)) >= _ONE_SIDED:
+        raise InputError(
+            "the records that were handed over include members but not one holdout, so there is "
+            "nothing to compare. Give observe() all the records, not only those that may_train() "
+            "let through."
+        )
+
+
+def check_trained(offer: Offer | None, trained: Offer | None) -> None:
+    """Hold what the model trains on to what the audit will assume."""
+    if trained is not None and (holdout := trained.roles.holdout).any():
+        row = np.flatnonzero(trained.usable)[holdout.argmax()] + 1
+        raise InputError(
+            f"{holdout.sum():,} of the records in trained= are holdouts, the first in row {row}. "
+            "A model that has trained on them reads falsely safe. Train only on the rows that "
+            "may_train() allows. If the model is older than the run, declare cutoff=, or hand "
+            "over its records with earlier=True."
+        )
+    if offer is None or not len(offer.batch):
+        return
+    missed = offer.roles.member & (offer.batch.y != UNLABELLED)
+    if trained is not None:
+        missed &= ~np.isin(offer.identities()[0], trained.identities()[0])
+    if missed.any():
+        row = np.flatnonzero(offer.usable)[missed.argmax()] + 1
+        raise InputError(
+            f"{missed.sum():,} members are among the records but not in trained=, the first in "
+            f"row {row}. They would make the model read too safe. Take out your validation set, "
+            "and any other rows that you skip, before you call may_train() and observe()."
+        )

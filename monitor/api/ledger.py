@@ -1,0 +1,122 @@
+"""What has been handed over, kept until the audits have no more use for it.
+
+A handover is one transaction here, and an audit is one in the history, which names the last
+handover that it covers. A crash between the two leaves the handover for the next audit.
+"""
+
+import json
+import math
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ...streams.batch import Array
+from ...streams.errors import RunError, check_format
+
+FORMAT = 1
+_PART_BYTES = 64 << 20
+_SCHEMA = (
+    "CREATE TABLE state (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    "CREATE TABLE seen (key INTEGER PRIMARY KEY, digest INTEGER NOT NULL, arrival INTEGER)",
+    "CREATE TABLE earlier (unit INTEGER PRIMARY KEY)",
+    "CREATE TABLE rejected (key INTEGER PRIMARY KEY, place TEXT NOT NULL, reason TEXT NOT NULL)",
+    "CREATE TABLE parts (number INTEGER PRIMARY KEY, rows BLOB NOT NULL)",
+    f"PRAGMA user_version = {FORMAT}",
+)
+_LISTED = "(SELECT value FROM json_each(?))"
+
+
+class Ledger:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def get(self, name: str, default: Any = None) -> Any:
+        found = self._db.execute("SELECT value FROM state WHERE name = ?", (name,)).fetchone()
+        return json.loads(found[0]) if found else default
+
+    def put(self, **values: Any) -> None:
+        for name, value in values.items():
+            if json.dumps(self.get(name)) != (text := json.dumps(value)):
+                self._db.execute("REPLACE INTO state VALUES (?, ?)", (name, text))
+
+    def seen(self, keys: Array) -> tuple[Array, Array]:
+        """Each key's digest, and the number of the handover that first had it, or 0."""
+        query = f"SELECT key, digest, arrival FROM seen WHERE key IN {_LISTED}"
+        found = {key: rest for key, *rest in self._db.execute(query, (_listed(keys),))}
+        pairs = np.array([found.get(key, (0, 0)) for key in keys.tolist()], np.int64)
+        return pairs[:, 0], pairs[:, 1]
+
+    def see(self, keys: Array, digests: Array, arrival: int) -> None:
+        rows = sorted(zip(keys.tolist(), digests.tolist(), strict=True))
+        self._db.executemany(f"INSERT INTO seen VALUES (?, ?, {arrival:d})", rows)
+
+    def earlier(self, units: Array) -> Array:
+        """Which of these units, given by their priorities, are older than the run."""
+        if not self.has_earlier():
+            return np.zeros(len(units), bool)
+        found = self._db.execute(
+            f"SELECT * FROM earlier WHERE unit IN {_LISTED}", (_listed(units),)
+        )
+        return np.isin(units, np.array([unit for (unit,) in found], np.int64))
+
+    def has_earlier(self) -> bool:
+        return self._db.execute("SELECT 1 FROM earlier LIMIT 1").fetchone() is not None
+
+    def add_earlier(self, units: Array) -> None:
+        self._db.execute(f"INSERT OR IGNORE INTO earlier {_LISTED[1:-1]}", (_listed(units),))
+
+    def reject(self, rows: Iterable[tuple[int, str, str]]) -> None:
+        self._db.executemany("INSERT OR IGNORE INTO rejected VALUES (?, ?, ?)", rows)
+
+    def rejected(self) -> list[str]:
+        """The reason for each record that could not be used."""
+        return [reason for (reason,) in self._db.execute("SELECT reason FROM rejected")]
+
+    def rows(self) -> pa.Table:
+        parts = self._db.execute("SELECT rows FROM parts ORDER BY number")
+        tables = [pa.ipc.open_stream(part).read_all() for (part,) in parts]
+        return pa.concat_tables(tables, promote_options="permissive").combine_chunks()
+
+    def append(self, rows: pa.Table) -> None:
+        step = max(1, math.ceil(len(rows) / (1 + rows.nbytes // _PART_BYTES)))
+        for start in range(0, max(1, len(rows)), step):
+            sink = pa.BufferOutputStream()
+            with pa.ipc.new_stream(sink, rows.schema) as writer:
+                writer.write_table(rows.slice(start, step))
+            self._db.execute("INSERT INTO parts VALUES (NULL, ?)", (memoryview(sink.getvalue()),))
+
+    def replace(self, rows: pa.Table) -> None:
+        self._db.execute("DELETE FROM parts")
+        self.append(rows)
+
+
+@contextmanager
+def open_ledger(run: Path) -> Iterator[Ledger]:
+    """One transaction, which an exception undoes."""
+    path = run / "records.sqlite"
+    try:
+        if not path.exists():
+            path.touch(mode=0o600)
+        with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as db, db:
+            db.execute("PRAGMA secure_delete = ON")
+            db.execute("BEGIN")
+            if version := db.execute("PRAGMA user_version").fetchone()[0]:
+                check_format(version, FORMAT, str(path))
+            else:
+                for statement in _SCHEMA:
+                    db.execute(statement)
+            yield Ledger(db)
+    except sqlite3.Error as error:
+        raise RunError(
+            f"cannot use {path}: {error}. Check that its disk is writable and not full, or "
+            "restore the run folder from a backup."
+        ) from error
+
+
+def _listed(numbers: Array) -> str:
+    return json.dumps(numbers.tolist())

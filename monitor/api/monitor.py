@@ -1,0 +1,272 @@
+"""The public class: three calls that audit a model which its owner trains."""
+
+import logging
+import os
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+from filelock import FileLock, Timeout
+from numpy.typing import NDArray
+
+from ...streams.batch import Array
+from ...streams.errors import InputError
+from ...streams.holdout import Holdout
+from ..history import History
+from ..inspector import Brief
+from ..readings import Findings
+from .audit import HANDOVER, audit, lineup_for
+from .forms import Form
+from .handover import check_trained, hand_over
+from .held import Held
+from .ledger import Ledger, open_ledger
+from .models import Asker, check_model, is_unfitted
+from .offer import Offer, read_offer
+from .options import hold_to, open_folder, parse_options
+from .outputs import Scale, class_names
+from .undisturbed import random_state_kept
+
+_log = logging.getLogger("privdrift.monitor")
+
+
+class Monitor:
+    """Audits a model that you train yourself. It makes the run `folder`, or goes on with it.
+
+    Records are a pandas, polars or Arrow table, a pair `(x, y)`, or a dictionary of arrays or
+    tensors. `label`, `id`, `group`, `cohort` and `time` name their columns; the model gets the
+    others, or those in `features`.
+
+    Args:
+        refit: Each model is fitted from scratch, and each `observe` gives its whole table.
+        cutoff: The model trained on records before this date without asking `may_train`.
+        fit: Trains a new model as yours is trained, on the records given, and returns it.
+        classes: The class of each output of a torch module or function, if not 0, 1, ...
+        outputs: What a function returns. A torch module returns logits unless this says otherwise.
+        holdout, monitor, alerts, drift: The keys of these sections of the config file.
+        seed: Derives the roles, for tests. Whoever knows it knows who is a member.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> rng = np.random.default_rng(0)
+    >>> x, y = rng.normal(size=(5000, 4)), rng.integers(2, size=5000)
+    >>> with TemporaryDirectory() as folder, Monitor(folder) as monitor:
+    ...     keep = monitor.may_train((x, y))
+    ...     tree = DecisionTreeClassifier().fit(x[keep], y[keep])
+    ...     new = monitor.observe((x, y))
+    ...     monitor.audit(tree).verdict.status
+    'over budget'
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        label: str | None = None,
+        id: str | None = None,
+        group: str | None = None,
+        cohort: str | None = None,
+        time: str | None = None,
+        period: Literal["day", "week", "month"] = "month",
+        features: Sequence[str] | None = None,
+        refit: bool = False,
+        cutoff: date | str | None = None,
+        fit: Callable[[Any], Any] | None = None,
+        classes: Iterable[Any] | None = None,
+        outputs: Literal["logits", "probabilities"] | None = None,
+        holdout: Mapping[str, Any] | None = None,
+        monitor: Mapping[str, Any] | None = None,
+        alerts: Mapping[str, Any] | None = None,
+        drift: Mapping[str, Any] | None = None,
+        name: str | None = None,
+        seed: int | None = None,
+    ) -> None:
+        sections = {"holdout": holdout, "monitor": monitor, "alerts": alerts, "drift": drift}
+        self._options = options = parse_options(
+            {"label": label, "id": id, "group": group, "cohort": cohort, "time": time}
+            | {"period": period, "features": features, "refit": refit, "cutoff": cutoff}
+            | {"name": name, "seed": seed}
+            | {key: section or {} for key, section in sections.items()}
+        )
+        if outputs not in (None, "logits", "probabilities"):
+            raise InputError(f'outputs is {outputs!r}. Give "logits" or "probabilities".')
+        if fit is not None and not callable(fit):
+            raise InputError("fit must be a function that takes records and returns a new model.")
+        if fit is not None and options.holdout.share == 0.5:
+            raise InputError("holdout.share = 0.5 leaves no record for fit. Lower it.")
+        self._fit, self._classes = fit, None if classes is None else class_names(classes)
+        self._scale: Scale | None = outputs
+        run = open_folder(Path(folder).expanduser().absolute(), options)
+        self._path, self._holdout = run.path, Holdout(run.key, options.holdout)
+        self._release = weakref.finalize(self, _claim(run.path).release)
+        try:
+            with self._ledger() as ledger:
+                hold_to(run, options, begun=ledger.get("layout") is not None)
+                self._keeps_all = _keeps_all(ledger, fit is not None, refit=refit)
+        except BaseException:
+            self.close()
+            raise
+
+    def may_train(self, records: Any, *, reference: bool = False) -> NDArray[np.bool_]:
+        """For each record, whether the model may train on it; or a `reference` model of yours.
+
+        The answer for a record never changes. It is false for holdouts, and for records that
+        cannot be used. Asking hands nothing over.
+        """
+        with self._ledger() as ledger:
+            offer = self._read(records, ledger)
+        if offer is None:
+            return np.zeros(0, bool)
+        allowed = offer.usable.copy()
+        allowed[offer.usable] = ~(offer.roles.audited if reference else offer.roles.holdout)
+        return allowed
+
+    def observe(
+        self, records: Any, *, before: Any = None, trained: Any = None, earlier: bool = False
+    ) -> int:
+        """Hand over records, **holdouts included**, and return how many of them are new.
+
+        They are stored when it returns. From then on, every audited model is taken to have
+        trained on those that `may_train` allows.
+
+        Args:
+            before: The model as it is before it trains on them. Concept drift needs it.
+            trained: The records that the model does train on, to be checked against their roles.
+            earlier: The model trained on them before the run, so their units are never audited.
+        """
+        if before is not None:
+            check_model(before, "before=")
+        with self._ledger() as ledger, random_state_kept():
+            offer = self._read(records, ledger, earlier=earlier)
+            if trained is not None:
+                check_trained(offer, self._read(trained, ledger))
+            if offer is None:
+                if self._options.refit:
+                    raise InputError("the table is empty. Hand over all that the model trains on.")
+                return 0
+            asker = self._asker(offer.form, ledger.get("features"), offer.layout.classes)
+
+            def predict(rows: pa.Table) -> Array:
+                return asker.ask(before, rows, "before=", older=True)[0]
+
+            asked = None if before is None or is_unfitted(before) else predict
+            new = hand_over(offer, ledger, asked, whole=self._options.refit)
+        if bad := offer.rejected:
+            _log.warning(
+                "%d records cannot be used. %s: %s.", len(bad), bad[0].place, bad[0].reason
+            )
+        return new
+
+    def audit(self, model: Any, *, reference: Any = None) -> Findings:
+        """Attack a model, store the audit as the run's next snapshot, and return it.
+
+        The model is a torch module, a scikit-learn or river classifier, or a function from features
+        to class scores. It is left as it was, and is not stored. `reference` is a model like it, or
+        a list of them, trained only on what `may_train(records, reference=True)` allows; it takes
+        the place of `fit`.
+        """
+        check_model(model, "the model")
+        ready = [] if reference is None else reference if type(reference) is list else [reference]
+        for each in ready:
+            check_model(each, "the reference")
+        with self._ledger() as ledger:
+            if not ledger.get("handovers"):
+                raise InputError("there is nothing to audit. Call observe(records) first.")
+            held = Held.read(ledger)
+
+        def references() -> Sequence[Any]:
+            found = ready or ([] if self._fit is None else [_fitted(self._fit, held)])
+            if any(each is model for each in found):
+                raise InputError("the reference is the audited model itself. Train a new one.")
+            return found
+
+        options = self._options
+        with closing(History(self._path)) as history, random_state_kept():
+            last = history.audit()
+            count = len(ready) or int(self._fit is not None)
+            lineup = lineup_for(options.monitor.attacks, count, last)
+            settings = options.monitor, options.alerts, options.drift
+            brief = Brief(*settings, lineup, self._holdout, self._path)
+            asker = self._asker(held.form, held.features, held.layout.classes)
+            findings, pooled = audit(
+                brief, history, held, asker, model, references, refit=options.refit
+            )
+        if not options.refit and (last is None or last.details[HANDOVER] < held.handovers):
+            kept = np.union1d(pooled, np.flatnonzero(held.unaudited() & self._keeps_all))
+            with self._ledger() as ledger:
+                ledger.replace(held.rows.take(kept))
+        _log_news(findings, last)
+        return findings
+
+    def close(self) -> None:
+        """Let another `Monitor` open the folder. The end of the process does the same."""
+        self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _ledger(self) -> Iterator[Ledger]:
+        if not self._release.alive:
+            raise InputError(f"this Monitor is closed. Open another on {self._path}.")
+        with open_ledger(self._path) as ledger:
+            yield ledger
+
+    def _read(self, records: Any, ledger: Ledger, *, earlier: bool = False) -> Offer | None:
+        return read_offer(records, self._options, self._holdout, ledger, earlier=earlier)
+
+    def _asker(self, form: Form, features: Sequence[str], classes: Sequence[str]) -> Asker:
+        return Asker(form, features, classes, self._classes, self._scale)
+
+
+def has_unaudited_records(run: Path, newest: Findings | None) -> bool:
+    """Whether a job handed over records, and has not audited the model that learned them."""
+    with open_ledger(run) as ledger:
+        return ledger.get("handovers", 0) > (newest.details[HANDOVER] if newest else 0)
+
+
+def _claim(run: Path) -> FileLock:
+    (run / "locks").mkdir(exist_ok=True)
+    lock = FileLock(run / "locks" / "monitor", thread_local=False)
+    try:
+        lock.acquire(timeout=0.5)
+    except Timeout:
+        raise InputError(
+            f"another Monitor has {run} open, in this process or another. Wait for it to end, or "
+            "call its close()."
+        ) from None
+    return lock
+
+
+def _keeps_all(ledger: Ledger, fits: bool, *, refit: bool) -> bool:
+    """Whether the records that are not audited are stored, which only `fit` needs."""
+    if not ledger.get("handovers"):
+        ledger.put(keeps_all=fits or refit)
+    if fits and not ledger.get("keeps_all"):
+        raise InputError(
+            "this run began without fit=, so it has not kept the records that fit needs. Give "
+            "audit(model, reference=...), or start a new run."
+        )
+    return ledger.get("keeps_all")
+
+
+def _fitted(fit: Callable[[Any], Any], held: Held) -> Any:
+    reference = fit(held.form.records(held.for_reference()))
+    check_model(reference, "what fit returned")
+    return reference
+
+
+def _log_news(findings: Findings, last: Findings | None) -> None:
+    for alert in findings.alerts:
+        if alert.since == findings.snapshot:
+            _log.warning("Alert %s: %s", alert.kind, alert.message)
+    for warning in findings.warnings:
+        if not last or warning not in last.warnings:
+            _log.warning("Snapshot %s: %s", findings.snapshot, warning)

@@ -1,0 +1,123 @@
+"""What a `Monitor` was opened with, and the run folder that holds it to that."""
+
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from ...streams.errors import InputError, suggestion
+from ...streams.holdout import HoldoutSettings
+from ...streams.run_folder import RunFolder
+from ...streams.settings import Settings
+from ..alerts import AlertSettings
+from ..drift.settings import DriftSettings
+from ..settings import MonitorSettings
+
+OWN_LOOP = "own_loop"
+"""The part of a run's stored config that only a `Monitor`'s runs have."""
+
+_SHARED = ("name", "seed", "holdout", "monitor", "alerts", "drift")
+_MOVABLE = {"name", *(f"monitor.{key}" for key in ("host", "port", "exposed", "outputs", "probes"))}
+_NO_EFFECT = {"every", "test_pool", "patience", "device", "threads"}
+
+
+class Options(Settings):
+    label: str | None
+    id: str | None
+    group: str | None
+    cohort: str | None
+    time: str | None
+    period: Literal["day", "week", "month"]
+    features: tuple[str, ...] | None = Field(min_length=1)
+    refit: bool
+    cutoff: date | None
+    name: str | None = Field(min_length=1, max_length=200)
+    seed: int | None
+    holdout: HoldoutSettings
+    monitor: MonitorSettings
+    alerts: AlertSettings
+    drift: DriftSettings
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.cohort and self.time:
+            raise ValueError("both cohort and time would define the cohorts. Name only one")
+        if self.cutoff and not self.time:
+            raise ValueError(
+                "cutoff needs time=, the column of each record's date. Without one, hand over the "
+                "older records with observe(records, earlier=True)"
+            )
+        if self.label in (self.features or ()):
+            raise ValueError(f"the label {self.label!r} cannot be one of the features")
+        if unused := self.monitor.model_fields_set & _NO_EFFECT:
+            raise ValueError(f"monitor.{min(unused)} has no effect in your own loop. Leave it out")
+        return self
+
+    @property
+    def roles(self) -> list[str]:
+        """The columns that the model does not get, unless `features` lists them."""
+        return [n for n in (self.label, self.id, self.group, self.cohort, self.time) if n]
+
+    @property
+    def wanted(self) -> set[str] | None:
+        """The columns that are read; None for all."""
+        if self.features is None:
+            return None
+        return {*self.features, *self.roles, *self.monitor.attributes}
+
+    def stored(self) -> dict[str, Any]:
+        """A config that the commands can read, once they set `OWN_LOOP` aside."""
+        own = self.model_dump(mode="json")
+        return {key: own.pop(key) for key in _SHARED} | {OWN_LOOP: own}
+
+
+def parse_options(arguments: Mapping[str, Any]) -> Options:
+    try:
+        return Options.model_validate(arguments)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key, cause = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+        if first["type"] == "extra_forbidden":
+            section: Any = Options.model_fields[str(first["loc"][0])].annotation
+            offer = suggestion(str(first["loc"][-1]), section.model_fields)
+            raise InputError(f"unknown setting {key}. {offer}") from None
+        raise InputError(f"{key}: {cause}." if key else f"{cause}.") from None
+
+
+def open_folder(path: Path, options: Options) -> RunFolder:
+    try:
+        folder = RunFolder.create(path, options.stored(), options.seed)
+    except InputError as error:
+        raise InputError(str(error).replace(" with --out", "")) from error
+    if OWN_LOOP not in folder.config:
+        raise InputError(
+            f"{path} belongs to `privdrift run`, which trains its own model. Give Monitor a "
+            "folder of its own."
+        )
+    return folder
+
+
+def hold_to(folder: RunFolder, options: Options, *, begun: bool) -> None:
+    """Refuse other options than the run's. Until it has seen a record, only the seed is fixed."""
+    before, after = _flat(folder.config), _flat(options.stored())
+    changed = [key for key in after if before.get(key, after[key]) != after[key]]
+    if fixed := [key for key in changed if key == "seed" or (begun and key not in _MOVABLE)]:
+        differences = "; ".join(f"{key} was {before[key]!r}, not {after[key]!r}" for key in fixed)
+        raise InputError(
+            f"the run in {folder.path} was opened with other arguments: {differences}. Restore "
+            "them, or start a new run in another folder."
+        )
+    if changed:
+        folder.pin(options.stored())
+
+
+def _flat(config: Mapping[str, Any]) -> dict[str, Any]:
+    keys = dict(config[OWN_LOOP])
+    for key in _SHARED:
+        value = config[key]
+        keys |= (
+            {f"{key}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {key: value}
+        )
+    return keys
