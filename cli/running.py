@@ -112,7 +112,14 @@ def _run_all(config: "Config", serve: bool) -> int:
     folder = open_run(config, replays=True)
     with folder.claim("run"), _resumable():
         messages.print(printable(f"Run folder: {folder.path}"))
-        supervise(config, folder.pin(as_stored(config)))
+        try:
+            supervise(config, folder.pin(as_stored(config)))
+        except KeyboardInterrupt:
+            if config.data.topic:  # the usual end of such a run, and its reader was killed
+                from ..streams.topics.ingest import log_account
+
+                log_account(folder.path, config.data.topic)
+            raise
     with closing(History(folder.path)) as history:
         print_summary(history.audits())
         write_report(history.audits(), folder.path / "report.html", title=run_name(config))

@@ -6,6 +6,7 @@ import math
 import time
 from contextlib import closing
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -67,9 +68,15 @@ def ingest(
                 gate = gated and Gate(log, job.topic, gated, run.folder.id, job.state.gated)
                 job.follow(TopicReader(log, job.topic, job.state.position), gate or None, progress)
         finally:
-            state = journal.state()
-            lost = f" {state.expired:,} offsets expired unread." if state.expired else ""
-            _log.info("%s%s", state.account.sentence(job.topic), lost)
+            log_account(run.folder.path, job.topic)
+
+
+def log_account(folder: Path, topic: str) -> None:
+    """Say what became of every message up to the last commit."""
+    with closing(Journal(folder)) as journal:
+        state = journal.state()
+    lost = f" {state.expired:,} offsets expired unread." if state.expired else ""
+    _log.info("%s%s", state.account.sentence(topic), lost)
 
 
 def _survey(

@@ -24,6 +24,7 @@ _log = logging.getLogger(__name__)
 _SAMPLE_BYTES = 64 << 20
 _RARE = 0.02
 """A field in a smaller share of the sample is taken for a slip, unless the config names it."""
+_RARE_SHOWN = 20
 _HOPELESS = 1000
 
 
@@ -73,7 +74,7 @@ def layout_of(rows: list[Fields], settings: DataSettings, *, as_stated: bool) ->
     roles = [name for role in ROLES if (name := getattr(settings, role))]
     named = set(map(fold, (*roles, *listed, *settings.features)))
     names = [n for n, count in counts.items() if count >= _RARE * len(rows) or fold(n) in named]
-    rare = [name for name in counts if name not in set(names)][:20]
+    rare = sorted(counts.keys() - names)[:_RARE_SHOWN]
     order = _features(topic, settings, names, roles) if rows else []
     if order:
         settings = _with_only(order, names, settings, as_stated)
@@ -133,7 +134,7 @@ def _with_only(
 ) -> DataSettings:
     categorical = set(map(fold, settings.categorical))
     numeric = [name for name in order if as_stated and fold(name) not in categorical]
-    ignore = [name for name in names if name not in set(order)]
+    ignore = sorted(set(names) - set(order))
     return settings.model_copy(
         update={"numeric": (*settings.numeric, *numeric), "ignore": (*settings.ignore, *ignore)}
     )
