@@ -17,7 +17,6 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
-    rich_markup_mode=None,
 )
 for command in (running.demo, running.run, running.replay, running.learn, running.monitor, audit):
     app.command()(command)

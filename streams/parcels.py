@@ -22,7 +22,7 @@ def evaluation_parcels(dataset: Dataset, header: Header) -> Iterator[Parcel]:
     def parcels() -> Iterator[Parcel]:
         yield Parcel("header", 0, fields=asdict(header))
         for batch in _checked(dataset.evaluation(), dataset.schema, 0):
-            yield from _cut(batch, header.message_bytes, None)
+            yield from cut_to_size(batch, header.message_bytes, None)
         yield Parcel("end", 0)
 
     return _numbered(parcels())
@@ -38,7 +38,7 @@ def record_parcels(batches: Iterable[Batch], header: Header, partitions: int) ->
                 if cohort is not None and name != cohort:
                     yield from [Parcel("cohort_end", 0, fields={"cohort": cohort})] * partitions
                 cohort = name
-                yield from _cut(part, header.message_bytes, header.message_rows)
+                yield from cut_to_size(part, header.message_bytes, header.message_rows)
         if cohort is not None:
             yield from [Parcel("cohort_end", 0, fields={"cohort": cohort})] * partitions
         yield from [Parcel("end", 0)] * partitions
@@ -100,7 +100,7 @@ def _by_cohort(batch: Batch) -> Iterator[tuple[str | None, Batch]]:
         yield batch.cohort[start], batch[start:stop]
 
 
-def _cut(batch: Batch, limit: int, most_rows: int | None) -> Iterator[Parcel]:
+def cut_to_size(batch: Batch, limit: int, most_rows: int | None) -> Iterator[Parcel]:
     columns = [*batch.text().values(), *batch.attributes.values()]
     room = limit - _OVERHEAD - sum(_OVERHEAD_A_COLUMN + len(n.encode()) for n in batch.attributes)
     sizes = np.full(len(batch), batch.x[0].nbytes + 8 + 4 * len(columns))

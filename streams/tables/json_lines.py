@@ -29,7 +29,7 @@ def read_json_lines(blocks: Iterator[str], source: Source) -> Iterator[Piece]:
             if not line.strip():
                 continue
             try:
-                record = _record(line)
+                record = json_object(line)
             except ValueError as error:
                 source.reject(str(error), row)
                 continue
@@ -43,7 +43,7 @@ def read_json_lines(blocks: Iterator[str], source: Source) -> Iterator[Piece]:
         yield _piece(source, rows, records, list(keys))
 
 
-def _record(line: str) -> dict[str, Any]:
+def json_object(line: str) -> dict[str, Any]:
     if line.count("[") + line.count("{") > MAX_NESTING and _too_deep(line):
         raise ValueError(f"the record is nested deeper than {MAX_NESTING} levels. Flatten it.")
     try:
@@ -82,23 +82,23 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_object)
 def _piece(
     source: Source, rows: list[int], records: list[dict[str, Any]], keys: list[str]
 ) -> Piece:
-    names = [tidy(_text(key)) for key in keys]
+    names = [tidy(encodable(key)) for key in keys]
     source.check_names(names)
-    columns = [_column([record.get(key) for record in records]) for key in keys]
+    columns = [typed_column([record.get(key) for record in records]) for key in keys]
     return Piece(source, np.array(rows, dtype=np.int64), dict(zip(names, columns, strict=True)))
 
 
-def _column(values: list[Any]) -> pa.Array:
+def typed_column(values: list[Any]) -> pa.Array:
     """Typed if the values are of one kind, and otherwise text."""
     kinds = set(map(type, values)) - {type(None)}
     try:
         if kinds == {list}:
-            return pa.array(values) if _holds_only_numbers(values) else _texts(values)
+            return pa.array(values) if _holds_only_numbers(values) else text_column(values)
         if kinds <= {int, float} or kinds == {bool}:
             return pa.array(values)
     except (pa.ArrowException, OverflowError):
         pass
-    return _texts(values)
+    return text_column(values)
 
 
 def _holds_only_numbers(values: list[Any]) -> bool:
@@ -108,12 +108,12 @@ def _holds_only_numbers(values: list[Any]) -> bool:
     return not kinds
 
 
-def _texts(values: list[Any]) -> pa.Array:
-    cells = [None if value is None else _text(value) for value in values]
+def text_column(values: list[Any]) -> pa.Array:
+    cells = [None if value is None else encodable(value) for value in values]
     return pc.utf8_trim_whitespace(pa.array(cells, pa.string()))
 
 
-def _text(value: Any) -> str:
+def encodable(value: Any) -> str:
     if not isinstance(value, str):
         return json.dumps(value)
     # JSON can spell half of a surrogate pair, which UTF-8 cannot hold.

@@ -6,10 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..dead_letters import Rejected
-from ..tables.json_lines import _column as typed_column
-from ..tables.json_lines import _record as json_object
-from ..tables.json_lines import _text as encodable
-from ..tables.json_lines import _texts as text_column
+from ..tables.json_lines import encodable, json_object, text_column, typed_column
 from ..tables.limits import MAX_COLUMNS
 from ..tables.names import tidy
 from ..tables.piece import Piece

@@ -20,7 +20,7 @@ from ..errors import InputError
 from ..evaluation import Header, read_header
 from ..kafka_log import KafkaLog
 from ..log_settings import LogSettings
-from ..parcels import _cut as cut_to_size
+from ..parcels import cut_to_size
 from ..progress import Progress, silent
 from ..run import Run
 from ..stream import EVALUATION, RECORDS, Cancelled, Stream
