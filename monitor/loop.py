@@ -14,7 +14,9 @@ from ..streams.dead_letters import count_dead_letters
 from ..streams.evaluation import read_evaluation, read_header
 from ..streams.progress import Progress, silent
 from ..streams.run import Run
+from ..streams.stream import Stream
 from ..streams.topics.layout_file import stored_layout
+from ..streams.windows import planned_window
 from .announcements import Announcements
 from .courses import planned, published
 from .evaluation_pool import draw_test_records
@@ -70,7 +72,8 @@ def watch(
                 inspector.name_classes(layout.classes)
             paired = bool(references.count) and feed.await_references(number, patience)
             findings = Findings(str(number), details=details)
-            findings.add("bad_records", {}, count_dead_letters(stream))
+            done, bad = _reached(stream, manifest, outside)
+            findings.add("bad_records", {}, count_dead_letters(stream) if bad is None else bad)
             if references.count and not paired:
                 findings.warnings.append(
                     "The references were missing, so only attacks that need none were made. Run "
@@ -85,10 +88,18 @@ def watch(
             gauges.show(findings)
             _log_news(findings, before)
             before = findings
-            progress(manifest.records, header.size, _headline(findings))
+            progress(done, header.size, _headline(findings))
         if feed.learner.ended:
             history.mark_ended()
         progress(header.size or 0, header.size, _headline(before) if before else "")
+
+
+def _reached(stream: Stream, manifest: Manifest, outside: bool) -> tuple[float, int | None]:
+    """How many records a snapshot is into the stream, and how many were bad, if the plan says."""
+    if outside:
+        return manifest.records, None
+    window = planned_window(stream, manifest.window)
+    return window.records_done(manifest.epoch / manifest.epochs), window.after.bad
 
 
 def _details(manifest: Manifest, note: str) -> dict[str, object]:

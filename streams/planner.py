@@ -57,6 +57,7 @@ def _cut(stream: Stream, size: int, cursor: Cursor) -> Iterator[tuple[list[_Piec
         if parcel.sequence > sequence:
             raise RunError(f"message {sequence} is missing before {place}. Start a new run.")
         rows = 0 if parcel.batch is None else len(parcel.batch)
+        bad = parcel.fields.get("bad")
         while parcel.batch is not None and skip < rows:
             part = parcel.batch[skip : skip + room]
             span = Span(partition, message.offset, message.offset + 1, skip, len(part))
@@ -65,13 +66,13 @@ def _cut(stream: Stream, size: int, cursor: Cursor) -> Iterator[tuple[list[_Piec
             if not room:
                 yield (
                     pieces,
-                    Cursor(position | {partition: message.offset}, sequence, skip, records),
+                    Cursor(position | {partition: message.offset}, sequence, skip, records, bad),
                 )
                 pieces, room = [], size
         if parcel.kind != "end":  # the cursor stays on the end, so that a restart meets it too
             position[partition], sequence, skip = message.offset + 1, sequence + 1, 0
         if parcel.batch is None and pieces:
-            yield pieces, Cursor(dict(position), sequence, 0, records)
+            yield pieces, Cursor(dict(position), sequence, 0, records, bad)
             pieces, room = [], size
         if parcel.kind == "end":
             return

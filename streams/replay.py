@@ -3,6 +3,8 @@
 import math
 import time
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, pairwise
 
 from pydantic import Field
 
@@ -34,7 +36,9 @@ def replay(
         if unsent:
             stream.log.append(stream.topic(EVALUATION), 0, wire.encode(parcel))
 
-    parcels = record_parcels(_sound_records(stream, dataset), header, stream.partitions)
+    letters = DeadLetters(stream, size=dataset.size)
+    parcels = record_parcels(_sound_records(dataset, letters), header, stream.partitions)
+    parcels = _with_bad_counts(parcels, letters)
     done, due = 0, time.monotonic()
     for parcel, unsent in _resume(stream, RECORDS, stream.partitions, parcels):
         rows = 0 if parcel.batch is None else len(parcel.batch)
@@ -48,8 +52,7 @@ def replay(
         progress(done, dataset.size)
 
 
-def _sound_records(stream: Stream, dataset: Dataset) -> Iterator[Batch]:
-    letters = DeadLetters(stream, size=dataset.size)
+def _sound_records(dataset: Dataset, letters: DeadLetters) -> Iterator[Batch]:
     for item in dataset.records():
         if isinstance(item, Rejected):
             letters.send(item)
@@ -57,6 +60,13 @@ def _sound_records(stream: Stream, dataset: Dataset) -> Iterator[Batch]:
             letters.accept(len(item))
             yield item
     letters.check()
+
+
+def _with_bad_counts(parcels: Iterator[wire.Parcel], letters: DeadLetters) -> Iterator[wire.Parcel]:
+    """Each counts the bad records up to the next, so the last window's count leaves none out."""
+    for parcel, _ in pairwise(chain(parcels, [None])):
+        assert parcel is not None
+        yield replace(parcel, fields=parcel.fields | {"bad": letters.count})
 
 
 def _header(stream: Stream, dataset: Dataset, settings: ReplaySettings) -> Header:

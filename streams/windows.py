@@ -40,6 +40,8 @@ class Cursor:
     skip: int = 0
     records: int = 0
     """How many came before it."""
+    bad: int | None = None
+    """Records that the replay had rejected by then. A user's topic has no such count."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,11 @@ def follow_plan(stream: Stream, first: int) -> Iterator[tuple[Window, Batch]]:
             return
         window = Window.parse(note)
         yield window, Batch.concat([b for span in window.spans for b in _read(stream, span)])
+
+
+def planned_window(stream: Stream, number: int) -> Window:
+    """One entry of the plan, without its records."""
+    return Window.parse(next(stream.notes(WINDOWS, 0, number)))
 
 
 def _read(stream: Stream, span: Span) -> Iterator[Batch]:

@@ -112,6 +112,27 @@ def test_every_nth_snapshot_and_the_last_read_as_they_do_when_all_are_audited(au
     assert few == [n for n in every if n[0] in ("5", "10", "12")]
 
 
+def test_progress_advances_by_epoch(out):
+    done = []
+    settings = *SETTINGS, "monitor.every=3"
+    run_jobs(out, *settings, jobs=["monitor"], progress=lambda records, *_: done.append(records))
+    assert done == [450, 900, 1350, 1800, 1800]
+
+
+def test_bad_records_are_counted_as_far_as_the_snapshot_and_the_last_has_all(tmp_path):
+    # The replay has ended before the first audit, and the last window is full.
+    data = "data.name=support.streams:with_bad_rows", "window.size=50", "learner.epochs=1"
+    run_jobs(tmp_path, *data, "references.offline=0")
+    assert [findings.one("bad_records").value for findings in audits(tmp_path)] == [1, 3, 3, 7]
+
+
+def test_cohorts_that_come_and_go_between_two_audits_are_counted_in_a_warning(tmp_path):
+    data = "data.name=support.streams:with_bad_rows", "window.size=10", "learner.epochs=1"
+    run_jobs(tmp_path, *data, "references.offline=0", "monitor.every=12")
+    twelve, eight = ([w for w in f.warnings if "no cohort's" in w] for f in audits(tmp_path))
+    assert ("of 4 cohort(s)" in twelve[0], eight) == (True, [])
+
+
 def test_missing_references_are_said_and_never_pass_for_safe(tmp_path):
     jobs = ("replay", "learner", "monitor")
     run_jobs(tmp_path, "monitor.patience=0.2", jobs=jobs, supervised=False)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from privdrift.streams import Batch, Dataset, Schema
+from privdrift.streams import Batch, Dataset, Rejected, Schema
 from privdrift.streams.holdout import Holdout, HoldoutSettings
 from privdrift.streams.log_settings import LogSettings
 from privdrift.streams.run import Run
@@ -64,3 +64,11 @@ def turns_noisy(settings, seed):
     x[:2000, 0] += 8 * y[:2000] - 4
     batch = Batch(x, y, id=np.arange(4000), cohort=np.repeat(["calm", "noisy"], 2000))
     return Dataset(Schema(("no", "yes"), (60,)), lambda: [batch], size=4000)
+
+
+def with_bad_rows(settings, seed):
+    """Bad records: one first, two after 150 sound ones, and four after all 200."""
+    bad = Rejected("a row", "not JSON")
+    items = [bad, numbered(0, 50), numbered(50, 150), bad, bad, numbered(150, 170)]
+    items += [numbered(170, 200), *[bad] * 4]
+    return replace(dataset_of(), records=lambda: items, size=200)
