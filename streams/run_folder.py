@@ -55,7 +55,8 @@ class RunFolder:
     def create(path: Path, config: dict[str, Any], seed: int | None) -> "RunFolder":
         """Make the folder, or open it if another process was first."""
         try:
-            if path.exists() and not (path / _LOCKS).exists() and any(path.iterdir()):
+            ours = (path / _LOCKS).exists() or RunFolder.exists(path)
+            if path.exists() and not ours and any(path.iterdir()):
                 raise InputError(
                     f"{path} holds other files and is not a run folder. Choose a new or empty "
                     "folder with --out."

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -26,6 +27,12 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
     with pytest.raises(InputError, match="other files"):
         RunFolder.create(tmp_path, {}, None)
     assert [path.name for path in tmp_path.iterdir()] == ["thesis.txt"]
+
+
+def test_a_copy_without_the_empty_lock_files_is_still_the_run(tmp_path):
+    made = RunFolder.create(tmp_path / "run", {}, None)
+    copy = shutil.copytree(made.path, tmp_path / "copy", ignore=shutil.ignore_patterns("locks"))
+    assert RunFolder.create(copy, {}, None).key == made.key
 
 
 def test_one_job_has_one_process(tmp_path):
