@@ -24,6 +24,10 @@ class Bars:
             amount = f"{done / total:.0%}" if total else f"{done:,.0f} records"
             messages.print(f"{job}: {amount} {status}".rstrip())
 
+    def finish(self, job: str) -> None:
+        """A total may be unknown, or count records that turned out to be bad."""
+        self._display.update(self._tasks[job], completed=1, total=1)
+
 
 @contextmanager
 def progress_bars(jobs: Sequence[str]) -> Iterator[Bars]:

@@ -39,6 +39,12 @@ def resolve_config(file: Path | None, out: Path | None, overrides: Sequence[str]
         table = {"out": Path("runs", file.stem)} | read_table(file)
     elif out is not None and RunFolder.exists(out):
         table = _own_run(RunFolder.open(out)).config
+    elif out is not None and not overrides:
+        # A mistyped resume would otherwise download the default data set and train on it.
+        raise InputError(
+            f"{out} is not a run folder, so there is nothing to resume. Check the path, or start a "
+            "run with a config file or --data."
+        )
     else:
         table = {}
     table = table | ({"out": out} if out else {})

@@ -144,6 +144,7 @@ def _run_one(job: "Job", file: Path, out: Path | None, overrides: list[str] | No
     folder = open_run(config, replays=job == "replay")
     with _resumable(), progress_bars([job]) as bars:
         do_job(job, config, folder, partial(bars.update, job), supervised=False)
+        bars.finish(job)
 
 
 @contextmanager

@@ -61,6 +61,7 @@ def _hear(pipe: Connection, running: _Running, bars: Bars) -> None:
                 f"the {job} {_death(status)}, so the others were stopped. Run the same command "
                 "again to resume."
             ) from None
+        bars.finish(job)
         return
     if kind == "progress":
         bars.update(job, *content)

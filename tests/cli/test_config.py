@@ -117,3 +117,8 @@ def test_the_reference_page_lists_every_key_and_marks_those_that_may_change():
     rows = re.findall(r"^\| `([\w.]+)`( ↻)? \|", (ROOT / "docs/config.md").read_text(), re.M)
     assert sorted(key for key, _ in rows) == sorted(keys())
     assert {key for key, mark in rows if mark} == MOVABLE
+
+
+def test_a_mistyped_resume_starts_no_run_on_the_default_data(tmp_path):
+    with pytest.raises(InputError, match="nothing to resume"):
+        resolve_config(None, tmp_path / "typo", ())
