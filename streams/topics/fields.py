@@ -1,6 +1,8 @@
 """JSON messages as the rows of a table. A nested field is the column `outer.inner`."""
 
+import json
 from collections.abc import Collection, Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -49,11 +51,20 @@ def piece_of(
     topic: str, rows: Sequence[Fields], names: Collection[str], texts: Collection[str]
 ) -> Piece:
     """`texts` are spelled value by value, so that no unit depends on the rows beside it."""
-    columns = {
-        name: (text_column if name in texts else typed_column)([row.get(name) for row in rows])
-        for name in names
-    }
+    columns = {}
+    for name in names:
+        values = [row.get(name) for row in rows]
+        columns[name] = (
+            text_column([*map(_plain, values)]) if name in texts else typed_column(values)
+        )
     return Piece(Source(f"topic {topic!r}", decimal="."), np.arange(len(rows)) + 1, columns)
+
+
+def _plain(value: Any) -> Any:
+    """One spelling for what producers write in several ways, or a holdout could get two roles."""
+    if type(value) is float and value.is_integer():
+        return int(Decimal(repr(value)))  # `int(1e23)` is not a one with zeros
+    return json.dumps(value, sort_keys=True) if type(value) is dict else value
 
 
 def _leaves(

@@ -46,3 +46,14 @@ def test_a_unit_does_not_depend_on_the_messages_beside_it():
     assert roles_of(ids[:3], holdout).unit.tolist() == alone[:3]
     assert alone[0] == ids[0]
     assert alone[-1] == hashlib.sha256(struct.pack("<f", 1.5)).hexdigest()[:32]
+
+
+def test_every_spelling_of_an_id_is_one_unit():
+    spellings = {
+        "10000000000000000": ["10000000000000000", "10000000000000000.0", "1e16", "1.0E+16"],
+        "1" + "0" * 23: ["1" + "0" * 23, "1e+23"],
+        "0": ["0", "-0", "0.0", "-0.0"],
+        '{"a": 1, "b": 2}': ['{"a":1,"b":2}', '{"b": 2, "a": 1}'],
+    }
+    for unit, ids in spellings.items():
+        assert set(roles_of(ids, Holdout(b"key", HoldoutSettings())).unit) == {unit}
