@@ -145,7 +145,9 @@ class _Ingest:
             # Pausing lets a trickle gather, where it would otherwise cost a commit a record.
             if self._stream.cancelled.wait(_PAUSE if reader.caught_up and not stops else 0):
                 raise Cancelled
-        self._outbox.letters.check()
+        # The whole run decides, or a night whose only new message is bad would fail.
+        if (account := self.state.account).dead > account.records + account.repeated:
+            self._outbox.letters.check()
         if gate is None:
             self.state.ended = True
             self._commit([Parcel("end", 0)] * self._stream.partitions)

@@ -83,7 +83,15 @@ def layout_of(rows: list[Fields], settings: DataSettings, *, as_stated: bool) ->
             update={"categorical": (*settings.categorical, settings.label)}
         )
     piece = piece_of(topic, rows, names, ())
-    layout = infer_layout([piece], settings)
+    try:
+        layout = infer_layout([piece], settings)
+    except InputError as error:
+        if as_stated and "data.numeric lists it" in str(error):  # not by the user's doing
+            raise InputError(
+                f"{str(error).partition(': data.numeric')[0]}: most of its values are not numbers. "
+                "List it in data.categorical, or take it out of data.features."
+            ) from None
+        raise
     left_out = layout.left_out | dict.fromkeys(rare, "hardly any record has it")
     if order:
         by_name = {feature.name: feature for feature in layout.features}

@@ -306,6 +306,18 @@ def test_a_stream_that_turns_bad_stops_with_the_cause_and_can_go_on(kafka, tmp_p
     assert (ids(topic), len(letters(topic))) == (list(range(51)), 1010)
 
 
+def test_a_gate_that_stops_at_the_end_judges_bad_records_by_the_whole_run(topic):
+    topic.write([loan(n) for n in range(30)])
+    topic.open("own_trainer")
+    topic.do("replay")
+    topic.write([b"{bad"])
+    topic.do("replay")
+    assert topic.state().account.dead == 1
+    topic.write([b"{bad"] * 30)
+    with pytest.raises(InputError, match="most records cannot be used"):
+        topic.do("replay")
+
+
 def test_slips_in_the_config_are_found_before_there_is_a_run_folder(topic):
     topic.write([loan(n) for n in range(30)])
     faults = {
@@ -313,6 +325,7 @@ def test_slips_in_the_config_are_found_before_there_is_a_run_folder(topic):
         "data.label=outcom": "Did you mean 'outcome'",
         "data.features=amount,customer.aeg": "Did you mean 'customer.age'",
         "data.features=amount,outcome": "also the label",
+        "data.categorical=": "'customer.town'.*List it in data.categorical",
         "data.classes=late,late": "two or more different",
         "data.classes=": "as data.classes",
         "data.features=": "as data.features",
