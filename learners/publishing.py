@@ -16,6 +16,7 @@ from ..streams.log import Position
 from ..streams.run import Run
 from ..streams.stream import RECORDS, SNAPSHOTS, Stream
 from ..streams.topics.gated import source_position
+from ..streams.topics.journal import Journal
 from .model_files import MAX_BYTES, kind_of_model
 from .published_model import PublishedModel
 from .snapshots import Manifest, SnapshotStore
@@ -53,7 +54,9 @@ def publish(
             except InputError as error:
                 raise InputError(f"{path}: {error}") from error
             source = source_of(store, last) if last else {}
-            moved = source_position(log, str(settings.topic), run.folder.id, offsets, before)
+            with closing(Journal(run.folder.path)) as journal:
+                own = journal.state().gated
+            moved = source_position(log, str(settings.topic), run.folder.id, offsets, before, own)
             source |= {p: max(offset, source.get(p, 0)) for p, offset in moved.items()}
             files = {
                 f"{MODEL}.{kind}": content,

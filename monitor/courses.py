@@ -1,6 +1,7 @@
 """Brings the pool up to a snapshot, and no further: a record not yet trained on is no member."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..streams.run import Run
 from ..streams.stream import Stream
 from ..streams.windows import follow_plan
 from .inspector import Inspector
+from .pool import ACTIVE_COHORTS
 from .readings import Findings
 from .snapshot_models import SnapshotModels
 
@@ -47,14 +49,29 @@ def published(
     def catch_up(manifest: Manifest) -> dict[str, Any]:
         nonlocal mark, before
         bound = source_of(LEARNER.store(run.folder.path), manifest)
-        windows, mark = next_stretch(stream, run.holdout, mark, bound, run.window.size)
+        windows, count, mark = next_stretch(stream, run.holdout, mark, bound, run.window.size)
         prior = models.model(before) if before else None
-        for records in windows:
+        for records, name in zip(windows, _cohorts(inspector.window + 1, count), strict=True):
+            if records.cohort is None:
+                records = replace(records, cohort=np.full(len(records), name, object))
             inspector.admit(records, prior if prior and _can_score(prior, records) else None)
         before = manifest
         return {"window": inspector.window, "offsets": manifest.position, "bookmark": mark.state()}
 
     return catch_up
+
+
+def _cohorts(first: int, count: int) -> list[str]:
+    """Each window's cohort. Neighbours share one if the pool would otherwise drop some unseen.
+
+    >>> _cohorts(3, 2), _cohorts(1, 9)[:3]
+    (['window-3', 'window-4'], ['windows-1-2', 'windows-1-2', 'window-3'])
+    """
+    names = []
+    for part in np.array_split(np.arange(first, first + count), ACTIVE_COHORTS):
+        for window in part:
+            names.append(f"windows-{part[0]}-{part[-1]}" if len(part) > 1 else f"window-{window}")
+    return names
 
 
 def _can_score(model: Model, records: Batch) -> bool:

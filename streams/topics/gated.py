@@ -44,7 +44,11 @@ class Gate:
             if (r.partition, r.offset) not in self._copied
         ]
         offsets = self._log.append_all(self._topic, messages)
-        self.ends |= {m.partition: offset + 1 for m, offset in zip(messages, offsets, strict=True)}
+        ends = self.ends | {m.partition: at + 1 for m, at in zip(messages, offsets, strict=True)}
+        if sum(ends.values()) - sum(self.ends.values()) > len(messages):  # who wrote the others?
+            for record in _all(TopicReader(self._log, self._topic, self.ends, ends)):
+                _source_offset(record, self._run)
+        self.ends = ends
 
     def _headers(self, record: Record) -> list[tuple[str, bytes]]:
         # kafka-python cannot write a header without a value.
@@ -53,11 +57,12 @@ class Gate:
 
 
 def source_position(
-    log: KafkaLog, topic: str, run: str, offsets: Position, before: Position
+    log: KafkaLog, topic: str, run: str, offsets: Position, before: Position, own: Position
 ) -> Position:
     """How far into the user's topic a trainer has come, for each partition in which it has moved.
 
-    `offsets` and `before` are positions in the gated topic, now and at the last snapshot.
+    `offsets` and `before` are positions in the gated topic, now and at the last snapshot. Up to
+    `own` the gate has seen that it wrote every message; those beyond are looked at here.
     """
     ends = TopicReader(log, topic, {}).ends
     for partition, offset in sorted((dict.fromkeys(ends) | offsets).items()):
@@ -77,15 +82,15 @@ def source_position(
                 f"{before[partition]}. Audit an older model in a run of its own."
             )
     moved = [p for p, offset in offsets.items() if offset > before.get(p, 0)]
-    start = offsets | {partition: offsets[partition] - 1 for partition in moved}
+    start = offsets | {p: min(offsets[p] - 1, own.get(p, 0)) for p in moved}
     found = {
         record.partition: _source_offset(record, run) + 1
         for record in _all(TopicReader(log, topic, start, offsets))
     }
     if lost := sorted(set(moved) - found.keys()):
         raise InputError(
-            f"--offsets: message {start[lost[0]]} of partition {lost[0]} of topic {topic!r} has "
-            "expired or was compacted away. Publish a model that has trained on newer ones."
+            f"--offsets: message {offsets[lost[0]] - 1} of partition {lost[0]} of topic {topic!r} "
+            "has expired or was compacted away. Publish a model that has trained on newer ones."
         )
     return found
 

@@ -5,6 +5,7 @@ holdout. A stretch therefore ends, in each partition, with the last record befor
 that is not audited at all. The few audited ones behind it belong to the next stretch.
 """
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -19,6 +20,7 @@ from ..holdout import Holdout
 from ..log import Position
 from ..stream import RECORDS, Stream
 
+_log = logging.getLogger(__name__)
 SOURCE = "\0source"
 """The attribute that holds each record's place in the user's topic, as `PARTITION:OFFSET`."""
 
@@ -46,8 +48,8 @@ class Bookmark:
 
 def next_stretch(
     stream: Stream, holdout: Holdout, mark: Bookmark, bound: Position, size: int
-) -> tuple[Iterator[Batch], Bookmark]:
-    """The records from `mark` to `bound`, in even windows of at most `size`, and the next mark.
+) -> tuple[Iterator[Batch], int, Bookmark]:
+    """The records from `mark` to `bound` in even windows of at most `size`; how many; the mark.
 
     They are read twice, first to find the cut and their number, so memory holds one window.
     """
@@ -75,13 +77,18 @@ def next_stretch(
     unfinished = [
         at for at, last in newest.items() if any(o >= cut.get(p, 0) for p, o in last.items())
     ]
-    return _even(records(), taken.total(), size), replace(mark, cut=cut, unfinished=(*unfinished,))
+    count = math.ceil(taken.total() / size)
+    following = replace(mark, cut=cut, unfinished=(*unfinished,))
+    return _even(records(), taken.total(), count), count, following
 
 
 def _look_ahead(stream: Stream, mark: Bookmark, bound: Position) -> tuple[list[int], Bookmark]:
     """The messages that may hold records before `bound`. Waits for the gate if it is behind."""
     messages, coming = list(mark.unfinished), stream.follow(RECORDS, 0, mark.offset)
+    end = stream.log.end(stream.topic(RECORDS))[0]
     while any(mark.reached.get(p, 0) < offset for p, offset in bound.items()):
+        if mark.offset == end:
+            _log.info("Waiting for records that the trainer has read. Is `privdrift gate` running?")
         message = next(coming)
         parcel = wire.decode(message.value, stream.place(RECORDS, 0, message.offset))
         mark = replace(mark, offset=message.offset + 1)
@@ -106,9 +113,8 @@ def _read(stream: Stream, messages: list[int]) -> Iterator[tuple[int, Batch, Arr
         yield at, replace(batch, attributes=attributes), places[:, 0], places[:, 1]
 
 
-def _even(batches: Iterable[Batch], total: int, size: int) -> Iterator[Batch]:
+def _even(batches: Iterable[Batch], total: int, count: int) -> Iterator[Batch]:
     """A short last window would be too small to audit."""
-    count = math.ceil(total / size)
     sizes = iter([total // count + (number < total % count) for number in range(count)])
     parts: list[Batch] = []
     room = next(sizes, 0)

@@ -12,10 +12,11 @@ from privdrift.learners.publishing import publish
 from privdrift.learners.teams import LEARNER
 from privdrift.monitor.history import History
 from privdrift.streams import InputError, Schema
+from privdrift.streams.kafka_log import KafkaLog
 from privdrift.streams.topics import ingest
 from support.onnx_files import linear
 from support.runs import ROOT, audits, privdrift, sets
-from support.topics import Topic, loan, role
+from support.topics import Topic, encoded, loan, role
 
 UNTRAINED = np.array([[0.001, 0], [0, 0.02], [0, 0]])
 
@@ -94,6 +95,42 @@ def test_the_audit_takes_members_and_holdouts_up_to_the_same_cut(topic, monkeypa
         assert auc.low < 0.5 < auc.high
         assert not [alert for alert in audit.alerts if alert.kind.startswith("mia_")]
     assert auc.value == pytest.approx(0.5, abs=0.04)
+
+
+def test_a_leak_in_the_first_of_many_windows_is_not_passed_over(kafka, tmp_path):
+    topic = Topic(kafka, tmp_path, 1)
+    # In the first 400 records the amount gives each member's outcome away.
+    records = [loan(n, amount=0) for n in range(3200)]
+    for record in (record for record in records[:400] if role(record["loan"]) == "member"):
+        record["amount"] = 1 if record["outcome"] == "repaid" else -1
+    topic.write(records)
+    topic.open("own_trainer", "window.size=200")
+    topic.do("replay")
+    offer(topic, topic.state().gated.values(), np.array([[5, 0], [0, 0.001], [0, 0]]))
+    topic.do("monitor")
+    (audit,) = audits(topic.out)
+    cut = max(n for n in range(3200) if role(n) == "train")
+    assert [n for n, _ in pooled(topic)] == [n for n in range(cut) if role(n) != "train"]
+    assert audit.one("mia_auc", attack="loss", cohort="windows-1-2").value > 0.95
+    assert audit.verdict.status == "over budget"
+
+
+def test_a_message_that_another_wrote_to_the_gated_topic_is_found(topic, monkeypatch):
+    topic.write([loan(n) for n in range(90)])
+    topic.open("own_trainer")
+    topic.do("replay")
+    topic.write([loan(n) for n in range(90, 180)])
+    holdout, append_all = next(n for n in range(90) if role(n) == "holdout"), KafkaLog.append_all
+
+    def after_a_stranger(log, name, messages):
+        log.append(name, 0, encoded(loan(holdout)))
+        return append_all(log, name, messages)
+
+    monkeypatch.setattr(KafkaLog, "append_all", after_a_stranger)
+    with pytest.raises(InputError, match="not written by this run's gate"):
+        topic.do("replay")
+    with pytest.raises(InputError, match="not written by this run's gate"):
+        offer(topic, map(len, topic.read(topic.gated)))
 
 
 def test_a_refused_model_leaves_nothing_behind(topic):
