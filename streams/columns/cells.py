@@ -12,6 +12,7 @@ from ..tables.kernels import pc
 from ..tables.names import tidy
 from ..tables.piece import Piece
 from ..tables.source import Source
+from .amounts import read_amounts, with_minus_first
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?", "\\N")
 """What people and programs write for a value that they do not have."""
@@ -80,11 +81,24 @@ def numbers(piece: Piece, name: str) -> tuple[Array, Array]:
     if holds_numbers(column.type):
         values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         return values, np.zeros(len(piece), bool)
-    cells = _strings(column)
-    cells = pc.if_else(pc.is_in(cells, _NO_NUMBER), None, cells)
-    columns = ChainMap({name: cells}, piece.columns)  # pyright: ignore[reportArgumentType]
-    values = replace(piece, columns=columns).numbers(name, strict=False)
+    cells = numerals(column)
+    values, others = _parsed(piece, name, cells)
+    if others.any() and (signed := with_minus_first(cells)) != cells:
+        return _parsed(piece, name, signed)
+    return values, others
+
+
+def amounts(piece: Piece, name: str, unit: str, mark: str) -> tuple[Array, Array]:
+    """As `numbers`, for a column whose cells carry a unit."""
+    cells = numerals(column_of(piece, name))
+    values = read_amounts(cells, unit, mark)
     return values, np.isnan(values) & cells.is_valid().to_numpy(zero_copy_only=False)
+
+
+def numerals(column: pa.Array) -> pa.Array:
+    """As text, with null for whatever stands for no number."""
+    cells = _strings(column)
+    return pc.if_else(pc.is_in(cells, _NO_NUMBER), None, cells)
 
 
 def python_values(column: pa.Array) -> list[object]:
@@ -109,6 +123,12 @@ def header_rows(piece: Piece) -> Array:
             break
         same &= pc.equal(column, name).fill_null(False).to_numpy(zero_copy_only=False)
     return same
+
+
+def _parsed(piece: Piece, name: str, cells: pa.Array) -> tuple[Array, Array]:
+    columns = ChainMap({name: cells}, piece.columns)  # pyright: ignore[reportArgumentType]
+    values = replace(piece, columns=columns).numbers(name, strict=False)
+    return values, np.isnan(values) & cells.is_valid().to_numpy(zero_copy_only=False)
 
 
 def _plain(column: pa.Array) -> pa.Array:

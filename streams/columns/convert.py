@@ -16,6 +16,7 @@ from ..tables.piece import Piece
 from ..tables.source import quoted
 from .cells import (
     MISSING,
+    amounts,
     as_piece,
     canonical,
     column_of,
@@ -135,7 +136,10 @@ def _columns(rows: _Rows, feature: Feature) -> Array:
     if feature.kind == "category":
         values, places = distinct(canonical(column_of(piece, name)))
         return category_codes(values)[places, None]
-    if feature.kind == "number":
+    if feature.unit:
+        values, wrong = amounts(piece, name, feature.unit, feature.mark)
+        rows.refuse(wrong, f"{quoted(name)} is not a number in {quoted(feature.unit)}")
+    elif feature.kind == "number":
         values, wrong = numbers(piece, name)
         rows.refuse(wrong, f"{quoted(name)} is not a number")
     else:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from ..errors import InputError
 from ..tables.names import fold
-from ..tables.source import quoted
+from ..tables.source import Source, quoted
 from .layout import Feature
 from .limits import MAX_CLASSES
 from .profile import Profile
@@ -18,7 +18,6 @@ _UNITS = r"(patient|subject|user|customer|client|person|member|participant|accou
 _ID_NAME = re.compile(
     rf"{_UNITS}(id|no|nr|nbr|num|number|key|name)?|index|idx|unnamed0|indexlevel0"
 )
-_AMOUNT = r"^-?(\p{Sc} ?-?\d[\d.,' ]*|\d[\d.,' ]*[\s\x{a0}]?(\p{Sc}|%|°?\pL{1,3}))$"
 _ADD = "List it in data.numeric or data.categorical to use it"
 
 
@@ -33,12 +32,10 @@ def why_left_out(profile: Profile) -> str | None:
     if profile.holds_dates:
         return "it holds times. Name it as the time to make cohorts of it"
     different = len(profile.values)
-    if (
-        different > _FEW
-        and kind_of(profile) == "category"
-        and profile.share_matching(_AMOUNT) > 0.9
-    ):
-        return "it holds numbers with a unit or currency sign. Save them as plain numbers"
+    if different > _FEW and profile.holds_amounts and not _is_named_as_id(profile):
+        if profile.amounts.unit():
+            return "its amounts read two ways. Give --decimal point or --decimal comma"
+        return "it holds numbers in several units or currencies. Convert them to one"
     if _is_named_as_id(profile) and (different > _MANY or profile.repeats < 1.05):
         return f"it looks like an id. {_ADD}"
     if kind_of(profile) == "number":
@@ -48,6 +45,19 @@ def why_left_out(profile: Profile) -> str | None:
     elif different > _FEW and profile.repeats < 2:
         return f"it looks like an id or free text. {_ADD}"
     return None
+
+
+def as_amounts(profile: Profile, source: Source, *, declared: bool) -> Feature | None:
+    """The column as numbers, if it has one unit and a plain notation. It may be `declared` so."""
+    unit, mark = profile.amounts.unit(), profile.amounts.mark(source)
+    if not (profile.holds_amounts and unit and mark):
+        return None
+    # Among few values, 2B is a code, and "none" a level.
+    odd = profile.others - profile.amounts.units.total() > 0.01 * profile.filled
+    levels = len(profile.values) <= _FEW and (unit.isalpha() or odd)
+    if not declared and (levels or _is_named_as_id(profile)):
+        return None
+    return Feature(profile.name, "number", unit=unit, mark=mark)
 
 
 def kind_of(profile: Profile) -> Literal["number", "category"]:

@@ -12,7 +12,7 @@ from ..tables.names import fold
 from ..tables.piece import Piece
 from ..tables.source import Source, quoted
 from .cells import as_piece, column_of, header_rows
-from .guesses import check_label, feature_of, lookalikes, may_be_a_group, why_left_out
+from .guesses import as_amounts, check_label, feature_of, lookalikes, may_be_a_group, why_left_out
 from .layout import ROLES, Feature, Layout, Role
 from .limits import MAX_CLASSES, MAX_FEATURES, MAX_IMAGE_VALUES
 from .periods import FORMATS, days
@@ -141,6 +141,10 @@ class _Survey:
                 continue
             if name in ignored:
                 left_out[name] = "data.ignore lists it"
+            elif name not in categorical and (
+                amounts := as_amounts(profile, self.source, declared=name in numeric)
+            ):
+                features.append(amounts)
             elif name in numeric and profile.others > profile.numbers:
                 cause = "data.numeric lists it, but most of its cells are not numbers."
                 raise self.source.fault(f"{cause} Correct them, or take it off.", column=name)

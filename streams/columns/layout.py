@@ -29,6 +29,9 @@ class Feature:
     """A `list` gives a number for each element. `pixels` are an image of whole numbers to 255."""
     shape: tuple[int, ...] = ()
     """Of one cell, as the table holds it."""
+    unit: str = ""
+    """The currency or the like that a number is written with; `mark` is then its decimal mark."""
+    mark: str = "."
 
     @property
     def is_image(self) -> bool:
@@ -97,7 +100,7 @@ class Layout:
     def parse(state: dict[str, Any]) -> "Layout":
         check_format(state.get("format"), FORMAT, "The stored layout of the columns")
         fields = {k: tuple(v) if isinstance(v, list) else v for k, v in state.items()}
-        features = (Feature(f["name"], f["kind"], tuple(f["shape"])) for f in state["features"])
+        features = (Feature(**f | {"shape": tuple(f["shape"])}) for f in state["features"])
         del fields["format"]
         fields["features"] = tuple(features)
         return Layout(**fields)  # pyright: ignore[reportArgumentType]
@@ -117,4 +120,4 @@ def _describe(feature: Feature) -> str:
         return "an image of {} × {} pixels with {} channels".format(*feature.image_shape)
     if feature.kind == "list":
         return f"a list of {math.prod(feature.shape):,} numbers"
-    return f"a {feature.kind}"
+    return f"a number in {quoted(feature.unit)}" if feature.unit else f"a {feature.kind}"

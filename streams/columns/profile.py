@@ -8,7 +8,8 @@ import pyarrow as pa
 from ..batch import Array
 from ..tables.kernels import pc
 from ..tables.piece import Piece
-from .cells import canonical, column_of, numbers
+from .amounts import Amounts
+from .cells import canonical, column_of, numbers, numerals
 from .lists import arrays, usual_shape
 from .periods import LOOKS_LIKE_A_DATE
 
@@ -22,6 +23,8 @@ class Profile:
         self.name, self._most = name, most
         self.filled = self.numbers = self.others = 0
         """Cells with a value; those that are numbers; and those that cannot be read as one."""
+        self.amounts = Amounts()
+        """Among the others."""
         self.whole = True
         self.low, self.high = math.inf, -math.inf
         self.shape: tuple[int, ...] | None = None
@@ -37,11 +40,13 @@ class Profile:
             self.filled += len(column) - column.null_count
             self._measure(arrays(column, self.shape)[0])
             return
-        if self.numbers or self.others < _WORDS_ENOUGH:
+        if self.numbers or self.others < _WORDS_ENOUGH or self.holds_amounts:
             values, others = numbers(piece, self.name)
             self.numbers += int((~np.isnan(values)).sum())
             self.others += int(others.sum())
             self._measure(values)
+            if others.any():
+                self.amounts.add(numerals(column.filter(others)))
         if self.overflowed and not self.whole and self.numbers > self.others:
             self.filled = self.numbers + self.others  # measurements: no need to follow the values
             return
@@ -60,6 +65,11 @@ class Profile:
     def repeats(self) -> float:
         """The mean number of rows that share a value."""
         return self._hits / max(1, len(self.values))
+
+    @property
+    def holds_amounts(self) -> bool:
+        """Whether enough cells are numbers with a unit for it to be the column's notation."""
+        return self.amounts.units.total() > max(0.9 * self.others, self.numbers)
 
     @property
     def holds_dates(self) -> bool:

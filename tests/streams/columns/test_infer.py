@@ -53,8 +53,8 @@ def test_a_type_follows_from_the_cells(cells, kind):
         ("c", [f"said {n} things" for n in range(ROWS)], "free text"),
         ("c", ["2024-03-01 10:00"] * ROWS, "times"),
         ("c", [""] * ROWS, "empty"),
-        ("c", [f"${n % 50},000.50" for n in range(ROWS)], "currency"),
-        ("c", [f"{n % 50} kg" for n in range(ROWS)], "unit"),
+        ("c", [f"{'$€'[n % 2]}{n % 50}" for n in range(ROWS)], "currencies"),
+        ("c", [f"{n % 50} {'kg' if n % 2 else 'lb'}" for n in range(ROWS)], "units"),
     ],
 )
 def test_ids_and_free_text_are_features_only_on_request(name, cells, reason):
