@@ -17,8 +17,8 @@ from ..lineup import Lineup, line_up
 from ..pool import Pool
 from ..probes.attacks import References
 from ..readings import Findings
-from . import caveats
-from .handover import ARRIVAL, PREDICTED, PRIOR, REPEAT, UNPREDICTED, check_both_sides
+from . import caveats, guards
+from .handover import ARRIVAL, PREDICTED, PRIOR, REPEAT, UNPREDICTED
 from .held import Held
 from .models import Asker
 from .pooling import redraw
@@ -84,13 +84,16 @@ def audit(
     places = held.places(pool.rows.records)
     rows, places = pool.rows[~held.earlier[places]], places[~held.earlier[places]]
     pool, raw = replace(pool, rows=rows), held.raw(places)
-    check_both_sides(rows.unit[pool.recent], rows.member[pool.recent])
+    guards.check_balance(rows[pool.recent])
 
     logits, classes = asker.ask(model, raw, "the model")
     others = [asker.ask(other, raw, "the reference")[0] for other in references()]
+    for each in others:
+        guards.check_reference(rows, each)
     findings = Findings(str(int(last.snapshot) + 1 if last else 1))
     findings.details |= {HANDOVER: held.handovers, _PREDICTED: predicted}
     caveats.report_records(findings, held)
+    findings.warnings += guards.known_holdouts(rows, logits, others)
     inspector.adopt(pool, replace(schema, classes=tuple(classes)))
     inspector.audit(
         findings,

@@ -2,6 +2,7 @@
 
 from ...streams.dead_letters import commonest_reasons
 from ..readings import RECENT, Findings, Gap, Reading
+from .guards import NEVER_ASKED
 from .held import Held
 
 _CONCEPT = "concept_drift"
@@ -15,6 +16,8 @@ _NO_PREDICTIONS = (
 def report_records(findings: Findings, held: Held) -> None:
     findings.add("bad_records", {}, len(held.rejected))
     findings.warnings += held.layout.warnings
+    if not held.asked:
+        findings.warnings.append(NEVER_ASKED)
     if held.rejected:
         findings.warnings.append(
             f"{len(held.rejected):,} records could not be used, and may_train() is false for "

@@ -3,6 +3,7 @@
 import base64
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
 from ...streams.columns.cells import holds_numbers
@@ -65,6 +66,18 @@ def check_columns(table: pa.Table, stored: str | None, *, joined: bool) -> str:
             )
         schema = pa.schema(_either(old, schema.field(old.name), joined) for old in known)
     return base64.b64encode(schema.serialize()).decode()
+
+
+def check_ids(table: pa.Table, options: Options) -> None:
+    """One gap makes floats of a pandas column, and a rounded id would get another role."""
+    for name in filter(None, (options.id, options.group)):
+        if pa.types.is_floating(table[name].type):
+            values = table[name].to_numpy()
+            if (np.abs(values) > 2.0 ** (np.finfo(values.dtype).nmant + 1)).any():
+                raise InputError(
+                    f"the column {name!r} holds floats so large that they have lost their last "
+                    'digits. Read it as text or as integers, such as pandas\' dtype="Int64".'
+                )
 
 
 def _either(old: pa.Field, new: pa.Field, joined: bool) -> pa.Field:

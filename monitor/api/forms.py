@@ -88,8 +88,7 @@ def take_apart(
         column, origins[name] = to_column(name, values)
         table = pa.table({name: column}) if table is None else _beside(table, name, column)
     table = pa.table({}) if table is None else table
-    empty = [_without_rows(column) for column in table.columns]
-    template = pa.RecordBatch.from_arrays(empty, schema=table.schema)
+    template = frames.template_of(table)
     form = Form(container, label, frames.library_of(frame), quirks, origins, template)
     return frames.plain(table), form
 
@@ -103,8 +102,3 @@ def _beside(table: pa.Table, name: str, column: pa.Array) -> pa.Table:
             "Give one row of each for every record."
         )
     return table.append_column(name, column)
-
-
-def _without_rows(column: pa.ChunkedArray) -> pa.Array:
-    categories = pa.types.is_dictionary(column.type)
-    return column.combine_chunks()[:0] if categories else pa.array([], column.type)

@@ -60,7 +60,7 @@ def from_table(table: pa.Table, library: str, quirks: Quirks) -> Any:
     module = importlib.import_module(library)
     if library == "polars":
         return module.from_arrow(table)
-    frame, objects = table.to_pandas(), quirks["objects"]
+    frame, objects = _to_pandas(table, module), quirks["objects"]
     frame.columns = [int(n) if n in quirks["numbers"] else n for n in table.column_names]
     for name in frame.columns:
         if str(name) in objects:
@@ -77,11 +77,18 @@ def plain(table: pa.Table) -> pa.Table:
     columns = []
     for column in table.columns:
         if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
+            column = _decoded(column)
         if column.type == pa.string_view():
             column = column.cast(pa.large_string())
         columns.append(pa.nulls(len(table)) if column.null_count == len(table) else column)
     return pa.table(columns, names=table.column_names)
+
+
+def template_of(table: pa.Table) -> pa.RecordBatch:
+    """No rows, but the columns' types and categories."""
+    empty = [_without_rows(column) for column in table.columns]
+    fields = (field.with_type(each.type) for field, each in zip(table.schema, empty, strict=True))
+    return pa.RecordBatch.from_arrays(empty, schema=pa.schema(fields, table.schema.metadata))
 
 
 def like(table: pa.Table, template: pa.RecordBatch) -> pa.Table:
@@ -99,11 +106,55 @@ def like(table: pa.Table, template: pa.RecordBatch) -> pa.Table:
     return pa.table(columns, pa.schema(fields, template.schema.metadata))
 
 
+def _to_pandas(table: pa.Table, pandas: Any) -> Any:
+    """Arrow cannot convert categories of an extension type, so they are put in afterwards."""
+    odd = [field.name for field in table.schema if _has_extension_categories(field.type)]
+    frame = table.drop_columns(odd).to_pandas() if odd != table.column_names else pandas.DataFrame()
+    for name in odd:
+        column = table[name].combine_chunks()
+        codes, known = column.indices.fill_null(-1).to_numpy(), column.dictionary.to_pandas()
+        values = pandas.Categorical.from_codes(codes, known, column.type.ordered)
+        frame.insert(table.column_names.index(name), name, values)
+    return frame
+
+
+def _has_extension_categories(kind: pa.DataType) -> bool:
+    return pa.types.is_dictionary(kind) and isinstance(kind.value_type, pa.BaseExtensionType)
+
+
+def _without_rows(column: pa.ChunkedArray) -> pa.Array:
+    if not pa.types.is_dictionary(column.type):
+        return pa.array([], column.type)
+    empty = column.combine_chunks()[:0]
+    # Arrow cannot read back categories of an extension type, so only their storage is kept.
+    known = getattr(empty.dictionary, "storage", empty.dictionary)
+    return pa.DictionaryArray.from_arrays(empty.indices, known, ordered=column.type.ordered)
+
+
+def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    kind = column.type.value_type
+    if _has_extension_categories(column.type):
+        return pa.chunked_array([chunk.dictionary_decode() for chunk in column.chunks], kind)
+    return column.cast(kind)
+
+
 def _encoded(column: pa.ChunkedArray, template: pa.DictionaryArray) -> pa.Array:
     """Categories keep their order, since some models go by the codes."""
-    values, known = column.combine_chunks().cast(template.type.value_type), template.dictionary
-    known = pa.concat_arrays([known, values.drop_null()]).unique()
-    codes = pc.index_in(values, known)
+    values, known = column.combine_chunks(), template.dictionary
+    if isinstance(values, pa.ExtensionArray):
+        known, codes = _encoded_slowly(values, values.type.wrap_array(known))
+    else:
+        values = values.cast(known.type)
+        known = pa.concat_arrays([known, values.drop_null()]).unique()
+        codes = pc.index_in(values, known)
     with suppress(pa.ArrowInvalid):
         codes = codes.cast(template.type.index_type)
     return pa.DictionaryArray.from_arrays(codes, known, ordered=template.type.ordered)
+
+
+def _encoded_slowly(values: pa.Array, known: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Arrow cannot look up values such as the intervals that `pandas.cut` makes."""
+    both = pa.concat_arrays([known, values])
+    texts = pa.array([v if v is None else repr(v) for v in both.storage.to_pylist()], pa.string())
+    distinct = texts.drop_null().unique()
+    return both.take(pc.index_in(distinct, texts)), pc.index_in(texts[len(known) :], distinct)

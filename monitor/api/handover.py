@@ -9,6 +9,7 @@ import pyarrow as pa
 from ...attacks.scores.margin import margin
 from ...streams.batch import UNLABELLED, Array
 from ...streams.errors import InputError
+from .guards import check_both_sides
 from .ledger import Ledger
 from .offer import Offer, hashes
 
@@ -21,8 +22,6 @@ UNPREDICTED = -1
 
 _log = logging.getLogger("privdrift.monitor")
 _GROWN = 1000
-_ONE_SIDED = 30
-"""So many members with no holdout among them come by chance once in a billion times."""
 
 
 def hand_over(
@@ -52,6 +51,9 @@ def hand_over(
     ledger.put(clashes=max(int((known != digests).sum()), 0 if whole else ledger.get("clashes", 0)))
     if not whole and not new.any():
         return 0
+    unseen = new
+    if not whole and _has_only_lookalikes(offer, ledger, arrival > 0):
+        new, arrival = first, np.zeros_like(arrival)
     if not whole and (again := int((arrival > 0).sum())) >= _GROWN:
         _log.warning(
             "%d of these records were handed over before. If they are the whole table of a model "
@@ -81,18 +83,19 @@ def hand_over(
         ledger.replace(rows)
     else:
         ledger.append(rows.filter(new))
-    ledger.see(keys[new], digests[new], number)
+    ledger.see(keys[unseen], digests[unseen], number)
     ledger.put(handovers=number, serial=serial + len(keys), form=offer.form.state())
     return int(new.sum())
 
 
-def check_both_sides(units: Array, member: Array) -> None:
-    if member.all() and len(set(units)) >= _ONE_SIDED:
-        raise InputError(
-            "the records that were handed over include members but not one holdout, so there is "
-            "nothing to compare. Give observe() all the records, not only those that may_train() "
-            "let through."
-        )
+def _has_only_lookalikes(offer: Offer, ledger: Ledger, known: Array) -> bool:
+    """Whether rows that equal earlier ones are other records, and not the same ones again.
+
+    Where equal rows are common, a day's records match many of yesterday's. Passing over those
+    would leave the rare rows, which reads as drift. A grown table has every earlier row, and a
+    job that is run again has no other.
+    """
+    return not known.all() and offer.has_many_copies() and known.sum() < ledger.count_seen()
 
 
 def check_trained(offer: Offer | None, trained: Offer | None) -> None:

@@ -25,6 +25,8 @@ class Held:
     form: Form
     features: list[str]
     handovers: int
+    asked: bool
+    """Whether the user has ever learned which records may train."""
     clashes: int
     rejected: list[str]
 
@@ -39,6 +41,7 @@ class Held:
             Form.parse(ledger.get("form")),
             ledger.get("features"),
             ledger.get("handovers"),
+            ledger.get("asked", False),
             ledger.get("clashes", 0),
             ledger.rejected(),
         )

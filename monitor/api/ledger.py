@@ -51,6 +51,9 @@ class Ledger:
         pairs = np.array([found.get(key, (0, 0)) for key in keys.tolist()], np.int64)
         return pairs[:, 0], pairs[:, 1]
 
+    def count_seen(self) -> int:
+        return self._db.execute("SELECT count(*) FROM seen").fetchone()[0]
+
     def see(self, keys: Array, digests: Array, arrival: int) -> None:
         rows = sorted(zip(keys.tolist(), digests.tolist(), strict=True))
         self._db.executemany(f"INSERT INTO seen VALUES (?, ?, {arrival:d})", rows)
@@ -80,6 +83,8 @@ class Ledger:
     def rows(self) -> pa.Table:
         parts = self._db.execute("SELECT rows FROM parts ORDER BY number")
         tables = [pa.ipc.open_stream(part).read_all() for (part,) in parts]
+        floats = {f.name for table in tables for f in table.schema if pa.types.is_floating(f.type)}
+        tables = [_as_floats(table, floats) for table in tables]
         return pa.concat_tables(tables, promote_options="permissive").combine_chunks()
 
     def append(self, rows: pa.Table) -> None:
@@ -116,6 +121,14 @@ def open_ledger(run: Path) -> Iterator[Ledger]:
             f"cannot use {path}: {error}. Check that its disk is writable and not full, or "
             "restore the run folder from a backup."
         ) from error
+
+
+def _as_floats(table: pa.Table, names: set[str]) -> pa.Table:
+    """Arrow's own promotion refuses integers so long that a float must round them."""
+    for at, field in enumerate(table.schema):
+        if field.name in names and field.type in (pa.int64(), pa.uint64()):
+            table = table.set_column(at, field.name, table[at].cast(pa.float64(), safe=False))
+    return table
 
 
 def _listed(numbers: Array) -> str:

@@ -114,11 +114,12 @@ class Monitor:
     def may_train(self, records: Any, *, reference: bool = False) -> NDArray[np.bool_]:
         """For each record, whether the model may train on it; or a `reference` model of yours.
 
-        The answer for a record never changes. It is false for holdouts, and for records that
-        cannot be used. Asking hands nothing over.
+        It is false for holdouts, and for records that cannot be used. It changes only when a unit
+        turns out to be older than the run. Asking hands nothing over.
         """
         with self._ledger() as ledger:
             offer = self._read(records, ledger)
+            ledger.put(asked=True)
         if offer is None:
             return np.zeros(0, bool)
         allowed = offer.usable.copy()
@@ -144,6 +145,7 @@ class Monitor:
             offer = self._read(records, ledger, earlier=earlier)
             if trained is not None:
                 check_trained(offer, self._read(trained, ledger))
+                ledger.put(asked=True)
             if offer is None:
                 if self._options.refit:
                     raise InputError("the table is empty. Hand over all that the model trains on.")
@@ -170,7 +172,8 @@ class Monitor:
         the place of `fit`.
         """
         check_model(model, "the model")
-        ready = [] if reference is None else reference if type(reference) is list else [reference]
+        several = type(reference) in (list, tuple)
+        ready = [] if reference is None else reference if several else [reference]
         for each in ready:
             check_model(each, "the reference")
         with self._ledger() as ledger:

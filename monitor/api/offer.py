@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from ...streams.columns.periods import days
 from ...streams.dead_letters import Rejected, commonest_reasons
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout, Roles
-from .columns import check_columns, feature_names, first_layout
+from .columns import check_columns, check_ids, feature_names, first_layout
 from .forms import Form, take_apart
 from .ledger import Ledger
 from .options import Options
@@ -45,15 +46,27 @@ class Offer:
         table that has gained another such row has a new record.
         """
         batch, copies = self.batch, Counter[str]()
-        contents = [f"{y} {c}" for y, c in zip(batch.y.tolist(), batch.content(), strict=True)]
         if batch.id is not None:
             keys = [f"{y == UNLABELLED} {i}" for y, i in zip(batch.y, batch.id, strict=True)]
         else:
             keys = []
-            for row in map(repr, zip(contents, *batch.text().values(), strict=True)):
+            for row in self._rows:
                 copies[row] += 1
                 keys.append(f"{copies[row]} {row}")
-        return hashes(keys), hashes(contents)
+        return hashes(keys), hashes(self._contents)
+
+    def has_many_copies(self) -> bool:
+        """Whether there are no ids, and more than one row in a hundred equals another."""
+        return self.batch.id is None and len(set(self._rows)) < 0.99 * len(self.batch)
+
+    @cached_property
+    def _contents(self) -> list[str]:
+        pairs = zip(self.batch.y.tolist(), self.batch.content(), strict=True)
+        return [f"{y} {content}" for y, content in pairs]
+
+    @cached_property
+    def _rows(self) -> list[str]:
+        return list(map(repr, zip(self._contents, *self.batch.text().values(), strict=True)))
 
 
 def read_offer(
@@ -64,6 +77,7 @@ def read_offer(
     features = feature_names(table.column_names, form.label, options)
     if not len(table):
         return None
+    check_ids(table, options)
     columns = check_columns(table, ledger.get("columns"), joined=not options.refit)
     stored = ledger.get("layout")
     layout = Layout.parse(stored) if stored else first_layout(table, form.label, options)

@@ -58,7 +58,7 @@ def test_a_grown_and_reordered_table_adds_only_what_is_new(tmp_path, key, caplog
 
 def test_a_record_under_a_known_id_is_audited_once_and_an_edit_is_reported(tmp_path):
     records, monitor = table(0, 1000), Monitor(tmp_path, **KEYED, outputs="logits")
-    assert monitor.observe(pd.concat([records, records])) == 1000
+    assert monitor.observe(pd.concat([records, records]), trained=allowed(monitor, records)) == 1000
     assert monitor.audit(Spy()).warnings == []
     assert monitor.observe(records[:40].assign(a=0.0)) == 0
     findings = monitor.audit(Spy())

@@ -1,0 +1,91 @@
+"""Signs that the roles were not kept to. The user's code trains, so only its effects show."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...attacks.roc import Roc
+from ...attacks.scores.margin import margin
+from ...streams.batch import Array
+from ...streams.errors import InputError
+from ..pool import Pooled
+
+_CHANCE = 1e-9
+"""With which sound records are refused. A refusal stops a job, and there may be many calls."""
+_CHANCE_OF_A_REFERENCE = 1e-6
+_TELLING = 30
+"""Holdouts outside their commonest class, below which a model may get all right by luck."""
+_FALSELY_SAFE = (
+    "If it has trained on holdouts, this audit reads falsely safe: train only on what may_train() "
+    "allows, and declare cutoff= or earlier= for a model that is older than the run."
+)
+NEVER_ASKED = f"may_train() has never been called for this model. {_FALSELY_SAFE}"
+
+
+def check_both_sides(units: Array, member: Array) -> None:
+    if member.all() and 0.5 ** len(set(units)) < _CHANCE:
+        raise InputError(
+            "the records that were handed over include members but not one holdout, so there is "
+            "nothing to compare. Give observe() all the records, not only those that may_train() "
+            "let through."
+        )
+
+
+def check_balance(rows: Pooled) -> None:
+    """Where one side is partly missing, any change in the data would read as leakage."""
+    check_both_sides(rows.unit, rows.member)
+    members, holdouts = (len(set(rows.unit[rows.member == side])) for side in (True, False))
+    if _beyond_chance(members, holdouts):
+        raise InputError(
+            f"the newest records have {members:,} members and {holdouts:,} holdouts, though a fair "
+            "coin decides, so some are missing. Give observe() all the records, whatever "
+            "may_train() says of them."
+        )
+
+
+def check_reference(rows: Pooled, logits: Array) -> None:
+    """A reference that trained on neither side cannot tell them apart."""
+    rows, logits = _one_a_unit(rows, logits)
+    if rows.member.all() or not rows.member.any():
+        return
+    scores = margin(logits, rows.records.y)
+    auc = Roc(scores[rows.member], scores[~rows.member]).auc()
+    if auc.bounded and auc.alert_bounds(_CHANCE_OF_A_REFERENCE)[0] > 0.5:
+        raise InputError(
+            f"the reference tells members from holdouts (AUC {auc.value:.2f}), so it has trained "
+            "on members and would hide what the model leaks. Train it from scratch, only on the "
+            "records that fit is given or that may_train(records, reference=True) allows."
+        )
+
+
+def known_holdouts(rows: Pooled, logits: Array, references: Sequence[Array]) -> list[str]:
+    """A warning if the model does too well on holdouts. It may have other causes."""
+    out = ~rows.member
+    rows, *answers = _one_a_unit(rows[out], *(each[out] for each in (logits, *references)))
+    labels = rows.records.y
+    right, *others = (each.argmax(axis=1) == labels for each in answers)
+    if not others:
+        if right.all() and len(labels) - np.bincount(labels, minlength=1).max() >= _TELLING:
+            return [f"The model gets every holdout right. Its task may be easy. {_FALSELY_SAFE}"]
+    elif all(_far_better(right, other) for other in others):
+        return [
+            "The model makes far fewer errors on holdouts than its reference, which may be "
+            f"trained less well. {_FALSELY_SAFE}"
+        ]
+    return []
+
+
+def _far_better(right: Array, other: Array) -> bool:
+    wins, losses = int((right & ~other).sum()), int((other & ~right).sum())
+    return bool(2 * (~right).sum() < (~other).sum()) and _beyond_chance(wins, losses)
+
+
+def _beyond_chance(heads: int, tails: int) -> bool:
+    """For a fair coin, by Hoeffding's inequality."""
+    return (heads - tails) ** 2 > 2 * (heads + tails) * math.log(2 / _CHANCE)
+
+
+def _one_a_unit(rows: Pooled, *columns: Array) -> tuple[Pooled, *tuple[Array, ...]]:
+    first = np.unique(rows.priority, return_index=True)[1]
+    return rows[first], *(column[first] for column in columns)
