@@ -3,10 +3,12 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
+from privdrift.cli.main import app
 from privdrift.cli.opening import resolve_config
 from privdrift.cli.own_file import file_overrides
-from privdrift.streams import DataSettings
+from privdrift.streams import DataSettings, InputError
 from privdrift.streams.datasets import load_dataset
 from privdrift.streams.holdout import Holdout, HoldoutSettings
 from privdrift.streams.run_folder import RunFolder
@@ -53,9 +55,10 @@ def test_a_file_runs_without_a_config_and_every_record_is_accounted_for(tmp_path
 
 def test_a_wrong_column_leaves_no_run_folder(tmp_path):
     path = save_table(tmp_path / "visits.csv")
-    done = privdrift("run", "--data", path, "--label", "Dose, mg", "--out", tmp_path / "run")
-    assert (done.returncode, (tmp_path / "run").exists()) == (2, False)
-    assert "regression target" in done.stderr
+    words = ["run", "--data", str(path), "--label", "Dose, mg", "--out", str(tmp_path / "run")]
+    with pytest.raises(InputError, match="regression target"):
+        CliRunner().invoke(app, words, catch_exceptions=False)
+    assert not (tmp_path / "run").exists()
 
 
 def test_defaults_suit_the_data_and_give_way_to_the_user(tmp_path):
@@ -85,11 +88,9 @@ def test_a_folder_of_images_is_learned(tmp_path):
 
 @pytest.mark.parametrize(("name", "label"), [("adult", "Salary"), ("electricity", "class")])
 def test_the_public_tables_run_as_they_are(tmp_path, real_data, name, label):
-    path, out = real_data / f"tables/{name}.csv.gz", tmp_path / "run"
-    short = sets("data.limit=6000")
-    done = privdrift("run", "--data", path, "--label", label, "--out", out, *QUICK, *short)
-    assert done.returncode == 0, done.stderr
-    last = audits(out)[-1]
+    data = file_overrides(real_data / f"tables/{name}.csv.gz", {"label": label})
+    run_jobs(tmp_path, *data, "data.limit=6000", "holdout.share=0.1", "references.offline=0")
+    last = audits(tmp_path)[-1]
     assert last.one("bad_records").value == 0
     # Always naming the larger class scores 76% on Adult and 58% on Elec2.
     least = {"adult": 0.8, "electricity": 0.7}[name]
