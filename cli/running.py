@@ -1,7 +1,7 @@
 """Commands that move a run forward. Imports wait until needed, so that others start quickly."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -100,13 +100,9 @@ def monitor(config: ConfigFile, out: Out = None, overrides: Overrides = None) ->
 
 
 def _run_all(config: "Config", serve: bool) -> int:
-    from ..monitor.history import History
-    from .bad_records import report_bad_records
-    from .gate import INCONCLUSIVE, exit_status
-    from .opening import as_stored, open_run, run_name
-    from .reporting import write_report
+    from .closing import close_run
+    from .opening import as_stored, open_run
     from .serving import serve_run
-    from .summary import print_summary
     from .supervisor import supervise
 
     folder = open_run(config, replays=True)
@@ -119,16 +115,12 @@ def _run_all(config: "Config", serve: bool) -> int:
                 from ..streams.topics.ingest import log_account
 
                 log_account(folder.path, config.data.topic)
+                close_run(config, folder)
             raise
-    with closing(History(folder.path)) as history:
-        print_summary(history.audits())
-        write_report(history.audits(), folder.path / "report.html", title=run_name(config))
-        last = history.audit()
-    report_bad_records(config, folder)
-    messages.print(printable(f"Report: {folder.path / 'report.html'}"))
+    status = close_run(config, folder)
     if serve:
         serve_run(config, folder)
-    return exit_status(last) if last else INCONCLUSIVE
+    return status
 
 
 def _run_one(job: "Job", file: Path, out: Path | None, overrides: list[str] | None) -> None:

@@ -92,7 +92,7 @@ def _unmeasured(gap: Gap) -> str:
 
 def _course_row(findings: Findings) -> list[str]:
     attack = _primary(findings)
-    cohort = RECENT if findings.one("audit_records", cohort=RECENT) else ALL
+    cohort = RECENT if findings.select("audit_records", cohort=RECENT) else ALL
     return [
         findings.snapshot,
         str(findings.details.get("cohort", ALL)),

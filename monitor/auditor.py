@@ -98,9 +98,8 @@ class Auditor:
 
         is_baseline = self._baseline is None and end_of_window and self._pin()
         changes = self._compare(findings, leakages, is_baseline)
-        self._judge(
-            findings, comparisons, leakages, classes, {} if is_baseline else changes, drifting
-        )
+        changes = {} if is_baseline else changes
+        self._judge(findings, comparisons, leakages, classes, changes, drifting, sample.missed)
         if self._coins:
             if end_of_window and self._primary in leakages:
                 sides = comparisons.sides(scores[self._primary], comparisons.rows[ALL])
@@ -207,6 +206,7 @@ class Auditor:
         classes: Mapping[str, Auc],
         changes: Mapping[str, Change],
         drifting: Sequence[str],
+        missed: int,
     ) -> None:
         leakage = leakages.get(self._primary)
         distinct = [label for label in comparisons.rows if label not in comparisons.aliases]
@@ -223,7 +223,13 @@ class Auditor:
                     findings.skip("alert", {"kind": BUDGET, "cohort": label}, reason)
         self._episodes.update(findings, leakage or Leakage({}, {}), classes, changes, drifting)
         findings.verdict = verdict(
-            self._settings, self._primary, distinct, leakages, classes, self._episodes.firing
+            self._settings,
+            self._primary,
+            distinct,
+            leakages,
+            classes,
+            self._episodes.firing,
+            missed,
         )
         for status in STATUSES:
             findings.add("verdict", {"status": status}, status == findings.verdict.status)

@@ -22,7 +22,7 @@ from .drift.trends import Trends
 from .drift.watch import DriftWatch
 from .history import History
 from .lineup import Lineup
-from .pool import ACTIVE_COHORTS, Pool
+from .pool import Pool
 from .probes import attempt, load_probes
 from .probes.attacks import References, gather_evidence, run_attacks
 from .probes.copies import copies
@@ -60,8 +60,6 @@ class Inspector:
         )
         self._drift = DriftWatch(brief.drift, state.get("drift"))
         self._trends = Trends(state.get("trends"))
-        self._arrived: set[str] = set()
-        """Cohorts that have received records since the last audit."""
         self._accept_baselines()
 
     @property
@@ -97,7 +95,6 @@ class Inspector:
             self._auditor.baseline_cohorts,
             partial(margins_of, prior) if prior is not None and calibrate else None,
         )
-        self._arrived.update(self._pool.cohorts[-1:] if records.cohort is None else records.cohort)
         if self._tests is not None and self._tests.cohort is not None:
             self._met |= set(self._pool.cohorts) & set(self._tests.cohort)
         watched = records[:: math.ceil(len(records) / self._brief.drift.sample)]
@@ -126,13 +123,6 @@ class Inspector:
         scene = Scene(model, rows.records, rows.member, cohorts)
         findings.details["cohort"] = pool.cohorts[-1]
         findings.add("references", {}, len(references))
-        if missed := self._arrived - set(pool.cohorts):
-            findings.warnings.append(
-                f"The newest records of {len(missed):,} cohort(s) were trained on but are in no "
-                f"cohort's audit, since only the last {ACTIVE_COHORTS} cohorts are kept. Audit "
-                "more often, or use fewer and larger cohorts."
-            )
-        self._arrived.clear()
 
         drifting: list[str] = []
         attempt("drift", findings, lambda: drifting.extend(self._drift.report(findings)))
@@ -160,6 +150,8 @@ class Inspector:
 
         candidate = self._auditor.candidate() if judged else None
         self._history.commit(findings, self._state(), pool, candidate)
+        if pool.arrived:
+            self._pool = replace(pool, arrived=frozenset())
 
     def _evidence(
         self, scene: Scene, references: References, findings: Findings

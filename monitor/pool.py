@@ -15,6 +15,8 @@ from ..streams.holdout import Roles
 from .fingerprints import Fingerprints
 
 ACTIVE_COHORTS = 8
+LEAST_UNITS = 200
+"""Audited units at which a default cohort is complete: about what a baseline needs."""
 RECORDS_A_UNIT = 8
 MOST_RESERVED = 1000
 """Units that a class may keep in a cohort for its own slice."""
@@ -61,6 +63,8 @@ class Pool:
     seen: int = 0
     """Records of every role so far."""
     fingerprints: Fingerprints = field(default_factory=Fingerprints)
+    arrived: frozenset[str] = frozenset()
+    """Cohorts that have received records since the last audit, whether still active or not."""
 
     def admit(
         self,
@@ -73,7 +77,7 @@ class Pool:
         window = self.window + 1
         cohort = records.cohort
         if cohort is None:
-            cohort = np.full(len(records), f"window-{window}", dtype=object)
+            cohort = np.full(len(records), self._default_cohort(), dtype=object)
         arriving = list(dict.fromkeys(cohort[::-1]))[::-1]
         order = [name for name in self.cohorts if name not in arriving] + arriving
         active = tuple(n for n in order if n in order[-ACTIVE_COHORTS:] or n in pinned)
@@ -91,12 +95,21 @@ class Pool:
         rows = self.rows.followed_by(rows) if self.rows else rows
         prints = self.fingerprints.with_window(window, content[labelled], roles.priority[labelled])
         rows = replace(rows, copied=rows.copied | prints.copied(rows.content, rows.priority))
-        pool = Pool(self.size, self.classes, rows, active, window, self.seen + len(records), prints)
+        seen, arrived = self.seen + len(records), self.arrived.union(arriving)
+        pool = Pool(self.size, self.classes, rows, active, window, seen, prints, arrived)
 
         rows = rows[np.unique(np.concatenate([*pool.core.values(), pool.recent, pool.reserve]))]
         if prior is not None and (new := rows.window == window).any():
             rows.prior[new] = prior(rows.records[new])
         return replace(pool, rows=rows)
+
+    def _default_cohort(self) -> str:
+        """A new one for each window, unless the last is still too small to show anything."""
+        if self.cohorts and self.rows is not None:
+            units = np.unique(self.rows.priority[self.rows.cohort == self.cohorts[-1]])
+            if len(units) < min(LEAST_UNITS, self.size):
+                return self.cohorts[-1]
+        return f"window-{self.window + 1}"
 
     @cached_property
     def core(self) -> dict[str, Array]:

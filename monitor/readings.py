@@ -60,6 +60,9 @@ class Verdict:
     weak: bool
     """True if no attack had a reference model to calibrate on."""
 
+    def __str__(self) -> str:
+        return f"{self.status}{' (weak attacks only)' if self.weak else ''}. {self.reason}"
+
 
 def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -111,4 +114,9 @@ class Findings:
         ]
 
     def one(self, metric: str, **labels: str) -> Reading | None:
-        return next(iter(self.select(metric, **labels)), None)
+        """The only such reading, or None if it was not measured."""
+        first, *others = self.select(metric, **labels) or [None]
+        if first and others:
+            lacking = ", ".join(name for name in first.labels if name not in labels)
+            raise ValueError(f"several readings of {metric} match. Also give: {lacking}.")
+        return first

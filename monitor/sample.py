@@ -31,3 +31,5 @@ class Sample:
     recent: Array | None = None
     """Row numbers of the last window trained."""
     slices: tuple[Slice, ...] = field(default=())
+    missed: int = 0
+    """Cohorts that were trained on since the last audit, and have already left the pool."""

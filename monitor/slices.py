@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..streams.batch import Array
-from .pool import Pool
+from .pool import ACTIVE_COHORTS, Pool
 from .sample import Sample, Slice
 from .settings import MonitorSettings
 
@@ -14,7 +14,7 @@ from .settings import MonitorSettings
 def sample_of(
     pool: Pool, classes: Sequence[str], settings: MonitorSettings
 ) -> tuple[Sample, list[str]]:
-    """The sample, and a warning for each kind of slice that was cut short or is missing."""
+    """The sample, and a warning for each part of it that was cut short or is missing."""
     assert pool.rows is not None
     records = pool.rows.records
     core = np.concatenate(list(pool.core.values()))
@@ -41,7 +41,14 @@ def sample_of(
             Slice(metric, labels | {label: value}, rows)
             for value, rows in sorted(groups[: settings.slices], key=lambda group: group[0])
         ]
-    return Sample(pool.rows.member, pool.rows.unit, pool.core, pool.recent, tuple(slices)), warnings
+    if missed := len(pool.arrived.difference(pool.cohorts)):
+        warnings.append(
+            f"The newest records of {missed:,} cohort(s) were trained on but are in no cohort's "
+            f"audit, since only the last {ACTIVE_COHORTS} cohorts are kept. Audit more often, or "
+            "use fewer and larger cohorts."
+        )
+    sample = Sample(pool.rows.member, pool.rows.unit, pool.core, pool.recent, tuple(slices), missed)
+    return sample, warnings
 
 
 def _groups(values: Array, rows: Array) -> list[tuple[str, Array]]:

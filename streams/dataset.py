@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from .batch import Batch
 from .dead_letters import Rejected
@@ -78,6 +78,14 @@ class DataSettings(Settings):
         if self.topic is not None and (self.label is None or self.path or self.limit):
             raise ValueError("a topic needs data.label, and takes neither path nor limit")
         return self
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _as_text(cls, classes: object) -> object:
+        """Labels such as 0 and 1, or true and false, spelled as the records' are read."""
+        if not isinstance(classes, list | tuple):
+            return classes
+        return [str(name).lower() if isinstance(name, int) else name for name in classes]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -69,8 +69,8 @@ class DeadLetters:
         if self._bad > self._good:
             raise InputError(
                 f"most records cannot be used ({self._bad:,} of {self._bad + self._good:,}): "
-                f"{_commonest(self._reasons)}. The first is at {self._first}. Correct the data or "
-                "the [data] settings, and start a new run."
+                f"{_commonest(self._reasons)}. The first is at {self._first}. Correct the data, or "
+                "start a new run with other [data] settings."
             )
 
 

@@ -28,12 +28,16 @@ def verdict(
     leakages: Mapping[str, Leakage],
     classes: Mapping[str, Auc],
     firing: Sequence[Alert],
+    missed: int,
 ) -> Verdict:
-    """`cohorts` are the labels that must all be within budget."""
+    """`cohorts` are the labels that must all be within budget; `missed` others went unaudited."""
     weak = not any(calibrated(attack) and each.aucs for attack, each in leakages.items())
     if over := [alert for alert in firing if alert.kind in (BUDGET, EXPOSURE)]:
         return Verdict("over budget", _over(settings, primary, over), primary, weak)
     if doubt := next(_doubts(settings, primary, cohorts, leakages, classes), None):
+        return Verdict("inconclusive", doubt, primary, weak)
+    if missed:
+        doubt = f"The audited cohorts are within budget, but {missed:,} more were never audited."
         return Verdict("inconclusive", doubt, primary, weak)
     return Verdict("within budget", _within(settings, primary, leakages[primary]), primary, weak)
 

@@ -52,10 +52,19 @@ def test_the_choice_of_units_ignores_the_coin():
 
 
 def test_active_cohorts_are_the_newest_eight_and_the_pinned():
-    windows = [records(100 * n, 100 * n + 100, None) for n in range(12)]
+    windows = [records(300 * n, 300 * n + 300, None) for n in range(12)]
     pool = filled(*windows, pinned=("window-2",))
     assert pool.cohorts == tuple(f"window-{n}" for n in (2, *range(5, 13)))
     assert set(pool.rows.cohort) == set(pool.cohorts)
+
+
+def test_small_windows_share_a_default_cohort_until_it_can_show_something():
+    windows = [records(start, start + 10, None) for start in range(0, 1000, 10)]
+    pool = filled(*windows, size=4000)
+    audited = np.cumsum([HOLDOUT.roles(window).audited.sum() for window in windows])
+    full = int(np.argmax(audited >= 200))
+    assert pool.cohorts[:2] == ("window-1", f"window-{full + 2}")
+    assert len(pool.core["window-1"]) == audited[full]
 
 
 def test_a_rare_class_has_a_slice_but_no_extra_weight_in_its_cohort():

@@ -70,7 +70,7 @@ def test_another_attack_that_exposes_a_tenth_of_the_members_withholds_within_bud
     exposing = np.where(np.arange(10_000) < 500, 10, quiet)
     fpr, tpr, _ = roc_curve(sample.member, exposing, drop_intermediate=False)
     findings = run.audit(sample, {"rmia_offline": quiet, "loss": exposing})
-    assert findings.one("mia_auc", attack="loss").high < 0.6
+    assert findings.one("mia_auc", attack="loss", cohort="all").high < 0.6
     assert findings.verdict.status == "inconclusive"
     assert f"the loss attack finds {tpr[fpr <= 0.01].max():.1%}" in findings.verdict.reason
 
@@ -81,7 +81,7 @@ def test_a_tie_at_the_threshold_hides_no_exposure(members, status):
     sample, scores = draw(run.rng, {"A": 0.5}, 5000)
     scores[:members] = scores[-75:] = 10
     findings = run.audit(sample, scores)
-    assert findings.one("mia_tpr", fpr="0.01").value == 0
+    assert findings.one("mia_tpr", cohort="all", fpr="0.01").value == 0
     assert findings.verdict.status == status
     # 15% of the members tie with 1.5% of the holdouts, so two thirds of the tie may be accused.
     assert ("finds 10.0% of the members" in findings.verdict.reason) == (members == 750)

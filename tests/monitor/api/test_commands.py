@@ -44,7 +44,8 @@ def test_check_history_baseline_and_report_read_the_run(tmp_path):
         command("check", tmp_path, 9)
 
     lines = command("history", tmp_path, "--json").stdout.splitlines()
-    assert json.loads(leaking.one("mia_auc").to_json()) in map(json.loads, lines)
+    reading = leaking.one("mia_auc", attack="loss", cohort="all")
+    assert json.loads(reading.to_json()) in map(json.loads, lines)
     assert "over budget" in command("history", tmp_path).stdout
     assert command("report", tmp_path).exit_code == 0
     assert "churn" in (tmp_path / "report.html").read_text()

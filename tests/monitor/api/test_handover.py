@@ -320,3 +320,17 @@ def test_wrong_arguments_are_refused_before_a_folder_is_made(tmp_path, options, 
     with pytest.raises(InputError, match=message):
         Monitor(tmp_path / "run", **options)
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(("months", "status"), [(8, "within budget"), (9, "inconclusive")])
+def test_a_cohort_that_was_never_audited_keeps_the_gate_shut(tmp_path, months, status):
+    records = table(0, 2000 * months)
+    records["month"] = records.key // 2000
+    options = {"cohort": "month", "holdout": {"share": 0.5}, "features": ["a", "b"]}
+    monitor = Monitor(tmp_path, **KEYED, **options)
+    monitor.observe(records)
+    findings = monitor.audit(tree(allowed(monitor, records), depth=2))
+    assert str(findings.verdict).startswith(f"{status} (weak attacks only). The ")
+    assert findings.one("verdict", status=status).value == 1
+    with pytest.raises(ValueError, match="Also give: cohort"):
+        findings.one("mia_auc", attack="loss")

@@ -1,20 +1,38 @@
-"""The closing account of the records that a run could not use."""
+"""What a run shows at its end: the summary, the records that it could not use, the report."""
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from typing import TextIO
 
+from ..monitor.history import History
 from ..streams.dead_letters import commonest_reasons, count_dead_letters, read_dead_letters
 from ..streams.run_folder import RunFolder
 from ..streams.stream import DEAD_LETTERS, Note
 from .config import Config
+from .gate import INCONCLUSIVE, exit_status
 from .jobs import run_of
-from .terminal import printable, results
+from .opening import run_name
+from .reporting import write_report
+from .summary import print_summary
+from .terminal import messages, printable, results
 
 FILE = "dead-letters.jsonl"
 
 
-def report_bad_records(config: Config, folder: RunFolder) -> None:
+def close_run(config: Config, folder: RunFolder) -> int:
+    """Returns the exit status that a gate would give."""
+    report = folder.path / "report.html"
+    with closing(History(folder.path)) as history:
+        print_summary(history.audits())
+        write_report(history.audits(), report, title=run_name(config))
+        last = history.audit()
+    _report_bad_records(config, folder)
+    messages.print(printable(f"Report: {report}"))
+    return exit_status(last) if last else INCONCLUSIVE
+
+
+def _report_bad_records(config: Config, folder: RunFolder) -> None:
     """Also copies the topic into the run folder, since no other tool reads the embedded log."""
     path = folder.path / FILE
     with run_of(config, folder).connect() as stream:
