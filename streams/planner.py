@@ -7,6 +7,7 @@ from itertools import islice
 from . import wire
 from .batch import Batch
 from .errors import RunError
+from .evaluation import read_header
 from .stream import RECORDS, WINDOWS, Stream
 from .windows import Cursor, Span, Window, WindowSettings, follow_plan
 
@@ -30,7 +31,7 @@ def lead_plan(
     cursor = (
         Window.parse(last).after if last else Cursor(dict.fromkeys(range(stream.partitions), 0))
     )
-    for pieces, after in _cut(stream, settings.size, cursor):
+    for pieces, after in _cut(stream, settings.size, read_header(stream).size, cursor):
         planned += 1
         pieces.sort(key=lambda piece: (piece[0].partition, piece[0].start))
         window = Window(planned, _merged([span for span, _ in pieces]), after)
@@ -40,7 +41,9 @@ def lead_plan(
     stream.post(WINDOWS, 0, {"number": planned + 1, "end": True})
 
 
-def _cut(stream: Stream, size: int, cursor: Cursor) -> Iterator[tuple[list[_Piece], Cursor]]:
+def _cut(
+    stream: Stream, size: int, total: int | None, cursor: Cursor
+) -> Iterator[tuple[list[_Piece], Cursor]]:
     """Messages are taken in the order of their sequence, so timing never changes a window."""
     position, sequence = dict(cursor.position), cursor.sequence
     skip, records = cursor.skip, cursor.records
@@ -59,6 +62,8 @@ def _cut(stream: Stream, size: int, cursor: Cursor) -> Iterator[tuple[list[_Piec
         rows = 0 if parcel.batch is None else len(parcel.batch)
         bad = parcel.fields.get("bad")
         while parcel.batch is not None and skip < rows:
+            if not pieces and total and parcel.batch.cohort is None:
+                room = _room(size, total - records - (bad or 0))
             part = parcel.batch[skip : skip + room]
             span = Span(partition, message.offset, message.offset + 1, skip, len(part))
             pieces.append((span, part))
@@ -76,6 +81,15 @@ def _cut(stream: Stream, size: int, cursor: Cursor) -> Iterator[tuple[list[_Piec
             pieces, room = [], size
         if parcel.kind == "end":
             return
+
+
+def _room(size: int, left: int) -> int:
+    """The last two windows share what is left, since a sliver of a window cannot be judged.
+
+    >>> _room(100, 1000), _room(100, 160), _room(100, 110), _room(100, 55)
+    (100, 100, 55, 100)
+    """
+    return (left + 1) // 2 if size < left < 1.5 * size else size
 
 
 def _merged(spans: list[Span]) -> tuple[Span, ...]:

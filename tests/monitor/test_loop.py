@@ -128,9 +128,9 @@ def test_bad_records_are_counted_as_far_as_the_snapshot_and_the_last_has_all(tmp
 
 def test_cohorts_that_come_and_go_between_two_audits_are_counted_in_a_warning(tmp_path):
     data = "data.name=support.streams:with_bad_rows", "window.size=10", "learner.epochs=1"
-    run_jobs(tmp_path, *data, "references.offline=0", "monitor.every=12", "monitor.pool=2")
-    twelve, eight = ([w for w in f.warnings if "no cohort's" in w] for f in audits(tmp_path))
-    assert ("of 4 cohort(s)" in twelve[0], eight) == (True, [])
+    run_jobs(tmp_path, *data, "references.offline=0", "monitor.every=13", "monitor.pool=2")
+    thirteen, eight = ([w for w in f.warnings if "no cohort's" in w] for f in audits(tmp_path))
+    assert ("of 5 cohort(s)" in thirteen[0], eight) == (True, [])
 
 
 def test_missing_references_are_said_and_never_pass_for_safe(tmp_path):

@@ -79,6 +79,13 @@ def test_a_planner_restarted_after_every_window_cuts_the_same_windows(tmp_path, 
         assert found == ids(lead_plan(one, calm.window, 1))
 
 
+def test_a_finite_stream_without_cohorts_does_not_end_in_a_sliver(tmp_path):
+    run = bare_run(tmp_path, window=100)
+    with run.connect() as stream:
+        replay(stream, dataset_of(numbered(0, 303)), UNPACED)
+        assert list(map(len, ids(lead_plan(stream, run.window, 1)))) == [100, 100, 52, 51]
+
+
 def test_a_replay_that_keeps_crashing_sends_each_message_once(tmp_path, log):
     calm, shaken = (
         bare_run(tmp_path / "a", partitions=2),
