@@ -18,7 +18,7 @@ demo: $(READY)
 	$(BIN)/privdrift demo
 
 test: $(READY)
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

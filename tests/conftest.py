@@ -10,6 +10,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With `-n`, a file's tests share a worker, and so do all files that listen at the webhook."""
+    listening = {item.path for item in items if "webhook" in item.fixturenames}
+    for item in items:
+        name = "webhook" if item.path in listening else f"{item.path.parent.name}-{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(name))
+
+
 def _required(variable, what):
     value = os.environ.get(variable)
     if not value:

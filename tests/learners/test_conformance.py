@@ -9,9 +9,12 @@ import pytest
 
 import privdrift.learners
 from privdrift.learners.kinds import build_learner, build_model
+from privdrift.learners.published_model import PublishedModel
 from privdrift.learners.seams import PICKLE, WEIGHTS, Learner, Model
 from privdrift.learners.settings import RIVER_MODELS, LearnerSettings
+from privdrift.learners.trainer_settings import TrainerSettings
 from privdrift.streams import Batch, Schema
+from support.onnx_files import linear
 
 SCHEMA = Schema(("a", "b", "c"), (4,))
 NAMES = ["mlp", *RIVER_MODELS]
@@ -58,7 +61,19 @@ def implementations(protocol):
 def test_every_implementation_is_tested_here():
     learners = {name: learner_of(name) for name in NAMES}
     assert implementations(Learner) == set(map(type, learners.values()))
-    assert implementations(Model) == {type(model_of(*pair)) for pair in learners.items()}
+    models = {type(model_of(*pair)) for pair in learners.items()}
+    assert implementations(Model) == models | {PublishedModel}
+
+
+def test_a_published_model_which_has_no_learner_keeps_the_models_contract():
+    weights, x = np.eye(4, 3), window(2, 40).x
+    model = PublishedModel(TrainerSettings(topic="gated", outputs="logits"), SCHEMA)
+    for file in (linear(-weights), linear(weights)):
+        model.load(file.SerializeToString())
+    together = model.scores(x)
+    assert (together.dtype, model.scores(x[:0]).shape) == (np.float32, (0, 3))
+    assert together == pytest.approx(x @ weights, abs=1e-5)
+    assert np.concatenate([model.scores(row[None]) for row in x]) == pytest.approx(together)
 
 
 @every_model
