@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
@@ -42,11 +42,13 @@ def rows_of(x: Array, schema: Schema) -> Iterator[Row]:
     for start in range(0, len(x), step):
         block = x[start : start + step].reshape(-1, len(names)).astype(np.float32, copy=False)
         missing = ~np.isfinite(block)
-        rows: list[Row] = list(map(dict, map(zip, repeat(names), block.tolist())))
+        # One flat list, and one dictionary alive at a time, keep the garbage collector asleep.
+        values: list[Any] = block.ravel().tolist()
         for column in schema.categorical:
-            name, codes = names[column], np.where(missing[:, column], 0, block[:, column])
-            for row, code in zip(rows, codes.astype(np.int64).tolist(), strict=True):
-                row[name] = str(code)
-        for row, column in np.argwhere(missing).tolist():
-            del rows[row][names[column]]
+            codes = np.where(missing[:, column], 0, block[:, column]).astype(np.int64)
+            values[column :: len(names)] = map(str, codes.tolist())
+        rows = map(dict, map(zip, repeat(names, len(block)), repeat(iter(values))))
+        if missing.any():
+            present = (~missing).tolist()
+            rows = (dict(compress(r.items(), kept)) for r, kept in zip(rows, present, strict=True))
         yield from rows
