@@ -10,6 +10,7 @@ import pyarrow as pa
 from ..batch import Array
 from ..tables.kernels import pc
 from ..tables.names import tidy
+from ..tables.parquet import plain_column
 from ..tables.piece import Piece
 from ..tables.source import Source
 from .amounts import read_amounts, with_minus_first
@@ -29,7 +30,9 @@ def _piece(table: pa.Table, name: str, first_row: int) -> Piece:
         table = table.flatten()
     source, names = Source(name, decimal="."), [tidy(each) for each in table.column_names]
     source.check_names(names)
-    columns = dict(zip(names, (_plain(c.combine_chunks()) for c in table.columns), strict=True))
+    columns = dict(
+        zip(names, (plain_column(c.combine_chunks()) for c in table.columns), strict=True)
+    )
     return Piece(source, np.arange(len(table)) + first_row, columns)
 
 
@@ -129,16 +132,6 @@ def _parsed(piece: Piece, name: str, cells: pa.Array) -> tuple[Array, Array]:
     columns = ChainMap({name: cells}, piece.columns)  # pyright: ignore[reportArgumentType]
     values = replace(piece, columns=columns).numbers(name, strict=False)
     return values, np.isnan(values) & cells.is_valid().to_numpy(zero_copy_only=False)
-
-
-def _plain(column: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
-    if column.type in (pa.string(), pa.large_string(), pa.string_view()):
-        return pc.utf8_trim_whitespace(column.cast(pa.string()))
-    if column.type == pa.uuid():
-        return pa.array([value and str(value) for value in column.to_pylist()], pa.string())
-    return column.storage if isinstance(column, pa.ExtensionArray) else column
 
 
 def _strings(column: pa.Array) -> pa.Array:

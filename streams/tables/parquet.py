@@ -26,12 +26,12 @@ def read_parquet(stream: BinaryIO, source: Source) -> Iterator[Piece]:
         size = max(values, group.total_byte_size // 8, 1)
         rows = max(1, min(group.num_rows * PIECE_SIZE // size, 65_536))
         for batch in file.iter_batches(rows, row_groups=[number], use_threads=False):
-            columns = dict(zip(names, map(_plain, batch.columns), strict=True))
+            columns = dict(zip(names, map(plain_column, batch.columns), strict=True))
             yield Piece(source, np.arange(len(batch)) + row, columns)
             row += len(batch)
 
 
-def _plain(column: pa.Array) -> pa.Array:
+def plain_column(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if column.type in (pa.string(), pa.large_string(), pa.string_view()):
