@@ -3,9 +3,9 @@
 import threading
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import AbstractContextManager
-from datetime import UTC, datetime
 
 from ..streams.batch import Batch
+from ..streams.clock import now
 from ..streams.evaluation import read_header
 from ..streams.planner import lead_plan
 from ..streams.prefetch import prefetched
@@ -84,7 +84,7 @@ def _manifest(
     number: int, window: Window, epoch: int, epochs: int, losses: dict[str, float | None]
 ) -> Manifest:
     position = {str(span.partition): span.stop for span in window.spans}
-    time = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    time = now()
     records = window.after.records
     return Manifest(number, window.number, epoch, epochs, position, records, losses, time)
 

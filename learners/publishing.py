@@ -3,12 +3,12 @@
 import hashlib
 import json
 from contextlib import closing
-from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
 from ..streams import wire
 from ..streams.batch import Array
+from ..streams.clock import now
 from ..streams.errors import InputError, check_format
 from ..streams.evaluation import read_header
 from ..streams.kafka_log import KafkaLog
@@ -97,7 +97,7 @@ def _trial_records(stream: Stream) -> Array:
 
 def _manifest(number: int, offsets: Position) -> Manifest:
     position = {str(partition): offset for partition, offset in sorted(offsets.items())}
-    time = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    time = now()
     return Manifest(number, number, 1, 1, position, sum(offsets.values()), {}, time)
 
 

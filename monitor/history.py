@@ -10,11 +10,12 @@ from typing import Any
 
 from filelock import FileLock
 
+from ..streams.clock import now
 from ..streams.dataset import Schema
 from ..streams.errors import InputError, RunError, check_format
 from . import pool_table
 from .pool import Pool
-from .readings import Alert, Findings, Gap, Reading, Verdict, now
+from .readings import Alert, Findings, Gap, Reading, Verdict
 
 FORMAT = 1
 CANDIDATES = 32

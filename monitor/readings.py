@@ -4,9 +4,9 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
 from typing import Any, Literal
 
+from ..streams.clock import now
 from .catalogue import AUDIT_METRICS
 
 ALL = "all"
@@ -62,10 +62,6 @@ class Verdict:
 
     def __str__(self) -> str:
         return f"{self.status}{' (weak attacks only)' if self.weak else ''}. {self.reason}"
-
-
-def now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 @dataclass

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from . import wire
 from .batch import Batch
-from .dataset import Dataset
+from .dataset import Dataset, Schema
 from .dead_letters import DeadLetters, Rejected
 from .errors import InputError
 from .evaluation import Header, read_header
@@ -69,18 +69,24 @@ def _with_bad_counts(parcels: Iterator[wire.Parcel], letters: DeadLetters) -> It
         yield replace(parcel, fields=parcel.fields | {"bad": letters.count})
 
 
+def message_bytes(stream: Stream, schema: Schema) -> int:
+    """The size that a new run cuts its messages to."""
+    limit = min(stream.log.message_limit(stream.topic(name)) for name in (RECORDS, EVALUATION))
+    # Large records get the room that the log has; four bytes a feature is their largest form.
+    wanted = max(_USUAL_BYTES, 5 * math.prod(schema.shape))
+    return min(limit, wanted)
+
+
 def _header(stream: Stream, dataset: Dataset, settings: ReplaySettings) -> Header:
     if stream.last(EVALUATION, 0) is not None:
         header = read_header(stream)
         if (header.schema, header.size) != (dataset.schema, dataset.size):
             raise _other_data()
         return header
-    limit = min(stream.log.message_limit(stream.topic(name)) for name in (RECORDS, EVALUATION))
-    # Large records get the room that the log has; four bytes a feature is their largest form.
-    wanted = max(_USUAL_BYTES, 5 * math.prod(dataset.schema.shape))
+    size = message_bytes(stream, dataset.schema)
     # A paced replay sends a message a second at least, not rare bursts.
     rows = math.ceil(settings.rate) if settings.rate else None
-    return Header(stream.run, dataset.schema, dataset.size, dataset.note, min(limit, wanted), rows)
+    return Header(stream.run, dataset.schema, dataset.size, dataset.note, size, rows)
 
 
 def _resume(

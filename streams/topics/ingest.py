@@ -2,7 +2,6 @@
 
 import json
 import logging
-import math
 import time
 from contextlib import closing
 from dataclasses import asdict, replace
@@ -22,8 +21,9 @@ from ..kafka_log import KafkaLog
 from ..log_settings import LogSettings
 from ..parcels import cut_to_size
 from ..progress import Progress, silent
+from ..replay import message_bytes
 from ..run import Run
-from ..stream import EVALUATION, RECORDS, Cancelled, Stream
+from ..stream import EVALUATION, Cancelled, Stream
 from ..wire import Parcel
 from .gated import Gate
 from .journal import Journal
@@ -39,7 +39,6 @@ _STEP = 2000
 """Most messages in one commit."""
 _STEP_CELLS = 2_000_000
 _PAUSE = 0.2
-_USUAL_BYTES = 1_000_000
 
 
 def check_topic(settings: LogSettings, data: DataSettings, gated: str | None) -> None:
@@ -96,8 +95,7 @@ def _header(stream: Stream, layout: Layout, data: DataSettings) -> Header:
     if stream.last(EVALUATION, 0) is None:
         slots = len(layout.classes) + (0 if data.classes else data.spare_classes)
         schema = layout.schema(max(2, min(slots, MAX_CLASSES)))
-        limit = min(stream.log.message_limit(stream.topic(name)) for name in (RECORDS, EVALUATION))
-        size = min(limit, max(_USUAL_BYTES, 5 * math.prod(schema.shape)))
+        size = message_bytes(stream, schema)
         fields = asdict(Header(stream.run, schema, None, "", size, None))
         stream.log.append(
             stream.topic(EVALUATION), 0, wire.encode(Parcel("header", 0, fields=fields))
