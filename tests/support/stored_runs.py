@@ -13,6 +13,8 @@ from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
+import pytest
+from PIL import Image
 from typer.testing import CliRunner
 
 from privdrift.cli.jobs import do_job, jobs_of
@@ -93,9 +95,12 @@ class Stored:
         config = resolve_config(None, self.out, (*overrides, *self.moved()))
         return config, open_run(config, replays=False)
 
+    def replay(self, config, run):
+        do_job("replay", config, run, silent, supervised=True)
+
     def begin(self):
         config, run = self.open(*SMALL, *self.settings)
-        do_job("replay", config, run, silent, supervised=True)
+        self.replay(config, run)
         for job in jobs_of(config)[1:]:
             with suppress(KeyboardInterrupt):
                 stop = stopping_after(self.stops[job == "monitor"])
@@ -113,14 +118,10 @@ class Stored:
         return [asdict(reading) for audit in audits(self.out) for reading in audit.readings]
 
 
-class Table(Stored):
-    """Groups, categories, bad rows, a buffer, exports, and a baseline that the user accepted."""
+class Visits(Stored):
+    """A file with amounts, categories and a few bad rows."""
 
-    settings = (
-        *("data.name=file", "data.label=outcome", "data.id=visit", "data.group=person"),
-        *("data.cohort=ward", "learner.buffer=50", "monitor.outputs=true", "monitor.exposed=5"),
-        *_SMALL_MODEL,
-    )
+    columns = "data.name=file", "data.label=outcome", "data.id=visit", "data.cohort=ward"
 
     def moved(self):
         return (f"data.path={self.folder / 'visits.csv'}",)
@@ -137,6 +138,18 @@ class Table(Stored):
                 table.writerow(
                     [n, f"p{n % 1700}", "ABC"[n // 600], dose, town, "yes" * ill or "no"]
                 )
+        super().begin()
+
+
+class Table(Visits):
+    """Groups, a buffer, exports, and a baseline that the user accepted."""
+
+    settings = (
+        *(*Visits.columns, "data.group=person", *_SMALL_MODEL),
+        *("learner.buffer=50", "monitor.outputs=true", "monitor.exposed=5"),
+    )
+
+    def begin(self):
         super().begin()
         with closing(History(self.out)) as history:
             history.request_baseline(2, "accepted")
@@ -194,6 +207,65 @@ def small(shape, classes):
 
 class River(Stored):
     settings = ("learner.model=river.hoeffding_tree", "data.limit=400")
+
+
+class RiverLogistic(Visits):
+    """Its pickles name `river_steps.Numbers`. The next two name that file's other classes."""
+
+    settings = (*Visits.columns, "data.ignore=person", "learner.model=river.logistic")
+
+
+class RiverBayes(Visits):
+    settings = (*Visits.columns, "data.ignore=person", "learner.model=river.naive_bayes")
+
+
+class RiverCategories(Visits):
+    settings = (*Visits.columns, "data.ignore=person", "learner.model=river.hoeffding_tree")
+
+
+class HalfReplayed(Visits):
+    """Its records have attributes, and the replay was stopped before the third cohort."""
+
+    settings = (*Visits.columns, "data.ignore=person", "data.attributes=town", *_SMALL_MODEL)
+
+    def replay(self, config, run):
+        def progress(done, _):
+            if done > 1200:
+                raise KeyboardInterrupt
+
+        with pytest.raises(KeyboardInterrupt):
+            do_job("replay", config, run, progress, supervised=True)
+
+
+class Images(Stored):
+    """A folder of colour images, augmented, with a buffer and a built-in convolutional model."""
+
+    settings = (
+        *("data.name=file", "window.size=300", "learner.model=small_cnn", "references.offline=0"),
+        *("learner.augment=shift_flip", "learner.buffer=20"),
+    )
+
+    def moved(self):
+        return (f"data.path={self.folder / 'pictures'}",)
+
+    def begin(self):
+        random = np.random.default_rng(0)
+        for n in range(900):
+            pixels = random.integers(0, 4, (8, 8, 3), dtype=np.uint8) * 60
+            pixels[..., n % 2] += 30
+            file = self.folder / "pictures" / ("red", "green")[n % 2] / f"{n}.png"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels).save(file)
+        super().begin()
+
+
+class Online(Stored):
+    """References that train on half of the audited records, and the attacks that need them."""
+
+    settings = (
+        *(*_SMALL_MODEL, "data.limit=400", "references.online=2"),
+        "monitor.attacks=lira_online,rmia_online",
+    )
 
 
 class Matching(Stored):
@@ -371,6 +443,12 @@ KINDS = {
     "table": Table,
     "pruned": Pruned,
     "river": River,
+    "river-logistic": RiverLogistic,
+    "river-bayes": RiverBayes,
+    "river-categories": RiverCategories,
+    "half-replayed": HalfReplayed,
+    "images": Images,
+    "online": Online,
     "matching": Matching,
     "private": Private,
     "federated": Federated,
