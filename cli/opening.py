@@ -7,7 +7,7 @@ from ..monitor.api.options import OWN_LOOP
 from ..monitor.lineup import line_up
 from ..streams.datasets import load_dataset
 from ..streams.errors import InputError
-from ..streams.log_settings import open_log
+from ..streams.run import open_log
 from ..streams.run_folder import RunFolder
 from .config import Config, Table, build_config, read_table
 from .joining import join_run

@@ -7,6 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout
 
+_SLOTS = 1024
+"""Scalars for domains that are not known beforehand. Two may happen to share one."""
+
 
 class DeepHead(nn.Sequential):
     """Several linear layers that count as one head."""
@@ -49,3 +52,16 @@ def add_dropout(head: nn.Module, share: float) -> None:
 
 def _drop(share: float, head: nn.Module, inputs: tuple[Any, ...]) -> Tensor:
     return dropout(inputs[0], share, head.training)
+
+
+class CommonHead(nn.Linear):
+    """Scores with the common head alone. It holds the rest so that all is stored and averaged."""
+
+    def __init__(self, width: int, classes: int, domains: int) -> None:
+        super().__init__(width, classes)
+        self.specific_weight = nn.Parameter(torch.empty(classes, width))
+        self.specific_bias = nn.Parameter(torch.empty(classes))
+        self.specific_shares = nn.Parameter(torch.empty(domains or _SLOTS))
+        for parameter in self.parameters():
+            nn.init.normal_(parameter, std=0.1)
+        self.common_share = nn.Parameter(torch.tensor([0.1]))

@@ -4,16 +4,17 @@ Training a `Network` needs only torch and NumPy, so that a GPU can be tried with
 Whatever else is needed here is imported where it is used.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
-from ..streams.errors import InputError
+from ..streams.errors import InputError, suggestion
 from ..streams.registry import resolve
 from .encoder import Encoder
-from .heads import add_dropout, find_head
+from .heads import CommonHead, add_dropout, find_head
 from .model_names import MODELS
 
 if TYPE_CHECKING:
@@ -146,9 +147,6 @@ class Network(nn.Module):
 
 def build_network(recipe: "Recipe", schema: "Schema") -> Network:
     """The predictor itself, so that what is scored anywhere is what was trained."""
-    from .objectives.csd import CommonHead
-    from .objectives.oracle import mask_of
-
     settings = recipe.learner
     network = Network(settings.model, schema)
     if settings.augment != "none" and not network.images:
@@ -177,3 +175,26 @@ def to_safetensors(tensors: dict[str, Tensor]) -> bytes:
     return safetensors.torch.save(
         {name: t.detach().to("cpu", memory_format=plain, copy=True) for name, t in tensors.items()}
     )
+
+
+def mask_of(names: Sequence[str], schema: "Schema") -> Tensor:
+    """True for each of a table's columns that is hidden.
+
+    >>> from privdrift.streams import Schema
+    >>> mask_of(["x1"], Schema(("0", "1"), (2,), ("x1", "x2"))).tolist()
+    [True, False]
+    """
+    if not schema.features or len(schema.shape) != 1:
+        raise InputError(
+            "the objective oracle hides a table's columns by name, and these records have no named "
+            "columns. Choose another learner.objective."
+        )
+    for name in names:
+        if name not in schema.features:
+            raise InputError(
+                f"objective.mask names {name!r}, which is not a feature. "
+                f"{suggestion(name, schema.features)}"
+            )
+    if set(names) == set(schema.features):
+        raise InputError("objective.mask hides every feature. Leave the model at least one.")
+    return torch.tensor([feature in names for feature in schema.features])

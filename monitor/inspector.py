@@ -21,12 +21,12 @@ from .history import History
 from .learner_watch import LearnerWatch
 from .pool import ACTIVE_COHORTS, Pool
 from .probes import attempt, load_probes
-from .probes.attacks import References, run_attacks, try_evidence
+from .probes.attacks import run_attacks, try_evidence
 from .probes.copies import copies
 from .probes.exports import export_files
 from .probes.protocols import protocols
 from .readings import ALL, RECENT, Findings, Verdict
-from .scene import Scene, margins_of
+from .scene import References, Scene, margins_of
 from .slices import sample_of
 from .snapshot_models import Trail
 from .stability.watch import StabilityWatch

@@ -1,6 +1,6 @@
 """What a probe may look at: a snapshot's model and the pool."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,6 +32,15 @@ class Scene:
     def margins(self) -> Array:
         """The true class's logit minus the log-sum-exp of the others; high where loss is low."""
         return margin(self.logits, self.records.y)
+
+
+@dataclass(frozen=True)
+class References:
+    offline: Sequence[Model] = ()
+    online: Sequence[Model] = ()
+
+    def __len__(self) -> int:
+        return len(self.offline) + len(self.online)
 
 
 Probe = Callable[[Scene, Findings], None]

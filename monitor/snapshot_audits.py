@@ -21,8 +21,8 @@ from .damage import Damage
 from .evaluation_pool import draw_test_records
 from .history import History
 from .inspector import Inspector
-from .probes.attacks import References
 from .readings import Findings
+from .scene import References
 from .snapshot_models import SnapshotModels, Trail
 from .stability.evaluation import Draw
 

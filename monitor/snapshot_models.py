@@ -10,7 +10,7 @@ from ..learners.snapshots import Manifest, SnapshotStore
 from ..learners.teams import LEARNER, MODEL, REFERENCES
 from ..streams.batch import Batch
 from ..streams.errors import RunError
-from .probes.attacks import References
+from .scene import References
 
 _SPARE = "spare"
 

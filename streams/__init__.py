@@ -1,8 +1,7 @@
 """Records and how they travel."""
 
-from .batch import Batch
+from .batch import Batch, Rejected
 from .dataset import Dataset, DataSettings, Schema
-from .dead_letters import Rejected
 from .errors import InputError, RunError
 
 __all__ = ["Batch", "DataSettings", "Dataset", "InputError", "Rejected", "RunError", "Schema"]

@@ -102,3 +102,14 @@ def _text(name: str, values: Array, rows: int) -> Array:
     if any(item is None or item != item for item in items):
         raise InputError(f"column {name!r} has missing values. Give one for every record.")
     return np.array([str(item) for item in items], dtype=object)
+
+
+@dataclass(frozen=True)
+class Rejected:
+    """A record that cannot be used. A data set's `records` may yield these among its batches."""
+
+    place: str
+    """Where it came from: a file and row, or a topic, partition and offset."""
+    reason: str
+    """Without the record's own values, or with them in brackets, so that reasons can be counted."""
+    content: str = ""

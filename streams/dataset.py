@@ -7,8 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from .batch import Batch
-from .dead_letters import Rejected
+from .batch import Batch, Rejected
 from .settings import Settings, as_text
 
 RESERVED_COHORTS = ("all", "recent")

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 
+from .batch import Rejected
 from .errors import InputError
 from .stream import DEAD_LETTERS, Note, Stream
 
@@ -15,17 +15,6 @@ _FEWEST = 1000
 """Bad records before an unfinished stream is judged."""
 _RECENT = 20_000
 _MOST_REASONS = 1000
-
-
-@dataclass(frozen=True)
-class Rejected:
-    """A record that cannot be used. A data set's `records` may yield these among its batches."""
-
-    place: str
-    """Where it came from: a file and row, or a topic, partition and offset."""
-    reason: str
-    """Without the record's own values, or with them in brackets, so that reasons can be counted."""
-    content: str = ""
 
 
 class DeadLetters:

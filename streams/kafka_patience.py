@@ -16,7 +16,7 @@ from kafka import errors
 
 from .errors import RunError
 from .kafka_clients import connect
-from .stream import Cancelled
+from .log import Cancelled
 
 _log = logging.getLogger(__name__)
 TRY_SECONDS = 5

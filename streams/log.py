@@ -1,7 +1,8 @@
 """The seam between processes: an append-only log of topics and partitions."""
 
+import threading
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 Position = dict[int, int]
 """For each partition, the offset of the next message."""
@@ -45,3 +46,16 @@ class Log(Protocol):
         ...
 
     def close(self) -> None: ...
+
+
+class Cancelled(Exception):
+    """The reader of a stream is no longer wanted."""
+
+
+@runtime_checkable
+class Remote(Protocol):
+    """A log that may itself be kept waiting."""
+
+    def heed(self, cancelled: threading.Event) -> None:
+        """From now on, end any wait with `Cancelled` once this is set."""
+        ...

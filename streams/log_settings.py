@@ -6,10 +6,7 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from .log import Log
-from .run_folder import RunFolder
 from .settings import Settings
-from .sqlite_log import SqliteLog
 
 _BROKER = re.compile(r"(?:\[[0-9a-fA-F:.]+\]|[A-Za-z0-9._-]+)(?::([0-9]{1,5}))?")
 # Kafka allows 249 characters; the rest is left for what follows the prefix.
@@ -87,12 +84,3 @@ class LogSettings(Settings):
         if protocol.startswith("SASL") and not self.sasl_username:
             raise ValueError(f"security_protocol {protocol} needs sasl_username")
         return self
-
-
-def open_log(settings: LogSettings, folder: Path) -> Log:
-    """Kafka if the settings name brokers, else the file `log.sqlite` in `folder`."""
-    if settings.brokers is not None:
-        from .kafka_log import KafkaLog
-
-        return KafkaLog(settings, known=RunFolder.exists(folder))
-    return SqliteLog(folder / "log.sqlite")

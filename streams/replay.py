@@ -9,9 +9,9 @@ from itertools import chain, pairwise
 from pydantic import Field
 
 from . import wire
-from .batch import Batch
+from .batch import Batch, Rejected
 from .dataset import Dataset, Schema
-from .dead_letters import DeadLetters, Rejected
+from .dead_letters import DeadLetters
 from .errors import InputError
 from .evaluation import Header, read_header
 from .parcels import evaluation_parcels, record_parcels

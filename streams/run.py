@@ -4,12 +4,14 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from .holdout import Holdout
 from .lease import Lease
 from .log import Log
-from .log_settings import LogSettings, open_log
+from .log_settings import LogSettings
 from .run_folder import RunFolder
+from .sqlite_log import SqliteLog
 from .stream import DEAD_LETTERS, EVALUATION, RECORDS, SNAPSHOTS, WINDOWS, Stream
 from .windows import WindowSettings
 
@@ -45,3 +47,12 @@ class Run:
         from .leased_log import LeasedLog
 
         return LeasedLog(self.log, self.lease)
+
+
+def open_log(settings: LogSettings, folder: Path) -> Log:
+    """Kafka if the settings name brokers, else the file `log.sqlite` in `folder`."""
+    if settings.brokers is not None:
+        from .kafka_log import KafkaLog
+
+        return KafkaLog(settings, known=RunFolder.exists(folder))
+    return SqliteLog(folder / "log.sqlite")

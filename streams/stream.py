@@ -4,10 +4,10 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 from .errors import InputError, RunError
-from .log import Log, Message
+from .log import Cancelled, Log, Message, Remote
 from .sealed import dump_sealed, load_sealed
 from .waiting import Waits
 
@@ -26,19 +26,6 @@ _AWAITED = {
 
 Note = dict[str, Any]
 """A small JSON message of the windows or snapshots topic. Notes are numbered from 1."""
-
-
-class Cancelled(Exception):
-    """The reader of a stream is no longer wanted."""
-
-
-@runtime_checkable
-class Remote(Protocol):
-    """A log that may itself be kept waiting."""
-
-    def heed(self, cancelled: threading.Event) -> None:
-        """From now on, end any wait with `Cancelled` once this is set."""
-        ...
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,9 @@ from functools import lru_cache
 from itertools import islice
 from typing import TypeVar, cast
 
-from ..streams.batch import Batch
+from ..streams.batch import Batch, Rejected
 from ..streams.dataset import DataSettings, Schema
 from ..streams.datasets import load_dataset
-from ..streams.dead_letters import Rejected
 from ..streams.errors import InputError
 from ..streams.seeds import derive_seed
 

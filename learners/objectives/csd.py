@@ -6,30 +6,14 @@ Decomposition".
 
 from typing import TYPE_CHECKING
 
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import linear
 
+from ..heads import CommonHead
 from .step import Step
 
 if TYPE_CHECKING:
     from ..network import Network
-
-_SLOTS = 1024
-"""Scalars for domains that are not known beforehand. Two may happen to share one."""
-
-
-class CommonHead(nn.Linear):
-    """Scores with the common head alone. It holds the rest so that all is stored and averaged."""
-
-    def __init__(self, width: int, classes: int, domains: int) -> None:
-        super().__init__(width, classes)
-        self.specific_weight = nn.Parameter(torch.empty(classes, width))
-        self.specific_bias = nn.Parameter(torch.empty(classes))
-        self.specific_shares = nn.Parameter(torch.empty(domains or _SLOTS))
-        for parameter in self.parameters():
-            nn.init.normal_(parameter, std=0.1)
-        self.common_share = nn.Parameter(torch.tensor([0.1]))
 
 
 def csd(network: "Network", step: Step) -> Tensor:

@@ -18,8 +18,8 @@ from ..history import History
 from ..inspector import Inspector
 from ..lineup import Lineup, line_up
 from ..pool import Pool
-from ..probes.attacks import References
 from ..readings import Findings
+from ..scene import References
 from . import caveats, guards
 from .handover import ARRIVAL, PREDICTED, PRIOR, REPEAT, UNPREDICTED
 from .held import Held

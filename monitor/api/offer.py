@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...streams.batch import UNLABELLED, Array, Batch
+from ...streams.batch import UNLABELLED, Array, Batch, Rejected
 from ...streams.columns.cells import as_piece, column_of
 from ...streams.columns.convert import convert
 from ...streams.columns.layout import Layout
 from ...streams.columns.limits import MAX_CLASSES
 from ...streams.columns.periods import days
-from ...streams.dead_letters import Rejected, commonest_reasons
+from ...streams.dead_letters import commonest_reasons
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout, Roles
 from .columns import check_columns, check_ids, feature_names, first_layout

@@ -1,7 +1,7 @@
 """Runs a lineup of attacks on the pool, with whatever references are at hand."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,17 +14,8 @@ from ..brief import Brief
 from ..lineup import Lineup
 from ..pool import Pooled
 from ..readings import Findings
-from ..scene import Scene, margins_of
+from ..scene import References, Scene, margins_of
 from . import attempt
-
-
-@dataclass(frozen=True)
-class References:
-    offline: Sequence[Model] = ()
-    online: Sequence[Model] = ()
-
-    def __len__(self) -> int:
-        return len(self.offline) + len(self.online)
 
 
 def try_evidence(

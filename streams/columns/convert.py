@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from ..batch import UNLABELLED, Array, Batch
+from ..batch import UNLABELLED, Array, Batch, Rejected
 from ..categories import category_codes
 from ..dataset import RESERVED_COHORTS
-from ..dead_letters import Rejected
 from ..tables.kernels import pc
 from ..tables.piece import Piece
 from ..tables.source import quoted

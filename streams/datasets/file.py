@@ -6,12 +6,11 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from ..batch import UNLABELLED, Batch
+from ..batch import UNLABELLED, Batch, Rejected
 from ..columns.convert import convert
 from ..columns.guesses import is_image_shape
 from ..columns.lists import usual_shape
 from ..dataset import Dataset, DataSettings
-from ..dead_letters import Rejected
 from ..errors import InputError
 from . import image_folder
 from .file_scan import Scan, read_pieces, scan_file

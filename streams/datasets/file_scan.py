@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from ..batch import Rejected
 from ..columns.cells import canonical, column_of
 from ..columns.convert import convert
 from ..columns.infer import infer_layout
 from ..columns.layout import ROLES, Layout
 from ..dataset import DataSettings
-from ..dead_letters import Rejected
 from ..errors import InputError
 from ..tables.kernels import pc
 from ..tables.ordering import natural_order

@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ..batch import Batch
+from ..batch import Batch, Rejected
 from ..columns.cells import MISSING
 from ..columns.convert import convert
 from ..columns.infer import class_order
 from ..columns.layout import ROLES, Feature, Layout, Role
 from ..columns.limits import MAX_CLASSES
 from ..dataset import DataSettings
-from ..dead_letters import Rejected
 from ..errors import InputError
 from ..tables.names import fold
 from ..tables.source import quoted

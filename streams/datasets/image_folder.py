@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from ..batch import UNLABELLED, Array, Batch
+from ..batch import UNLABELLED, Array, Batch, Rejected
 from ..columns.guesses import lookalike_warnings
 from ..dataset import Dataset, DataSettings, Schema
-from ..dead_letters import Rejected
 from ..errors import InputError
 from ..tables.ordering import natural_order
 from .census import Census

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from ..batch import Rejected
 from ..columns.cells import canonical, column_of, header_rows
-from ..dead_letters import Rejected
 from ..errors import InputError, suggestion
 from ..tables.piece import Piece
 from ..tables.reader import read_table

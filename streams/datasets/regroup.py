@@ -7,8 +7,7 @@ from contextlib import closing
 import numpy as np
 
 from .. import wire
-from ..batch import Batch
-from ..dead_letters import Rejected
+from ..batch import Batch, Rejected
 from ..errors import InputError, RunError
 
 _BYTES = 1 << 20

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..dead_letters import Rejected
+from ..batch import Rejected
 from ..tables.json_lines import encodable, json_object, text_column, typed_column
 from ..tables.limits import MAX_COLUMNS
 from ..tables.names import tidy

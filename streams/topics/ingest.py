@@ -10,21 +10,21 @@ from pathlib import Path
 import numpy as np
 
 from .. import wire
-from ..batch import UNLABELLED, Batch
+from ..batch import UNLABELLED, Batch, Rejected
 from ..columns.layout import Layout
 from ..columns.limits import MAX_CLASSES
 from ..dataset import DataSettings
-from ..dead_letters import Rejected
 from ..errors import InputError
 from ..evaluation import Header, read_header
 from ..kafka_log import KafkaLog
+from ..log import Cancelled
 from ..log_settings import LogSettings
 from ..parcels import cut_to_size
 from ..progress import Progress, silent
 from ..replay import message_bytes
 from ..replayed import last_parcel
 from ..run import Run
-from ..stream import EVALUATION, Cancelled, Stream
+from ..stream import EVALUATION, Stream
 from ..wire import Parcel
 from .gated import Gate
 from .journal import Journal

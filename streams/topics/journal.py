@@ -10,8 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..batch import Array, Batch
-from ..dead_letters import Rejected
+from ..batch import Array, Batch, Rejected
 from ..log import Position
 from ..sealed import dump_sealed, load_sealed, naming_damage, stamp, unstamp
 from ..sqlite_file import has_format, naming_faults, open_private

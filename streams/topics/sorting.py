@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..batch import Array, Batch
+from ..batch import Array, Batch, Rejected
 from ..columns.cells import canonical
 from ..columns.convert import convert
 from ..columns.layout import Layout
-from ..dead_letters import Rejected
 from ..holdout import Holdout
 from ..tables.piece import Piece
 from .fields import fields_of, piece_of, rejected

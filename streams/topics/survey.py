@@ -7,15 +7,16 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from ..batch import Rejected
 from ..columns.cells import canonical
 from ..columns.convert import convert
 from ..columns.infer import class_order, infer_layout
 from ..columns.layout import ROLES, Layout
 from ..dataset import DataSettings
-from ..dead_letters import Rejected, commonest_reasons
+from ..dead_letters import commonest_reasons
 from ..errors import InputError, suggestion
 from ..kafka_log import KafkaLog
-from ..stream import Cancelled
+from ..log import Cancelled
 from ..tables.names import fold
 from .fields import Fields, fields_of, piece_of
 from .reader import TopicReader

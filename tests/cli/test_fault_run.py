@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 from privdrift.streams.kafka_log import KafkaLog
+from privdrift.streams.log import Cancelled
 from privdrift.streams.log_settings import LogSettings
-from privdrift.streams.stream import Cancelled
 from privdrift.streams.topics.ingest import ingest
 from privdrift.streams.topics.reader import TopicReader
 from support.commands import SLOW, apart, assert_sigterm_stops, at_work

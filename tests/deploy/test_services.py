@@ -12,7 +12,8 @@ import pytest
 from prometheus_client import CollectorRegistry, Gauge, start_http_server
 
 from privdrift.streams import RunError, kafka_brokers
-from privdrift.streams.log_settings import LogSettings, open_log
+from privdrift.streams.log_settings import LogSettings
+from privdrift.streams.run import open_log
 from support.prometheus import opener, pages, query, scraped, wait_until
 
 SCRIPT = Path(__file__).parents[2] / "deploy" / "services"

@@ -19,8 +19,8 @@ from privdrift.learners.signing import BadSignature, dump_signed, load_signed
 from privdrift.monitor.api.ledger import open_ledger
 from privdrift.monitor.readings import Findings, Gap, Reading
 from privdrift.streams import Batch, InputError, RunError
+from privdrift.streams.batch import Rejected
 from privdrift.streams.columns.layout import Feature, Layout
-from privdrift.streams.dead_letters import Rejected
 from privdrift.streams.log import Message
 from privdrift.streams.sqlite_log import SqliteLog
 from privdrift.streams.stream import WINDOWS, Stream

@@ -14,8 +14,8 @@ from privdrift.learners.federated.flower.letters import Letter
 from privdrift.learners.federated.tally import Tally
 from privdrift.learners.private.accountant import Account
 from privdrift.monitor.readings import Findings, Gap, Reading
+from privdrift.streams.batch import Rejected
 from privdrift.streams.columns.layout import Feature, Layout
-from privdrift.streams.dead_letters import Rejected
 from privdrift.streams.topics import journal
 from privdrift.streams.windows import Cursor, Span, Window
 from privdrift.studies.cells import SECTIONS, Cell, Setup, Step

@@ -17,8 +17,8 @@ from privdrift.monitor.exporter import Gauges
 from privdrift.monitor.history import History
 from privdrift.monitor.inspector import Inspector
 from privdrift.monitor.lineup import line_up
-from privdrift.monitor.probes.attacks import References
 from privdrift.monitor.readings import Findings
+from privdrift.monitor.scene import References
 from privdrift.monitor.settings import MonitorSettings
 from privdrift.streams import Batch, Schema
 from privdrift.streams.holdout import Holdout, HoldoutSettings

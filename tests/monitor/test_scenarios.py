@@ -17,7 +17,7 @@ from privdrift.monitor.drift.settings import DriftSettings
 from privdrift.monitor.history import History
 from privdrift.monitor.inspector import Inspector
 from privdrift.monitor.lineup import line_up
-from privdrift.monitor.probes.attacks import References
+from privdrift.monitor.scene import References
 from privdrift.monitor.settings import MonitorSettings
 from privdrift.streams import Batch, Schema
 from privdrift.streams.holdout import Holdout, HoldoutSettings

@@ -18,7 +18,8 @@ import privdrift.streams
 from privdrift.streams import InputError, RunError
 from privdrift.streams.leased_log import LeasedLog
 from privdrift.streams.log import Log, Message
-from privdrift.streams.log_settings import LogSettings, open_log
+from privdrift.streams.log_settings import LogSettings
+from privdrift.streams.run import open_log
 
 METHODS = [name for name in vars(Log) if not name.startswith("_")]
 SETTINGS = {

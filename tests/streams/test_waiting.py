@@ -8,7 +8,8 @@ from privdrift.monitor import announcements
 from privdrift.monitor.announcements import Announcements
 from privdrift.streams import waiting
 from privdrift.streams.evaluation import read_header
-from privdrift.streams.stream import RECORDS, SNAPSHOTS, Cancelled
+from privdrift.streams.log import Cancelled
+from privdrift.streams.stream import RECORDS, SNAPSHOTS
 from privdrift.streams.windows import follow_plan
 from support.streams import bare_run
 

@@ -15,8 +15,8 @@ from privdrift.learners.teams import LEARNER
 from privdrift.streams import Batch, InputError, RunError
 from privdrift.streams.dead_letters import read_dead_letters
 from privdrift.streams.kafka_log import KafkaLog
+from privdrift.streams.log import Cancelled
 from privdrift.streams.planner import lead_plan
-from privdrift.streams.stream import Cancelled
 from privdrift.streams.topics import ingest
 from privdrift.streams.topics.journal import Journal
 from privdrift.streams.topics.layout_file import stored_layout
