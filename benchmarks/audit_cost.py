@@ -26,9 +26,9 @@ from privdrift.learners.network import Network
 from privdrift.learners.teams import LEARNER, MODEL
 from privdrift.monitor.history import History
 from privdrift.streams import Batch
-from privdrift.streams.evaluation import read_evaluation, read_header
-from privdrift.streams.run_folder import RunFolder
-from privdrift.streams.windows import follow_plan
+from privdrift.streams.run.folder import RunFolder
+from privdrift.streams.transport.evaluation import read_evaluation, read_header
+from privdrift.streams.transport.windows import follow_plan
 
 CLOCKS = {"wall": time.perf_counter, "cpu": time.process_time}
 

@@ -17,7 +17,7 @@ from own_broker import Broker
 from privdrift.cli.children import end_with_parent
 from privdrift.cli.config import Config
 from privdrift.cli.jobs import Job, do_job
-from privdrift.streams.run_folder import RunFolder
+from privdrift.streams.run.folder import RunFolder
 
 UPSTREAM: dict[Job, tuple[Job, ...]] = {
     "replay": (),
@@ -27,7 +27,7 @@ UPSTREAM: dict[Job, tuple[Job, ...]] = {
 }
 # A job's process is forked from one that has imported these, so no kill is spent on an import.
 PRELOADED = [
-    *("fault_driver", "torch._dynamo", "joblib", "privdrift.streams.kafka_log"),
+    *("fault_driver", "torch._dynamo", "joblib", "privdrift.streams.log.kafka.log"),
     *(f"privdrift.learners.{name}" for name in ("loop", "torch_learner", "torch_model")),
     *("privdrift.monitor.loop", "privdrift.monitor.server", "privdrift.cli.reporting"),
 ]

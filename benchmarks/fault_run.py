@@ -30,9 +30,9 @@ from privdrift.cli.opening import open_run, resolve_config
 from privdrift.learners.teams import LEARNER, REFERENCES
 from privdrift.monitor.history import History
 from privdrift.streams import Batch, Dataset, DataSettings, Rejected, Schema
-from privdrift.streams.dead_letters import read_dead_letters
-from privdrift.streams.run import Run
-from privdrift.streams.windows import follow_plan
+from privdrift.streams.run.run import Run
+from privdrift.streams.transport.dead_letters import read_dead_letters
+from privdrift.streams.transport.windows import follow_plan
 
 COHORT, WINDOW, MESSAGE, WIDTH = 800, 400, 70, 100
 SETTINGS = (

@@ -22,11 +22,11 @@ import pyarrow.parquet
 from privdrift.streams import DataSettings
 from privdrift.streams.datasets import load_dataset
 from privdrift.streams.holdout import Holdout, HoldoutSettings
-from privdrift.streams.log_settings import LogSettings
-from privdrift.streams.replay import ReplaySettings, replay
-from privdrift.streams.run import Run
-from privdrift.streams.run_folder import RunFolder
-from privdrift.streams.windows import WindowSettings
+from privdrift.streams.log.settings import LogSettings
+from privdrift.streams.run.folder import RunFolder
+from privdrift.streams.run.run import Run
+from privdrift.streams.transport.replay import ReplaySettings, replay
+from privdrift.streams.transport.windows import WindowSettings
 
 MOST_TIME, MOST_MEMORY = 12, 1.2
 STEP = 100_000

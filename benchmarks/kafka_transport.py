@@ -31,11 +31,11 @@ from privdrift.cli.opening import open_run, resolve_config
 from privdrift.learners.allocator import keep_freed_memory
 from privdrift.streams import Batch, Dataset
 from privdrift.streams.datasets import load_dataset
-from privdrift.streams.evaluation import read_evaluation
-from privdrift.streams.kafka_clients import client_options
-from privdrift.streams.planner import lead_plan
-from privdrift.streams.replay import replay
-from privdrift.streams.stream import RECORDS, Stream
+from privdrift.streams.log.kafka.connection import client_options
+from privdrift.streams.transport.evaluation import read_evaluation
+from privdrift.streams.transport.planner import lead_plan
+from privdrift.streams.transport.replay import replay
+from privdrift.streams.transport.stream import RECORDS, Stream
 
 Seconds = tuple[float, float, list[Batch]]
 """To send, to read, and what was read."""

@@ -39,13 +39,13 @@ from privdrift.learners.teams import LEARNER, MODEL
 from privdrift.learners.torch_learner import TorchLearner
 from privdrift.learners.torch_model import TorchModel
 from privdrift.streams import Batch
-from privdrift.streams.evaluation import read_evaluation, read_header
-from privdrift.streams.kafka_clients import client_options
+from privdrift.streams.log.kafka.connection import client_options
 from privdrift.streams.progress import silent
 from privdrift.streams.registry import resolve
-from privdrift.streams.run import Run
+from privdrift.streams.run.run import Run
 from privdrift.streams.seeds import derive_key, derive_seed
-from privdrift.streams.windows import follow_plan
+from privdrift.streams.transport.evaluation import read_evaluation, read_header
+from privdrift.streams.transport.windows import follow_plan
 
 FED, MEMORY, TEXTBOOK = "fed", "in memory", "textbook"
 

@@ -29,7 +29,7 @@ from privdrift.streams import Batch, Dataset, Schema
 from privdrift.streams.dataset import DataSettings
 from privdrift.streams.progress import silent
 from privdrift.streams.seeds import derive_key, derive_seed
-from privdrift.streams.windows import follow_plan
+from privdrift.streams.transport.windows import follow_plan
 
 SCHEMA = Schema(("no", "yes"), (14,), tuple(f"x{number}" for number in range(14)))
 

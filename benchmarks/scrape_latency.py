@@ -23,7 +23,7 @@ from trained_run import add_options, copy_of, trained
 from privdrift.cli.config import Config
 from privdrift.cli.jobs import do_job
 from privdrift.learners.teams import LEARNER
-from privdrift.streams.run_folder import RunFolder
+from privdrift.streams.run.folder import RunFolder
 
 HEADERS = {
     "Accept": "application/openmetrics-text;version=1.0.0,text/plain;version=0.0.4;q=0.5,*/*;q=0.1",

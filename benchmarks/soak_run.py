@@ -17,7 +17,7 @@ from privdrift.cli.jobs import Job, do_job, jobs_of
 from privdrift.cli.opening import open_run, resolve_config
 from privdrift.streams import Batch, Dataset, Schema
 from privdrift.streams.dataset import DataSettings
-from privdrift.streams.run_folder import RunFolder
+from privdrift.streams.run.folder import RunFolder
 
 WIDTH, CLASSES = 8, 4
 LEAD = 3

@@ -14,7 +14,7 @@ from privdrift.cli.config import Config
 from privdrift.cli.jobs import do_job
 from privdrift.cli.opening import open_run, resolve_config
 from privdrift.streams.progress import silent
-from privdrift.streams.run_folder import RunFolder
+from privdrift.streams.run.folder import RunFolder
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

@@ -6,10 +6,14 @@ from contextlib import closing
 from typing import TextIO
 
 from ..monitor.history import History
-from ..streams.dead_letters import commonest_reasons, count_dead_letters, read_dead_letters
-from ..streams.erasure import erased_as_in
-from ..streams.run_folder import RunFolder
-from ..streams.stream import DEAD_LETTERS, Note
+from ..streams.erasure.erase import erased_as_in
+from ..streams.run.folder import RunFolder
+from ..streams.transport.dead_letters import (
+    commonest_reasons,
+    count_dead_letters,
+    read_dead_letters,
+)
+from ..streams.transport.stream import DEAD_LETTERS, Note
 from .config import Config
 from .gate import INCONCLUSIVE, exit_status
 from .jobs import run_of

@@ -23,11 +23,11 @@ from ..monitor.stability.settings import ProbeSettings
 from ..streams.dataset import DataSettings
 from ..streams.errors import InputError, suggestion
 from ..streams.holdout import HoldoutSettings
-from ..streams.log_settings import LogSettings
-from ..streams.replay import ReplaySettings
+from ..streams.log.settings import LogSettings
 from ..streams.settings import Settings
-from ..streams.storage_settings import StorageSettings
-from ..streams.windows import WindowSettings
+from ..streams.storage.settings import StorageSettings
+from ..streams.transport.replay import ReplaySettings
+from ..streams.transport.windows import WindowSettings
 from .conflicts import refuse_conflicts
 from .topic_config import settle_topic
 

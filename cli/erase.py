@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..streams.errors import InputError
-from ..streams.files import naming_a_full_disk
-from ..streams.run_folder import RunFolder
+from ..streams.run.folder import RunFolder
+from ..streams.storage.atomic import naming_a_full_disk
 from .options import Folder
 from .terminal import messages, printable, results
 
 if TYPE_CHECKING:
-    from ..streams.owners import Wanted
+    from ..streams.erasure.owners import Wanted
     from .config import Config
 
 _JOBS = ("run", "replay", "learner", "references", "monitor", "flower")
@@ -32,7 +32,7 @@ def erase(
 ) -> None:
     """Erase the raw records of some units from a stopped run's folder. It cannot be undone."""
     from ..monitor.api.options import OWN_LOOP
-    from ..streams.owners import Wanted
+    from ..streams.erasure.owners import Wanted
     from .opening import stored_config
 
     if not all(unit.strip() for unit in units):
@@ -58,7 +58,7 @@ def erase(
 
 def _without_a_strange_bucket(run: RunFolder) -> RunFolder:
     """An old folder may name a prefix that was emptied since, or given to another run."""
-    from ..streams.bucket_run import run_id_in
+    from ..streams.run.in_bucket import run_id_in
 
     if (bucket := run.bucket) is None or (found := run_id_in(bucket)) == run.id:
         return run
@@ -74,7 +74,7 @@ def _erase(run: RunFolder, wanted: "Wanted") -> Iterator[tuple[str, int]]:
     from ..learners.erasure import erase_from_node, erase_from_snapshots
     from ..learners.teams import LEARNER, REFERENCES
     from ..monitor.erasure import erase_from_history, erase_from_ledger
-    from ..streams.erasure import erase_from_journal, erase_from_letters, erase_from_log
+    from ..streams.erasure.erase import erase_from_journal, erase_from_letters, erase_from_log
 
     for pattern in _DRAFTS:
         for draft in run.path.glob(pattern):

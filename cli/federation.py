@@ -8,7 +8,7 @@ from ..learners.federated.flower.loopback import loopback
 from ..learners.federated.flower.programs import connection_file
 from ..learners.federated.refusals import check_installed
 from ..streams.errors import InputError, RunError
-from ..streams.run_folder import RunFolder
+from ..streams.run.folder import RunFolder
 from .config import Config
 from .opening import as_stored, open_run
 from .terminal import messages, printable

@@ -12,11 +12,11 @@ from ..learners.allocator import keep_freed_memory
 from ..learners.kinds import build_model
 from ..learners.teams import LEARNER, REFERENCES, Team
 from ..streams.errors import InputError, RunError
-from ..streams.files import naming_a_full_disk, write_atomically
 from ..streams.holdout import Holdout
 from ..streams.progress import Progress
-from ..streams.run import Run
-from ..streams.run_folder import RunFolder
+from ..streams.run.folder import RunFolder
+from ..streams.run.run import Run
+from ..streams.storage.atomic import naming_a_full_disk, write_atomically
 from .config import Config
 from .joining import check_still_pinned
 from .opening import run_name
@@ -72,14 +72,13 @@ def _explained(job: Job, folder: RunFolder) -> Iterator[None]:
 
 def _replay(config: Config, run: Run, progress: Progress) -> None:
     from ..streams.datasets import load_dataset
-    from ..streams.replay import replay
-    from ..streams.replayed import is_replayed
     from ..streams.seeds import derive_seed
+    from ..streams.transport.replay import is_replayed, replay
 
     with run.connect() as stream:
         if config.data.topic:
-            from ..streams.topics.ingest import ingest
-            from ..streams.topics.older_copy import check_journal
+            from ..streams.ingest.journal_check import check_journal
+            from ..streams.ingest.loop import ingest
 
             check_journal(stream, run.folder.path)
             return ingest(run, stream, config.data, config.trainer.topic, progress)

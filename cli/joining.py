@@ -3,10 +3,10 @@
 import logging
 from pathlib import Path
 
-from ..streams.bucket import BucketPath
-from ..streams.bucket_run import BucketRun
 from ..streams.errors import InputError
-from ..streams.run_folder import RunFolder, identity_of
+from ..streams.run.folder import RunFolder, identity_of
+from ..streams.run.in_bucket import BucketRun
+from ..streams.storage.bucket import BucketPath
 from .config import Config, build_config
 from .pinning import as_stored, differences, hold_to, other_config
 

@@ -7,8 +7,8 @@ from ..monitor.api.options import OWN_LOOP
 from ..monitor.lineup import line_up
 from ..streams.datasets import load_dataset
 from ..streams.errors import InputError
-from ..streams.run import open_log
-from ..streams.run_folder import RunFolder
+from ..streams.run.folder import RunFolder
+from ..streams.run.run import open_log
 from .config import Config, Table, build_config, read_table
 from .joining import join_run
 from .own_file import with_file_defaults
@@ -72,7 +72,7 @@ def open_run(config: Config, *, replays: bool) -> RunFolder:
         if config.log.brokers:
             open_log(config.log, config.out).close()
         if replays and config.data.topic:
-            from ..streams.topics.ingest import check_topic
+            from ..streams.ingest.loop import check_topic
 
             check_topic(config.log, config.data, config.trainer.topic)
         elif replays:

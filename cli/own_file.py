@@ -22,7 +22,7 @@ def default_folder(data: Path) -> Path:
 
 def with_file_defaults(table: Table, config: Config, overrides: Sequence[str]) -> Table:
     """A model that suits the file, and enough epochs to fit it, unless the user chose."""
-    from ..streams.datasets.file import holds_images
+    from ..streams.datasets.own.file import holds_images
 
     given = {override.partition("=")[0].strip() for override in overrides}
     learner = dict(table.get("learner", {}))

@@ -8,7 +8,7 @@ from ..learners.private.settings import LEDGERS
 from ..learners.teams import LEARNER, REFERENCES
 from ..monitor.retention_settings import RetentionSettings
 from ..streams.errors import InputError
-from ..streams.run_folder import RunFolder
+from ..streams.run.folder import RunFolder
 from .config import Config, Table
 
 MOVABLE = frozenset(

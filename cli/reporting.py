@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ..monitor.history import History
 from ..monitor.readings import Findings
 from ..streams.errors import InputError
-from ..streams.files import write_atomically
+from ..streams.storage.atomic import write_atomically
 
 if TYPE_CHECKING:
     from ..dashboards.report.live import LiveReport

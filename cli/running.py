@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..streams.errors import InputError
-from ..streams.files import naming_a_full_disk
+from ..streams.storage.atomic import naming_a_full_disk
 from .options import ConfigFile, Out, Overrides, Serve
 from .terminal import messages, printable
 
@@ -133,7 +133,7 @@ def _run_all(config: "Config", serve: bool) -> int:
                 supervise(config, folder.pin(as_stored(config)))
             except KeyboardInterrupt:
                 if config.data.topic:  # the usual end of such a run, and its reader was killed
-                    from ..streams.topics.ingest import log_account
+                    from ..streams.ingest.loop import log_account
 
                     log_account(folder.path, config.data.topic)
                     close_run(config, folder)

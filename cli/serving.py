@@ -8,7 +8,7 @@ from ..monitor.exporter import Gauges
 from ..monitor.history import History
 from ..monitor.server import serving
 from ..monitor.tls import certificate_of
-from ..streams.run_folder import RunFolder
+from ..streams.run.folder import RunFolder
 from .config import Config
 from .opening import run_name
 from .reporting import LivePage

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..streams.errors import InputError
-from ..streams.run_folder import RunFolder
+from ..streams.run.folder import RunFolder
 from .options import Folder, Overrides, Snapshot
 from .terminal import messages, printable, results
 

@@ -11,7 +11,7 @@ from ..learners.divergence import Diverged
 from ..learners.snapshots import Damaged
 from ..learners.teams import LEARNER, MODEL, REFERENCES
 from ..streams.errors import InputError, RunError
-from ..streams.run_folder import RunFolder
+from ..streams.run.folder import RunFolder
 from .bars import Bars, progress_bars
 from .children import cause_of_death, end_with_parent, starting_children
 from .config import Config
@@ -113,7 +113,7 @@ def _stop_replay(config: Config, folder: RunFolder, running: _Running, bars: Bar
     del running[pipe]
     bars.finish(job)
     if config.data.topic:
-        from ..streams.topics.ingest import log_account
+        from ..streams.ingest.loop import log_account
 
         log_account(folder.path, config.data.topic)
 

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from ..streams.errors import InputError
-from ..streams.files import naming_a_full_disk
-from ..streams.run_folder import RunFolder
+from ..streams.run.folder import RunFolder
+from ..streams.storage.atomic import naming_a_full_disk
 from .options import ConfigFile, Folder, Out, Overrides
 from .running import replay
 from .terminal import results

@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..streams.bucket import BucketPath
-from ..streams.lease import held
+from ..streams.storage.bucket import BucketPath
+from ..streams.storage.lease import held
 from .federated.parts import whose_state
 from .ledger_copies import copy_ledgers
 from .manifest import Manifest

@@ -8,7 +8,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, deserialize
 
-from ..streams.sealed import dump_sealed, load_sealed
+from ..streams.storage.checksums import dump_sealed, load_sealed
 
 _INDEX = "index.json"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..streams.batch import Batch
 from ..streams.clock import now
-from ..streams.windows import Window
+from ..streams.transport.windows import Window
 from .recovery import newest_sound
 from .seams import Learner
 from .snapshots import Manifest, SnapshotStore

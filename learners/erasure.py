@@ -3,9 +3,9 @@
 import logging
 from pathlib import Path
 
-from ..streams.files import write_atomically
-from ..streams.owners import Wanted
-from ..streams.sealed import naming_damage
+from ..streams.erasure.owners import Wanted
+from ..streams.storage.atomic import write_atomically
+from ..streams.storage.checksums import naming_damage
 from .buffer import BUFFER, ReplayBuffer
 from .bundle import dump_bundle, load_bundle
 from .snapshots import Damaged, SnapshotStore

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..streams.bucket import BucketPath
-from ..streams.lease import Lease
-from ..streams.sealed import dump_sealed, load_sealed, naming_damage
+from ..streams.storage.bucket import BucketPath
+from ..streams.storage.checksums import dump_sealed, load_sealed, naming_damage
+from ..streams.storage.lease import Lease
 from .private.settings import LEDGERS
 
 FORMAT = 1

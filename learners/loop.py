@@ -7,14 +7,14 @@ from contextlib import AbstractContextManager
 from functools import partial
 
 from ..streams.batch import Batch
-from ..streams.evaluation import read_evaluation, read_header
-from ..streams.planner import lead_plan
 from ..streams.prefetch import prefetched
 from ..streams.progress import Progress, silent
-from ..streams.run import Run
+from ..streams.run.run import Run
 from ..streams.seeds import derive_key
-from ..streams.stream import SNAPSHOTS, WINDOWS, Stream
-from ..streams.windows import Window, follow_plan
+from ..streams.transport.evaluation import read_evaluation, read_header
+from ..streams.transport.planner import lead_plan
+from ..streams.transport.stream import SNAPSHOTS, WINDOWS, Stream
+from ..streams.transport.windows import Window, follow_plan
 from .divergence import Diverged
 from .epochs import budget_spent, files_of, restore, train_epochs
 from .kinds import build_learner

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
-from ..streams.sealed import dump_sealed, load_sealed, seal
+from ..streams.storage.checksums import dump_sealed, load_sealed, seal
 from .federated.parts import own_models
 from .seams import PICKLE, WEIGHTS
 

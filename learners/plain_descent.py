@@ -7,7 +7,7 @@ import torch
 from torch.optim import Optimizer
 
 from ..streams.batch import Batch
-from ..streams.owners import owner_keys, owners_of
+from ..streams.erasure.owners import owner_keys, owners_of
 from ..streams.registry import resolve
 from ..streams.seeds import derive_key, derive_seed
 from .buffer import BUFFER, ReplayBuffer, refill

@@ -6,17 +6,17 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
-from ..streams import wire
 from ..streams.batch import Array
 from ..streams.clock import now
 from ..streams.errors import InputError, check_format
-from ..streams.evaluation import read_header
-from ..streams.kafka_log import KafkaLog
-from ..streams.log import Position
-from ..streams.run import Run
-from ..streams.stream import RECORDS, SNAPSHOTS, Note, Stream
-from ..streams.topics.gated import source_position
-from ..streams.topics.journal import Journal
+from ..streams.ingest.gate import source_position
+from ..streams.ingest.journal import Journal
+from ..streams.log.interface import Position
+from ..streams.log.kafka.log import KafkaLog
+from ..streams.run.run import Run
+from ..streams.transport import wire
+from ..streams.transport.evaluation import read_header
+from ..streams.transport.stream import RECORDS, SNAPSHOTS, Note, Stream
 from .model_files import MAX_BYTES, kind_of_model
 from .published_model import PublishedModel
 from .recovery import check_not_behind, newest_sound

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..streams.holdout import HoldoutSettings
-from ..streams.windows import WindowSettings
+from ..streams.transport.windows import WindowSettings
 from .federated.settings import FederationSettings
 from .objectives.settings import ObjectiveSettings
 from .private.settings import DpSettings

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..streams.errors import RunError
-from ..streams.stream import SNAPSHOTS, Stream
+from ..streams.transport.stream import SNAPSHOTS, Stream
 from .federated.parts import whose_state
 from .snapshots import Damaged, Manifest, SnapshotStore
 from .teams import Team

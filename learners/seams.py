@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ..streams.batch import Array, Batch
-from ..streams.run import Run
+from ..streams.run.run import Run
 
 WEIGHTS = "safetensors"
 """The part of a torch learner's snapshot that a `Model` loads."""

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..streams.bucket import BucketPath
 from ..streams.errors import InputError, Outage, RunError
-from ..streams.files import sync_folder, write_durably
+from ..streams.storage.atomic import sync_folder, write_durably
+from ..streams.storage.bucket import BucketPath
 from .federated.parts import whose_state
 from .manifest import Manifest
 from .signing import BadSignature

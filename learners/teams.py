@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..streams.batch import UNLABELLED, Array, Batch
 from ..streams.holdout import Holdout, Roles
-from ..streams.run_folder import RunFolder, bucket_of
+from ..streams.run.folder import RunFolder, bucket_of
 from .settings import ReferenceSettings
 from .snapshots import SnapshotStore
 

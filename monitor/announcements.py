@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..learners.teams import LEARNER, REFERENCES, Team
-from ..streams.log import Cancelled
-from ..streams.stream import SNAPSHOTS, Stream
+from ..streams.log.interface import Cancelled
+from ..streams.transport.stream import SNAPSHOTS, Stream
 
 _log = logging.getLogger(__name__)
 _PAUSE = 0.1

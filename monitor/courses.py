@@ -11,9 +11,9 @@ from ..learners.snapshots import Damaged, Manifest
 from ..learners.teams import LEARNER
 from ..streams.batch import Batch
 from ..streams.errors import InputError
-from ..streams.run import Run
-from ..streams.stream import Stream
-from ..streams.windows import follow_plan
+from ..streams.run.run import Run
+from ..streams.transport.stream import Stream
+from ..streams.transport.windows import follow_plan
 from .damage import Damage
 from .inspector import Inspector
 from .pool import ACTIVE_COHORTS
@@ -47,7 +47,7 @@ def published(
 ) -> Course:
     """For another trainer, whose snapshots say how far it has read. `last` is the last audit."""
     from ..learners.publishing import source_of
-    from ..streams.topics.stretches import Bookmark, next_stretch
+    from ..streams.ingest.trainer_windows import Bookmark, next_stretch
 
     mark = Bookmark.parse(last.details["bookmark"]) if last else Bookmark()
     before = int(last.snapshot) if last else None

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from ..streams.batch import Array
+from ..streams.erasure.owners import Wanted, owners_of
 from ..streams.errors import RunError
-from ..streams.owners import Wanted, owners_of
-from ..streams.scrubbing import scrubbing
+from ..streams.storage.sqlite import scrubbing
 from ..streams.tables.names import fold, tidy
 from ..streams.tables.piece import Piece
 from ..streams.tables.reader import read_table

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..streams.sqlite_file import has_format, naming_faults, open_private
+from ..streams.storage.sqlite import has_format, naming_faults, open_private
 from . import history_rows, past, pool_table
 from .history_rows import Corrupt, write_document
 from .landmarks import Landmarks

@@ -10,9 +10,9 @@ from ..learners.seams import LoadableModel
 from ..learners.settings import ReferenceSettings
 from ..learners.teams import LEARNER
 from ..streams.dataset import Schema
-from ..streams.evaluation import read_header
 from ..streams.progress import Progress, silent
-from ..streams.run import Run
+from ..streams.run.run import Run
+from ..streams.transport.evaluation import read_header
 from .alerts.sentences import undated
 from .announcements import Announcements
 from .brief import Brief

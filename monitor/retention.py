@@ -10,9 +10,9 @@ from contextlib import contextmanager
 
 from ..learners.teams import LEARNER, REFERENCES
 from ..streams.errors import RunError
-from ..streams.sqlite_log import SqliteLog
-from ..streams.stream import RECORDS, SNAPSHOTS, WINDOWS, Stream
-from ..streams.windows import planned_window
+from ..streams.log.sqlite import SqliteLog
+from ..streams.transport.stream import RECORDS, SNAPSHOTS, WINDOWS, Stream
+from ..streams.transport.windows import planned_window
 from .announcements import Announced
 from .audit_retention import landmarks_of, sweep_audits
 from .brief import Brief

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from ..streams.errors import InputError
-from ..streams.log_settings import LogSettings
+from ..streams.log.settings import LogSettings
 from ..streams.settings import Settings
 
 

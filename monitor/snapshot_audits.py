@@ -7,12 +7,12 @@ from ..learners.seams import Model
 from ..learners.snapshots import Manifest
 from ..learners.teams import LEARNER, MODEL, REFERENCES
 from ..streams.batch import Batch
-from ..streams.dead_letters import count_dead_letters
-from ..streams.evaluation import Header, read_evaluation
-from ..streams.run import Run
-from ..streams.stream import WINDOWS, Stream
-from ..streams.topics.layout_file import stored_layout
-from ..streams.windows import follow_plan, planned_window
+from ..streams.ingest.layout_file import stored_layout
+from ..streams.run.run import Run
+from ..streams.transport.dead_letters import count_dead_letters
+from ..streams.transport.evaluation import Header, read_evaluation
+from ..streams.transport.stream import WINDOWS, Stream
+from ..streams.transport.windows import follow_plan, planned_window
 from .announcements import Announcements
 from .backlog import Backlog
 from .brief import Brief

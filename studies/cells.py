@@ -14,7 +14,7 @@ from ..streams.dataset import DataSettings
 from ..streams.holdout import Holdout, HoldoutSettings
 from ..streams.seeds import derive_key
 from ..streams.settings import Settings
-from ..streams.windows import WindowSettings
+from ..streams.transport.windows import WindowSettings
 
 SECTIONS = ("data", "holdout", "learner", "objective", "federation", "dp", "probes")
 MOVABLE = ("data.path", "learner.device", "learner.compile", "learner.threads")

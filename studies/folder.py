@@ -9,8 +9,8 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from ..streams.errors import InputError
-from ..streams.files import write_atomically
-from ..streams.sealed import dump_sealed, load_sealed, naming_damage
+from ..streams.storage.atomic import write_atomically
+from ..streams.storage.checksums import dump_sealed, load_sealed, naming_damage
 from . import STUDIES
 from .cells import Cell, Setup
 from .records import fingerprint

@@ -13,7 +13,7 @@ import numpy as np
 from ..dashboards import report as run_report
 from ..dashboards.report.wording import listed, printable
 from ..streams.batch import Array
-from ..streams.files import write_atomically
+from ..streams.storage.atomic import write_atomically
 from ..streams.tables.writer import write_table
 from . import load_study
 from .cells import Cell

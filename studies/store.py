@@ -8,8 +8,8 @@ from pathlib import Path
 from ..learners.bundle import dump_bundle, load_bundle
 from ..monitor.readings import Findings, Gap, Reading
 from ..streams.errors import InputError
-from ..streams.files import write_atomically
-from ..streams.sealed import dump_sealed, load_sealed, naming_damage
+from ..streams.storage.atomic import write_atomically
+from ..streams.storage.checksums import dump_sealed, load_sealed, naming_damage
 from .cells import Step
 from .study import Parts
 

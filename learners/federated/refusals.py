@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from ...streams.dataset import DataSettings
 from ...streams.errors import InputError, installing
-from ...streams.log_settings import LogSettings
+from ...streams.log.settings import LogSettings
 from ..recipe import Recipe
 from .settings import FederationSettings
 

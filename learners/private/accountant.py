@@ -12,7 +12,7 @@ from opacus.accountants.analysis.rdp import compute_rdp, get_privacy_spent
 from opacus.accountants.utils import get_noise_multiplier
 
 from ...streams.errors import InputError
-from ...streams.sealed import dump_sealed, load_sealed
+from ...streams.storage.checksums import dump_sealed, load_sealed
 from .settings import DpSettings
 
 FORMAT = 1

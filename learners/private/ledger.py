@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...streams.errors import RunError
-from ...streams.files import sync_folder, write_atomically
-from ...streams.sealed import naming_damage
 from ...streams.seeds import derive_key
+from ...streams.storage.atomic import sync_folder, write_atomically
+from ...streams.storage.checksums import naming_damage
 from .accountant import Account
 from .settings import LEDGERS
 

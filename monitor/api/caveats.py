@@ -1,6 +1,6 @@
 """What the reader of an audit must be told about the records, and about what is missing."""
 
-from ...streams.dead_letters import commonest_reasons
+from ...streams.transport.dead_letters import commonest_reasons
 from ..readings import RECENT, Findings, Gap, Reading
 from .guards import NEVER_ASKED
 from .held import Held

@@ -17,8 +17,8 @@ import numpy as np
 import pyarrow as pa
 
 from ...streams.batch import Array
-from ...streams.sealed import naming_damage, stamp, unstamp
-from ...streams.sqlite_file import fault_of, has_format, naming_faults, open_private
+from ...streams.storage.checksums import naming_damage, stamp, unstamp
+from ...streams.storage.sqlite import fault_of, has_format, naming_faults, open_private
 
 FORMAT = 1
 _FILE = "records.sqlite"

@@ -16,9 +16,9 @@ from ...streams.columns.convert import convert
 from ...streams.columns.layout import Layout
 from ...streams.columns.limits import MAX_CLASSES
 from ...streams.columns.periods import days
-from ...streams.dead_letters import commonest_reasons
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout, Roles
+from ...streams.transport.dead_letters import commonest_reasons
 from .columns import check_columns, check_ids, feature_names, first_layout
 from .forms import Form, take_apart
 from .ledger import Ledger

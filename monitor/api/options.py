@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from ...streams.errors import InputError, suggestion
 from ...streams.holdout import HoldoutSettings
-from ...streams.run_folder import RunFolder
+from ...streams.run.folder import RunFolder
 from ...streams.settings import Settings
 from ..alerts import AlertSettings
 from ..drift.settings import DriftSettings

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...streams.batch import UNLABELLED, Array, Batch
-from ...streams.blanks import is_blank
+from ...streams.erasure.blanks import is_blank
 from ...streams.errors import InputError, check_format
 from ..readings import Findings
 from .concept import ConceptDrift

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from ..dataset import Schema
-from ..sealed import seal, unseal
+from ..storage.checksums import seal, unseal
 from ..tables.source import quoted
 
 FORMAT = 1

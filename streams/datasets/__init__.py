@@ -6,15 +6,15 @@ from ..registry import resolve
 from .keys import KEYS, refuse_other_keys
 
 DATASETS = {
-    "cifar20": f"{__name__}.cifar20:load",
+    "cifar20": f"{__name__}.cifar.partitions:load",
     "digits": f"{__name__}.digits:load",
-    "file": f"{__name__}.file:load",
-    "slab": f"{__name__}.slab:load",
-    "rotated_mnist": f"{__name__}.rotated:mnist",
-    "rotated_fashion": f"{__name__}.rotated:fashion",
-    "coloured_mnist": f"{__name__}.rotated:coloured",
-    "chestxray": f"{__name__}.chestxray:load",
-    "pneumoniamnist": f"{__name__}.pneumoniamnist:load",
+    "file": f"{__name__}.own.file:load",
+    "slab": f"{__name__}.domains.slab:load",
+    "rotated_mnist": f"{__name__}.domains.rotated:mnist",
+    "rotated_fashion": f"{__name__}.domains.rotated:fashion",
+    "coloured_mnist": f"{__name__}.domains.rotated:coloured",
+    "chestxray": f"{__name__}.domains.chestxray:load",
+    "pneumoniamnist": f"{__name__}.domains.pneumoniamnist:load",
 }
 
 

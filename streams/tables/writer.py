@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ..batch import Array
 from ..errors import InputError, RunError
-from ..files import write_atomically
+from ..storage.atomic import write_atomically
 from .formulas import defuse
 
 _ROWS_AT_ONCE = 4096

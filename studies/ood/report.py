@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...streams.datasets import chestxray, pneumoniamnist
+from ...streams.datasets.domains import chestxray, pneumoniamnist
 from ..page import Report, Section
 from ..results import Results, Row
 from . import measures as m

@@ -10,8 +10,8 @@ import pytest
 from privdrift.cli import stored, trainer
 from privdrift.learners.teams import LEARNER, MODEL, REFERENCES
 from privdrift.streams import RunError
-from privdrift.streams.s3_client import S3Client, client_of
-from privdrift.streams.topics.layout_file import stored_layout
+from privdrift.streams.ingest.layout_file import stored_layout
+from privdrift.streams.storage.s3 import S3Client, client_of
 from support.buckets import requests, storage
 from support.crashes import Crash
 from support.onnx_files import linear

@@ -23,9 +23,9 @@ from privdrift.learners.publishing import publish
 from privdrift.learners.teams import LEARNER, MODEL, REFERENCES
 from privdrift.monitor import Monitor
 from privdrift.monitor.history import History
-from privdrift.streams import wire
-from privdrift.streams.stream import DEAD_LETTERS, EVALUATION, RECORDS, SNAPSHOTS, WINDOWS
-from privdrift.streams.topics import ingest
+from privdrift.streams.ingest import loop
+from privdrift.streams.transport import wire
+from privdrift.streams.transport.stream import DEAD_LETTERS, EVALUATION, RECORDS, SNAPSHOTS, WINDOWS
 from support.crashes import crashing
 from support.onnx_files import linear
 from support.own_loop import allowed, table, tree
@@ -255,7 +255,7 @@ def test_an_ingest_sends_each_record_letter_and_copy_once(kafka, tmp_path, monke
         copies = topic.read(topic.gated)[0] if example == "own_trainer" else []
         return records, letters, [message.value for message in copies], topic.state()
 
-    monkeypatch.setattr(ingest, "_STEP", 40)
+    monkeypatch.setattr(loop, "_STEP", 40)
     calm, shaken = (Topic(kafka, tmp_path / name, 1) for name in ("calm", "shaken"))
     for topic in (calm, shaken):
         topic.write([b"{bad" if n == 50 else loan(n) for n in range(80)])

@@ -15,13 +15,15 @@ from privdrift.learners.teams import LEARNER
 from privdrift.learners.training_set import TrainingSet
 from privdrift.monitor import Monitor
 from privdrift.monitor.history import History
-from privdrift.streams import InputError, Rejected, RunError, Schema, scrubbing, wire
-from privdrift.streams.dead_letters import read_dead_letters
-from privdrift.streams.evaluation import read_evaluation
-from privdrift.streams.owners import Wanted, owner_keys
-from privdrift.streams.run_folder import RunFolder
-from privdrift.streams.topics.journal import Journal, State
-from privdrift.streams.topics.stretches import SOURCE
+from privdrift.streams import InputError, Rejected, RunError, Schema
+from privdrift.streams.erasure.owners import Wanted, owner_keys
+from privdrift.streams.ingest.journal import Journal, State
+from privdrift.streams.ingest.trainer_windows import SOURCE
+from privdrift.streams.run.folder import RunFolder
+from privdrift.streams.storage import sqlite
+from privdrift.streams.transport import wire
+from privdrift.streams.transport.dead_letters import read_dead_letters
+from privdrift.streams.transport.evaluation import read_evaluation
 from support import own_loop
 from support.buckets import everything, storage
 from support.erasure import NAMES, amount, erase, holding, pool_of, visits
@@ -254,7 +256,7 @@ def test_a_running_job_an_empty_name_and_a_reader_are_refused(tmp_path, monkeypa
         erase(tmp_path, 7)
     assert holding(out, needle)
 
-    monkeypatch.setattr(scrubbing, "_WAIT_SECONDS", 0)
+    monkeypatch.setattr(sqlite, "_WAIT_SECONDS", 0)
     with closing(sqlite3.connect(out / "log.sqlite")) as db:
         reading = db.execute("SELECT * FROM messages")
         with pytest.raises(RunError, match="cannot finish erasing"):

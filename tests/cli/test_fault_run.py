@@ -11,11 +11,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from privdrift.streams.kafka_log import KafkaLog
-from privdrift.streams.log import Cancelled
-from privdrift.streams.log_settings import LogSettings
-from privdrift.streams.topics.ingest import ingest
-from privdrift.streams.topics.reader import TopicReader
+from privdrift.streams.ingest.loop import ingest
+from privdrift.streams.ingest.reader import TopicReader
+from privdrift.streams.log.interface import Cancelled
+from privdrift.streams.log.kafka.log import KafkaLog
+from privdrift.streams.log.settings import LogSettings
 from support.commands import SLOW, apart, assert_sigterm_stops, at_work
 from support.prometheus import wait_until
 from support.runs import ROOT, sets

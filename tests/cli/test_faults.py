@@ -13,8 +13,8 @@ from privdrift.learners.divergence import Diverged
 from privdrift.learners.teams import LEARNER, REFERENCES
 from privdrift.monitor.history import History
 from privdrift.streams import RunError
-from privdrift.streams.kafka_reading import Expired
-from privdrift.streams.stream import RECORDS
+from privdrift.streams.log.kafka.reader import Expired
+from privdrift.streams.transport.stream import RECORDS
 from support.crashes import crashing
 from support.runs import SMALL, audits, numbers, privdrift, run_jobs, sets
 from support.topics import Topic, loan

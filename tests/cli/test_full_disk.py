@@ -13,9 +13,9 @@ from privdrift.learners.snapshots import SnapshotStore
 from privdrift.learners.teams import LEARNER
 from privdrift.monitor.history import History
 from privdrift.streams import RunError
-from privdrift.streams.sqlite_log import SqliteLog
-from privdrift.streams.topics import ingest
-from privdrift.streams.topics.journal import Journal
+from privdrift.streams.ingest import loop
+from privdrift.streams.ingest.journal import Journal
+from privdrift.streams.log.sqlite import SqliteLog
 from support.runs import numbers, run_jobs
 from support.topics import Topic, loan
 
@@ -101,7 +101,7 @@ def test_the_place_is_named_and_the_run_resumes_to_the_same_result(
 def test_an_ingest_names_its_journal_and_resumes_to_the_same_result(
     kafka, disk, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(ingest, "_STEP", 100)
+    monkeypatch.setattr(loop, "_STEP", 100)
     calm, shaken = Topic(kafka, tmp_path, 1), Topic(kafka, disk.path, 1)
     for topic in (calm, shaken):
         topic.write([loan(n) for n in range(300)])

@@ -10,11 +10,12 @@ from privdrift.cli.config import build_config
 from privdrift.cli.jobs import do_job
 from privdrift.cli.opening import resolve_config, stored_config
 from privdrift.learners.teams import LEARNER
-from privdrift.streams import InputError, lease
-from privdrift.streams.bucket import BucketPath
+from privdrift.streams import InputError
 from privdrift.streams.progress import silent
-from privdrift.streams.run_folder import RunFolder
-from privdrift.streams.sealed import dump_sealed, load_sealed
+from privdrift.streams.run.folder import RunFolder
+from privdrift.streams.storage import lease
+from privdrift.streams.storage.bucket import BucketPath
+from privdrift.streams.storage.checksums import dump_sealed, load_sealed
 from support.buckets import everything, manifest, opened, root, storage
 
 SECRET = "PRIVDRIFT_RUN_SECRET"

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from privdrift.learners.teams import LEARNER, MODEL
-from privdrift.streams import RunError, s3_client
+from privdrift.streams import RunError
+from privdrift.streams.storage import s3 as s3_client
 from support.buckets import requests, storage
 from support.runs import audits, run_jobs
 

@@ -11,7 +11,7 @@ from privdrift.cli.own_file import file_overrides
 from privdrift.streams import DataSettings, InputError
 from privdrift.streams.datasets import load_dataset
 from privdrift.streams.holdout import Holdout, HoldoutSettings
-from privdrift.streams.run_folder import RunFolder
+from privdrift.streams.run.folder import RunFolder
 from support.runs import audits, privdrift, run_jobs, sets
 
 QUICK = sets("seed=1", "monitor.port=0", "learner.epochs=2", "references.offline=0")

@@ -1,7 +1,7 @@
 import pytest
 
 from privdrift.streams import InputError
-from privdrift.streams.run_folder import RunFolder
+from privdrift.streams.run.folder import RunFolder
 from support.commands import COMMANDS, SLOW, apart, assert_sigterm_stops, at_work
 from support.runs import SMALL, run_jobs, sets
 

@@ -3,9 +3,10 @@ import pytest
 
 from privdrift.cli.jobs import do_job
 from privdrift.cli.opening import open_run, resolve_config
-from privdrift.streams import InputError, wire
+from privdrift.streams import InputError
+from privdrift.streams.log.sqlite import SqliteLog
 from privdrift.streams.progress import silent
-from privdrift.streams.sqlite_log import SqliteLog
+from privdrift.streams.transport import wire
 from support.crashes import Crash
 
 

@@ -11,9 +11,10 @@ from urllib.request import Request
 import pytest
 from prometheus_client import CollectorRegistry, Gauge, start_http_server
 
-from privdrift.streams import RunError, kafka_brokers
-from privdrift.streams.log_settings import LogSettings
-from privdrift.streams.run import open_log
+from privdrift.streams import RunError
+from privdrift.streams.log.kafka import clients
+from privdrift.streams.log.settings import LogSettings
+from privdrift.streams.run.run import open_log
 from support.prometheus import opener, pages, query, scraped, wait_until
 
 SCRIPT = Path(__file__).parents[2] / "deploy" / "services"
@@ -80,7 +81,7 @@ def test_a_second_copy_runs_beside_the_first_and_its_end_is_reported(
         assert log.end("records") == {0: 1}
 
         services(tmp_path, "stop")
-        monkeypatch.setattr(kafka_brokers, "PATIENCE_SECONDS", 0.2)
+        monkeypatch.setattr(clients, "PATIENCE_SECONDS", 0.2)
         with pytest.raises(RunError, match="brokers are up"):
             log.read("records", 0, 1, 0)
         with pytest.raises(RunError, match="brokers are up"):

@@ -6,14 +6,14 @@ import sys
 
 import pytest
 
-from privdrift.streams import run_folder
+from privdrift.streams.run import folder
 from support.own_loop import auc, privacy_alerts, table
 from support.runs import ROOT, audits
 
 
 @pytest.fixture
 def run(monkeypatch, capsys):
-    monkeypatch.setattr(run_folder.secrets, "token_bytes", bytes)  # the same roles every time
+    monkeypatch.setattr(folder.secrets, "token_bytes", bytes)  # the same roles every time
 
     def example(name, *arguments):
         monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])

@@ -12,8 +12,8 @@ from privdrift.learners.publishing import publish
 from privdrift.learners.teams import LEARNER
 from privdrift.monitor.history import History
 from privdrift.streams import InputError, Schema
-from privdrift.streams.kafka_log import KafkaLog
-from privdrift.streams.topics import ingest
+from privdrift.streams.ingest import loop
+from privdrift.streams.log.kafka.log import KafkaLog
 from support.onnx_files import linear
 from support.runs import ROOT, audits, privdrift, sets
 from support.topics import Topic, encoded, loan, role
@@ -72,7 +72,7 @@ def test_a_script_without_privdrift_trains_on_the_gated_topic_and_is_audited(top
 
 
 def test_the_audit_takes_members_and_holdouts_up_to_the_same_cut(topic, monkeypatch):
-    monkeypatch.setattr(ingest, "_STEP", 150)
+    monkeypatch.setattr(loop, "_STEP", 150)
     topic.write([loan(n) for n in range(3000)])
     topic.open("own_trainer", "window.size=1000")
     topic.do("replay")

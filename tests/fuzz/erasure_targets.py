@@ -16,8 +16,8 @@ from privdrift.monitor.pool import Pool
 from privdrift.monitor.readings import Findings
 from privdrift.monitor.score_file_writer import write_exposed, write_outputs
 from privdrift.streams import Batch, RunError
+from privdrift.streams.erasure.owners import Wanted
 from privdrift.streams.holdout import Holdout, HoldoutSettings
-from privdrift.streams.owners import Wanted
 
 NUMBERS = np.arange(12)
 IDS, COHORT = np.array([f"={n}" if n % 2 else f"v{n}" for n in NUMBERS]), np.full(12, "A")

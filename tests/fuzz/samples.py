@@ -13,7 +13,8 @@ import pyarrow.parquet as pq
 import pydicom
 from PIL import Image
 
-from privdrift.streams import Batch, wire
+from privdrift.streams import Batch
+from privdrift.streams.transport import wire
 from support.cifar import Python2Pickler, png
 
 PIXELS = np.arange(192, dtype=np.uint8).reshape(8, 8, 3)

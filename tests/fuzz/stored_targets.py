@@ -21,12 +21,12 @@ from privdrift.monitor.readings import Findings, Gap, Reading
 from privdrift.streams import Batch, InputError, RunError
 from privdrift.streams.batch import Rejected
 from privdrift.streams.columns.layout import Feature, Layout
-from privdrift.streams.log import Message
-from privdrift.streams.sqlite_log import SqliteLog
-from privdrift.streams.stream import WINDOWS, Stream
-from privdrift.streams.topics import journal
-from privdrift.streams.topics.layout_file import store_layout, stored_layout
-from privdrift.streams.windows import Cursor, Span, Window
+from privdrift.streams.ingest import journal
+from privdrift.streams.ingest.layout_file import store_layout, stored_layout
+from privdrift.streams.log.interface import Message
+from privdrift.streams.log.sqlite import SqliteLog
+from privdrift.streams.transport.stream import WINDOWS, Stream
+from privdrift.streams.transport.windows import Cursor, Span, Window
 from privdrift.studies.cells import SECTIONS, Cell, Setup, Step
 from privdrift.studies.folder import Plan, claim, read_plan
 from privdrift.studies.store import StepStore

@@ -12,20 +12,22 @@ from privdrift.cli import config, trainer
 from privdrift.dashboards.addresses import web_address
 from privdrift.dashboards.errors import SettingError
 from privdrift.monitor.score_file import read_score_file
-from privdrift.streams import DataSettings, InputError, RunError, wire
-from privdrift.streams.datasets import load_dataset, pneumoniamnist
-from privdrift.streams.datasets.cifar_archive import read_archive
-from privdrift.streams.datasets.cifar_parquet import read_parquet
-from privdrift.streams.datasets.image_files import FAULTS, read_image
-from privdrift.streams.datasets.mnist_files import read_mnist
-from privdrift.streams.datasets.xray_sites import read_chexpert, read_nih, read_rsna
-from privdrift.streams.erasure import erase_from_letters
+from privdrift.streams import DataSettings, InputError, RunError
+from privdrift.streams.datasets import load_dataset
+from privdrift.streams.datasets.cifar.archive import read_archive
+from privdrift.streams.datasets.cifar.parquet import read_parquet
+from privdrift.streams.datasets.domains import pneumoniamnist
+from privdrift.streams.datasets.domains.mnist_files import read_mnist
+from privdrift.streams.datasets.domains.xray_sites import read_chexpert, read_nih, read_rsna
+from privdrift.streams.datasets.own.image_files import FAULTS, read_image
+from privdrift.streams.erasure.erase import erase_from_letters
+from privdrift.streams.erasure.owners import Wanted
 from privdrift.streams.holdout import Holdout, HoldoutSettings
-from privdrift.streams.owners import Wanted
-from privdrift.streams.topics import gated
-from privdrift.streams.topics.fields import fields_of
-from privdrift.streams.topics.sorting import sort_messages
-from privdrift.streams.topics.survey import layout_of
+from privdrift.streams.ingest import gate
+from privdrift.streams.ingest.infer_layout import layout_of
+from privdrift.streams.ingest.json_messages import fields_of
+from privdrift.streams.ingest.triage import sort_messages
+from privdrift.streams.transport import wire
 
 
 def records(path, **keys):
@@ -85,8 +87,8 @@ def erased(path):
 
 
 def gate_mark(path):
-    headers = [(gated.HEADER, path.read_bytes())]
-    return gated._source_offset(
+    headers = [(gate.HEADER, path.read_bytes())]
+    return gate._source_offset(
         SimpleNamespace(topic="t", partition=0, offset=0, headers=headers), "5f3a"
     )
 

@@ -18,7 +18,7 @@ from fuzz.model_targets import WEIGHTS, fitted
 from fuzz.targets import DICOM, GREY, NUMBERS, PNG, TARGETS, WORDS
 from fuzz.trial import fault_of
 
-from privdrift.streams.datasets.image_files import read_image
+from privdrift.streams.datasets.own.image_files import read_image
 from support.onnx_files import linear
 
 

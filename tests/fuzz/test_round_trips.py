@@ -16,8 +16,8 @@ from privdrift.learners.private.accountant import Account
 from privdrift.monitor.readings import Findings, Gap, Reading
 from privdrift.streams.batch import Rejected
 from privdrift.streams.columns.layout import Feature, Layout
-from privdrift.streams.topics import journal
-from privdrift.streams.windows import Cursor, Span, Window
+from privdrift.streams.ingest import journal
+from privdrift.streams.transport.windows import Cursor, Span, Window
 from privdrift.studies.cells import SECTIONS, Cell, Setup, Step
 from privdrift.studies.store import StepStore
 

@@ -14,8 +14,8 @@ from privdrift.cli.opening import stored_config
 from privdrift.learners.snapshots import Damaged, SnapshotStore
 from privdrift.learners.teams import LEARNER, MODEL
 from privdrift.streams import InputError
-from privdrift.streams.run_folder import RunFolder
-from privdrift.streams.sealed import dump_sealed
+from privdrift.streams.run.folder import RunFolder
+from privdrift.streams.storage.checksums import dump_sealed
 from support.buckets import manifest, opened
 
 ROUNDS = 10 * int(os.environ.get("PRIVDRIFT_FUZZ_ROUNDS", "20"))

@@ -8,8 +8,10 @@ import pytest
 
 from privdrift.learners.snapshots import Damaged
 from privdrift.learners.teams import LEARNER
-from privdrift.streams import InputError, RunError, bucket, lease, s3_client
-from privdrift.streams.run_folder import RunFolder
+from privdrift.streams import InputError, RunError
+from privdrift.streams.run.folder import RunFolder
+from privdrift.streams.storage import bucket, lease
+from privdrift.streams.storage import s3 as s3_client
 from support.buckets import dying_after, manifest, opened, requests, root, storage
 from support.crashes import Crash
 

@@ -6,7 +6,7 @@ from privdrift.learners import loop
 from privdrift.learners.snapshots import SnapshotStore
 from privdrift.learners.teams import LEARNER
 from privdrift.streams import RunError
-from privdrift.streams.stream import SNAPSHOTS
+from privdrift.streams.transport.stream import SNAPSHOTS
 from support import plugins
 from support.runs import run_jobs
 from support.streams import numbered

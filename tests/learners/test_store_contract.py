@@ -10,7 +10,7 @@ from privdrift.learners.recovery import newest_sound
 from privdrift.learners.snapshots import Damaged
 from privdrift.learners.teams import LEARNER, REFERENCES
 from privdrift.streams import InputError
-from privdrift.streams.sealed import dump_sealed, load_sealed
+from privdrift.streams.storage.checksums import dump_sealed, load_sealed
 from support.buckets import manifest, opened, storage
 
 FILES = {"model.safetensors": bytes(range(256)), "model.optimiser.safetensors": b""}

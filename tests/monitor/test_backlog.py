@@ -9,7 +9,7 @@ from privdrift.monitor import pool_table
 from privdrift.monitor.announcements import Announcements
 from privdrift.monitor.backlog import Backlog
 from privdrift.streams import RunError
-from privdrift.streams.stream import SNAPSHOTS
+from privdrift.streams.transport.stream import SNAPSHOTS
 from support.runs import audits, numbers, run_jobs
 from support.streams import bare_run
 

@@ -10,7 +10,7 @@ from privdrift.learners.teams import LEARNER, MODEL, REFERENCES
 from privdrift.monitor.announcements import Announcements
 from privdrift.streams import RunError
 from privdrift.streams.progress import silent
-from privdrift.streams.stream import SNAPSHOTS
+from privdrift.streams.transport.stream import SNAPSHOTS
 from support.crashes import Crash
 from support.runs import audits, numbers, run_jobs
 

@@ -23,7 +23,7 @@ from privdrift.monitor.history import History
 from privdrift.monitor.server import serving
 from privdrift.streams import RunError, Schema
 from privdrift.streams.progress import silent
-from privdrift.streams.run import Run
+from privdrift.streams.run.run import Run
 from support.prometheus import opener, wait_until
 
 posix = pytest.mark.skipif(os.name != "posix", reason="elsewhere the server is a thread")

@@ -17,10 +17,11 @@ from privdrift.monitor import history, retention
 from privdrift.monitor.history import History
 from privdrift.monitor.landmarks import Landmarks
 from privdrift.monitor.readings import Alert, Findings, Verdict
-from privdrift.streams import InputError, RunError, replay
-from privdrift.streams.run_folder import RunFolder
-from privdrift.streams.stream import SNAPSHOTS, WINDOWS
-from privdrift.streams.windows import follow_plan
+from privdrift.streams import InputError, RunError
+from privdrift.streams.run.folder import RunFolder
+from privdrift.streams.transport import replay
+from privdrift.streams.transport.stream import SNAPSHOTS, WINDOWS
+from privdrift.streams.transport.windows import follow_plan
 from support.crashes import Crash
 from support.onnx_files import linear
 from support.runs import audits, numbers, run_jobs

@@ -4,8 +4,8 @@ from contextlib import contextmanager
 
 from privdrift.cli.opening import open_run, resolve_config
 from privdrift.learners.manifest import Manifest
-from privdrift.streams.bucket import BucketPath
-from privdrift.streams.s3_client import S3Client
+from privdrift.streams.storage.bucket import BucketPath
+from privdrift.streams.storage.s3 import S3Client
 from support.crashes import Crash
 from support.runs import SMALL
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from privdrift.learners.snapshots import SnapshotStore
 from privdrift.monitor.api.ledger import Ledger
 from privdrift.monitor.history import History
-from privdrift.streams.kafka_log import KafkaLog
-from privdrift.streams.sqlite_log import SqliteLog
-from privdrift.streams.topics.journal import Journal
+from privdrift.streams.ingest.journal import Journal
+from privdrift.streams.log.kafka.log import KafkaLog
+from privdrift.streams.log.sqlite import SqliteLog
 
 
 class Crash(BaseException):

@@ -24,10 +24,10 @@ from privdrift.learners.publishing import publish
 from privdrift.monitor import Monitor
 from privdrift.monitor.history import History
 from privdrift.streams import Batch, Dataset, Schema
-from privdrift.streams.kafka_log import KafkaLog
-from privdrift.streams.log_settings import LogSettings
+from privdrift.streams.log.kafka.log import KafkaLog
+from privdrift.streams.log.settings import LogSettings
 from privdrift.streams.progress import silent
-from privdrift.streams.run_folder import RunFolder
+from privdrift.streams.run.folder import RunFolder
 from support import buckets, own_loop, studies
 from support.fleet import fleet_in
 from support.onnx_files import linear

@@ -7,10 +7,10 @@ import numpy as np
 
 from privdrift.streams import Batch, Dataset, Rejected, Schema
 from privdrift.streams.holdout import Holdout, HoldoutSettings
-from privdrift.streams.log_settings import LogSettings
-from privdrift.streams.run import Run
-from privdrift.streams.run_folder import RunFolder
-from privdrift.streams.windows import WindowSettings
+from privdrift.streams.log.settings import LogSettings
+from privdrift.streams.run.folder import RunFolder
+from privdrift.streams.run.run import Run
+from privdrift.streams.transport.windows import WindowSettings
 
 WIDTH = 6
 

@@ -14,10 +14,10 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
 from privdrift.cli.jobs import do_job, run_of
 from privdrift.cli.opening import open_run, resolve_config
-from privdrift.streams.kafka_log import KafkaLog
-from privdrift.streams.log_settings import LogSettings
+from privdrift.streams.ingest.journal import Journal
+from privdrift.streams.log.kafka.log import KafkaLog
+from privdrift.streams.log.settings import LogSettings
 from privdrift.streams.progress import silent
-from privdrift.streams.topics.journal import Journal
 from support.runs import ROOT
 
 SHARE = 0.25

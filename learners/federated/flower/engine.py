@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 
 from ....streams.batch import Batch
 from ....streams.errors import InputError, RunError
-from ....streams.run_folder import RunFolder
+from ....streams.run.folder import RunFolder
 from ...network import Network
 from ...recipe import Recipe
 from ..rounds import Reply, Round, divergence, failure

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
-from ....streams.sealed import dump_sealed, load_sealed
+from ....streams.storage.checksums import dump_sealed, load_sealed
 from ...recipe import Recipe
 
 FORMAT = 1

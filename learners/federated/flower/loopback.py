@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ....streams.errors import RunError
-from ....streams.files import write_atomically
-from ....streams.run_folder import RunFolder
+from ....streams.run.folder import RunFolder
+from ....streams.storage.atomic import write_atomically
 from .programs import JOB, LOOPBACK, connection_file, environment
 
 _HOST = "127.0.0.1"

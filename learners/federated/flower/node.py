@@ -15,16 +15,16 @@ from pydantic import TypeAdapter
 from ....streams.batch import Batch
 from ....streams.dataset import Schema
 from ....streams.errors import InputError
-from ....streams.evaluation import read_evaluation, read_header
-from ....streams.files import sync_folder, write_atomically
 from ....streams.holdout import Holdout
-from ....streams.log_settings import LogSettings
-from ....streams.run import Run
-from ....streams.run_folder import RunFolder
-from ....streams.sealed import naming_damage
+from ....streams.log.settings import LogSettings
+from ....streams.run.folder import RunFolder
+from ....streams.run.run import Run
 from ....streams.seeds import derive_key
-from ....streams.stream import Stream
-from ....streams.windows import follow_plan
+from ....streams.storage.atomic import sync_folder, write_atomically
+from ....streams.storage.checksums import naming_damage
+from ....streams.transport.evaluation import read_evaluation, read_header
+from ....streams.transport.stream import Stream
+from ....streams.transport.windows import follow_plan
 from ...bundle import dump_bundle, load_bundle
 from ...private.canaries import planted
 from ...recipe import Recipe

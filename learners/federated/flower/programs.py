@@ -4,7 +4,7 @@ import os
 import sysconfig
 from pathlib import Path
 
-from ....streams.run_folder import RunFolder
+from ....streams.run.folder import RunFolder
 
 LOOPBACK = "loopback"
 """The name of the connection to a run's own SuperLink."""

@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from ....streams.errors import InputError, RunError
-from ....streams.run_folder import RunFolder
+from ....streams.run.folder import RunFolder
 from ..settings import FederationSettings
 from .letters import Letter
 from .programs import JOB, LOOPBACK, connection_file, environment

@@ -10,7 +10,7 @@ from privdrift.learners.federated.flower.letters import Letter
 from privdrift.learners.snapshots import SnapshotStore
 from privdrift.learners.teams import LEARNER, MODEL, REFERENCES
 from privdrift.streams import RunError
-from privdrift.streams.run_folder import RunFolder
+from privdrift.streams.run.folder import RunFolder
 from support.fleet import fleet_in
 from support.runs import run_jobs
 

@@ -12,7 +12,7 @@ from privdrift.learners.recipe import Recipe
 from privdrift.learners.settings import LearnerSettings
 from privdrift.streams import InputError
 from privdrift.streams.dataset import DataSettings
-from privdrift.streams.log_settings import LogSettings
+from privdrift.streams.log.settings import LogSettings
 
 BY_SITE = {"clients": 2, "shards": "column", "column": "site"}
 

@@ -13,7 +13,7 @@ from privdrift.learners.kinds import build_learner, build_model
 from privdrift.learners.private.chance import Chance
 from privdrift.learners.seams import WEIGHTS, Site
 from privdrift.streams import Batch, InputError, RunError
-from privdrift.streams.windows import WindowSettings
+from privdrift.streams.transport.windows import WindowSettings
 from support.private import VECTORS, Spy, recipe_of, switch_noise_off, vectors
 from support.streams import bare_run
 

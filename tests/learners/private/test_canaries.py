@@ -12,8 +12,8 @@ from privdrift.learners.private.settings import DpSettings
 from privdrift.learners.teams import LEARNER, REFERENCES
 from privdrift.streams import Batch, Schema
 from privdrift.streams.categories import category_codes
-from privdrift.streams.evaluation import read_header
-from privdrift.streams.windows import follow_plan
+from privdrift.streams.transport.evaluation import read_header
+from privdrift.streams.transport.windows import follow_plan
 from support.private import CANARY_RUN, VECTORS, Spy, recipe_of, switch_noise_off, vectors
 from support.runs import run_jobs
 

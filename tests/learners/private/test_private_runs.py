@@ -6,7 +6,7 @@ from privdrift.cli.jobs import run_of
 from privdrift.learners import loop
 from privdrift.learners.teams import LEARNER, REFERENCES
 from privdrift.streams import RunError
-from privdrift.streams.stream import SNAPSHOTS, WINDOWS
+from privdrift.streams.transport.stream import SNAPSHOTS, WINDOWS
 from support.runs import audits, run_jobs
 
 # By Opacus, 7 steps cost ε = 3.05 and 8 cost 3.22. The seventh is in window 2's first epoch of 3.

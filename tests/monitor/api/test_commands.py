@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from privdrift.cli.main import app
 from privdrift.monitor import Monitor
 from privdrift.streams import InputError
-from privdrift.streams.run_folder import RunFolder
+from privdrift.streams.run.folder import RunFolder
 from support.own_loop import allowed, auc, privacy_alerts, table, tree
 from support.runs import start
 

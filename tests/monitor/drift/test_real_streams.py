@@ -17,7 +17,8 @@ from privdrift.monitor.drift.watch import DriftWatch
 from privdrift.monitor.readings import Findings
 from privdrift.streams.batch import Batch
 from privdrift.streams.dataset import DataSettings
-from privdrift.streams.datasets import cifar20, load_dataset
+from privdrift.streams.datasets import load_dataset
+from privdrift.streams.datasets.cifar import partitions
 
 
 def follow(records, size, learn=True):
@@ -67,7 +68,7 @@ def test_a_harder_cohort_raises_concept_and_data_drift():
 @pytest.mark.parametrize(("mixing", "kinds"), [("classes", ["data_drift"]), ("iid", [])])
 def test_cifar20_partitions_drift_unless_they_are_mixed_evenly(real_data, mixing, kinds):
     settings = DataSettings(path=real_data / "cifar100", mixing=mixing, limit=2000)
-    records = Batch.concat(list(cifar20.load(settings, 7).records()))
+    records = Batch.concat(list(partitions.load(settings, 7).records()))
     assert follow(records, 2000, learn=False) == [[], kinds, kinds, kinds]
 
 

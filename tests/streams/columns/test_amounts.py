@@ -7,7 +7,7 @@ from privdrift.streams import Batch, DataSettings
 from privdrift.streams.columns.convert import convert
 from privdrift.streams.columns.infer import infer_layout
 from privdrift.streams.columns.layout import Layout
-from privdrift.streams.datasets.file_scan import read_pieces
+from privdrift.streams.datasets.own.file_scan import read_pieces
 
 VALUES = np.arange(-100, 200) * 12.25
 

@@ -1,0 +1,1 @@
+"""Data sets with source and target domains."""

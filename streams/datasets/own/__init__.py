@@ -1,0 +1,1 @@
+"""The user's own table or folder of images."""

@@ -1,0 +1,125 @@
+"""A first reading of a whole table file, so that nothing in it can come as a surprise later."""
+
+import re
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from ...batch import Rejected
+from ...columns.cells import canonical, column_of
+from ...columns.convert import convert
+from ...columns.infer import infer_layout
+from ...columns.layout import ROLES, Layout
+from ...dataset import DataSettings
+from ...errors import InputError
+from ...tables.kernels import pc
+from ...tables.ordering import natural_order
+from ...tables.piece import Piece
+from ...tables.reader import read_table
+from ...tables.source import quoted
+from .cohort_counts import Census
+
+
+@dataclass(frozen=True)
+class Scan:
+    layout: Layout
+    size: int
+    cohorts: tuple[str, ...]
+    """The order to replay them in, if the file does not have them in it already."""
+    sources: tuple[str, ...]
+    sentences: list[str]
+    warnings: list[str]
+
+
+def read_pieces(settings: DataSettings, reject: Callable[[Rejected], None]) -> Generator[Piece]:
+    """`reject` is told of each line that is not a row of the table."""
+    assert settings.path is not None
+    place = re.compile(rf"({re.escape(str(settings.path))}, row \d+): (.*)", re.DOTALL)
+
+    def on_bad_row(error: InputError) -> None:
+        found = place.fullmatch(str(error))
+        reject(Rejected(*found.groups()) if found else Rejected(str(settings.path), str(error)))
+
+    yield from read_table(
+        settings.path,
+        expect=[name for role in ROLES if (name := getattr(settings, role))],
+        encoding=settings.encoding,
+        decimal=settings.decimal and ("." if settings.decimal == "point" else ","),
+        on_bad_row=on_bad_row,
+    )
+
+
+def scan_file(settings: DataSettings) -> Scan:
+    if settings.label is None and settings.path is not None and settings.path.suffix == ".npz":
+        settings = settings.model_copy(update={"label": "y"})
+    tally = _Tally(settings)
+    layout = infer_layout(tally.pieces(), settings)
+    label, classes = quoted(layout.roles["label"]), len(layout.classes)
+    if classes < 2:
+        raise InputError(
+            f"{settings.path}, column {label}: the label has {classes} different values, and a "
+            "classifier needs two. Check that it is the right column."
+        )
+    sentences = [f"{settings.path} has {tally.rows:,} rows.", *tally.notes]
+    sentences += [f"  {sentence}" for sentence in layout.sentences()]
+    warnings = list(layout.warnings)
+    if tally.label_runs <= 2 * classes and tally.rows >= 20 * classes:
+        warnings.append(
+            f"The file is sorted by its label {label}. It is learned in its own order, so a model "
+            "may see one class at a time. Shuffle the rows, unless they really came that way."
+        )
+    census = Census(settings)
+    if settings.cohort or settings.time or settings.domain:
+        for piece in read_pieces(settings, lambda _: None):
+            census.add(convert(piece, layout).batch)
+    sources, rows, order = census.sources(), tally.rows - census.tests.total(), ()
+    size = min(rows, settings.limit or rows)
+    sentences += census.sentences()
+    if settings.cohort or settings.time:
+        order = _order(census, by_time=bool(settings.time))
+        size = sum(min(rows, settings.limit or rows) for rows in census.cohorts().values())
+        moved = ", and its rows are put in their order first" if order else ""
+        sentences.append(f"It has {len(census.cohorts()):,} cohorts{moved}.")
+    return Scan(layout, size, order, sources, sentences, warnings)
+
+
+class _Tally:
+    """What is noticed of the pieces on their way to the layout."""
+
+    def __init__(self, settings: DataSettings) -> None:
+        self._settings = settings
+        self.rows = self.label_runs = self._unread = 0
+        self.notes: list[str] = []
+        self._first: Rejected | None = None
+
+    def pieces(self) -> Iterator[Piece]:
+        last = pa.array([], pa.string())
+        try:
+            for piece in read_pieces(self._settings, self._note_unread):
+                self.rows, self.notes = self.rows + len(piece), piece.source.notes
+                labels = canonical(column_of(piece, self._settings.label or "")).drop_null()
+                labels = pa.concat_arrays([last, labels])
+                self.label_runs += len(pc.run_end_encode(labels).values) - len(last)
+                last = pa.array(labels[-1:].to_pylist(), pa.string())
+                yield piece
+        except InputError:
+            if self.rows or not self._unread:
+                raise
+        if self._first and self._unread > self.rows:
+            raise InputError(
+                f"{self._first.place}: {self._first.reason} Most lines of the file cannot be read "
+                f"({self._unread:,} of {self._unread + self.rows:,})."
+            )
+
+    def _note_unread(self, rejected: Rejected) -> None:
+        self._first, self._unread = self._first or rejected, self._unread + 1
+
+
+def _order(census: Census, *, by_time: bool) -> tuple[str, ...]:
+    """The cohorts' order, unless each is one run of rows in its right place."""
+    names = list(census.cohorts())
+    together = census.runs == len(names)
+    if by_time:
+        return () if together and names == sorted(names) else tuple(sorted(names))
+    return () if together else tuple(natural_order(names))

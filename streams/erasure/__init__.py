@@ -1,0 +1,1 @@
+"""Removing a unit's records from the log and the ingest."""

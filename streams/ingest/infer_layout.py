@@ -1,0 +1,154 @@
+"""Decides how a topic's fields are read, from its first records."""
+
+import logging
+import threading
+from collections import Counter
+from dataclasses import replace
+
+import pyarrow as pa
+
+from ..batch import Rejected
+from ..columns.cells import canonical
+from ..columns.convert import convert
+from ..columns.infer import class_order, infer_layout
+from ..columns.layout import ROLES, Layout
+from ..dataset import DataSettings
+from ..errors import InputError, suggestion
+from ..log.interface import Cancelled
+from ..log.kafka.log import KafkaLog
+from ..tables.names import fold
+from ..transport.dead_letters import commonest_reasons
+from .json_messages import Fields, fields_of, piece_of
+from .reader import TopicReader
+
+_log = logging.getLogger(__name__)
+_SAMPLE_BYTES = 64 << 20
+_RARE = 0.02
+"""A field in a smaller share of the sample is taken for a slip, unless the config names it."""
+_RARE_SHOWN = 20
+_HOPELESS = 1000
+
+
+def sample_topic(
+    log: KafkaLog, settings: DataSettings, cancelled: threading.Event | None
+) -> list[Fields] | None:
+    """The first records. Without `cancelled` it does not wait, and gives None for too few."""
+    reader = TopicReader(log, str(settings.topic), {})
+    rows: list[Fields] = []
+    bad: list[Rejected] = []
+    size, told = 0, False
+    while len(rows) < settings.sample and size < _SAMPLE_BYTES:
+        records = reader.read(settings.sample - len(rows))
+        for record in (record for record in records if record.value is not None):
+            if isinstance(found := fields_of(record), Rejected):
+                bad.append(replace(found, content=""))
+            else:
+                rows.append(found)
+                size += len(record.value)
+        ended = settings.stop_at_end and reader.caught_up
+        if len(bad) > len(rows) and (ended or len(bad) >= _HOPELESS):
+            raise InputError(
+                f"most records cannot be used ({len(bad):,} of {len(bad) + len(rows):,}): "
+                f"{commonest_reasons(each.reason for each in bad)}. The first is at "
+                f"{bad[0].place}. Name a topic of JSON objects as data.topic."
+            )
+        if ended:
+            break
+        if not records and reader.caught_up:
+            if cancelled is None:
+                return None
+            if not told:
+                told = True
+                _log.info(
+                    "Waiting for %d records (data.sample) in topic %r, to see its fields.",
+                    *(settings.sample, settings.topic),
+                )
+            if cancelled.wait(0.2):
+                raise Cancelled
+    return rows
+
+
+def layout_of(rows: list[Fields], settings: DataSettings, *, as_stated: bool) -> Layout:
+    """With `as_stated`, a feature is a category only if `data.categorical` says so."""
+    topic, counts = str(settings.topic), Counter(name for row in rows for name in row)
+    listed = (*settings.attributes, *settings.ignore, *settings.numeric, *settings.categorical)
+    roles = [name for role in ROLES if (name := getattr(settings, role))]
+    named = set(map(fold, (*roles, *listed, *settings.features)))
+    names = [n for n, count in counts.items() if count >= _RARE * len(rows) or fold(n) in named]
+    rare = sorted(counts.keys() - names)[:_RARE_SHOWN]
+    order = _features(topic, settings, names, roles) if rows else []
+    if order:
+        settings = _with_only(order, names, settings, as_stated)
+    if settings.classes:  # the label's values need not look like classes
+        settings = settings.model_copy(
+            update={"categorical": (*settings.categorical, settings.label)}
+        )
+    piece = piece_of(topic, rows, names, ())
+    try:
+        layout = infer_layout([piece], settings)
+    except InputError as error:
+        if as_stated and "data.numeric lists it" in str(error):  # not by the user's doing
+            raise InputError(
+                f"{str(error).partition(': data.numeric')[0]}: most of its values are not numbers. "
+                "List it in data.categorical, or take it out of data.features."
+            ) from None
+        raise
+    left_out = layout.left_out | dict.fromkeys(rare, "hardly any record has it")
+    if order:
+        by_name = {feature.name: feature for feature in layout.features}
+        if unusable := [name for name in order if name not in by_name]:
+            raise InputError(
+                f"topic {topic!r}: {unusable[0]!r} of data.features cannot be a feature: "
+                f"{left_out.get(unusable[0])}."
+            )
+        layout = replace(layout, features=tuple(by_name[name] for name in order))
+        left_out = dict.fromkeys(left_out, "data.features does not list it")
+    layout = replace(layout, left_out=left_out, warnings=_lasting(layout.warnings))
+    if settings.classes:
+        return replace(layout, classes=class_names(settings))
+    # A bad record's label must not take up a class.
+    sound = convert(piece, replace(layout, classes=()), most_classes=len(layout.classes))
+    return replace(layout, classes=class_order(sound.layout.classes))
+
+
+def class_names(settings: DataSettings) -> tuple[str, ...]:
+    names = canonical(pa.array([name.strip() for name in settings.classes])).to_pylist()
+    if len(set(names) - {None}) < max(2, len(names)):
+        raise InputError(
+            "data.classes must list two or more different labels, and none that stands for a "
+            "missing value, such as NA."
+        )
+    return tuple(names)
+
+
+def _features(topic: str, settings: DataSettings, names: list[str], roles: list[str]) -> list[str]:
+    known, order = {fold(name): name for name in names}, []
+    for wanted in settings.features:
+        if (name := wanted if wanted in names else known.get(fold(wanted))) is None:
+            raise InputError(
+                f"topic {topic!r}: no sampled record has the field {wanted!r}, which data.features "
+                f"names. {suggestion(wanted, names)[:500]}"
+            )
+        if name in order or fold(name) in map(fold, roles):
+            raise InputError(
+                f"data.features lists {wanted!r} twice, or it is also the label, id, group, "
+                "cohort, time, domain or match. Remove it."
+            )
+        order.append(name)
+    return order
+
+
+def _with_only(
+    order: list[str], names: list[str], settings: DataSettings, as_stated: bool
+) -> DataSettings:
+    categorical = set(map(fold, settings.categorical))
+    numeric = [name for name in order if as_stated and fold(name) not in categorical]
+    ignore = sorted(set(names) - set(order))
+    return settings.model_copy(
+        update={"numeric": (*settings.numeric, *numeric), "ignore": (*settings.ignore, *ignore)}
+    )
+
+
+def _lasting(warnings: tuple[str, ...]) -> tuple[str, ...]:
+    """The sample's count of unlabelled records says little about the stream."""
+    return tuple(warning for warning in warnings if "have no label" not in warning)

@@ -1,0 +1,148 @@
+"""The ingest's own commit: how far it has read, and what it still has to send for that."""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ..batch import Array, Batch, Rejected
+from ..log.interface import Position
+from ..storage.checksums import dump_sealed, load_sealed, naming_damage, stamp, unstamp
+from ..storage.sqlite import has_format, naming_faults, open_private
+
+FORMAT = 1
+FILE = "ingest.sqlite"
+REMEMBERED = 1_000_000
+"""Records among which a second delivery is recognised."""
+
+_SCHEMA = (
+    "CREATE TABLE state (id INTEGER PRIMARY KEY CHECK (id = 1), state BLOB NOT NULL)",
+    "CREATE TABLE parcels (sequence INTEGER PRIMARY KEY, value BLOB NOT NULL)",
+    "CREATE TABLE letters (number INTEGER PRIMARY KEY, letter BLOB NOT NULL)",
+    "CREATE TABLE seen (serial INTEGER PRIMARY KEY, digest INTEGER NOT NULL UNIQUE)",
+    f"PRAGMA user_version = {FORMAT}",
+)
+_REMEDY = "Restore the whole run folder from one backup, or start a new run."
+
+
+@dataclass
+class Account:
+    """Every message that was read is in exactly one of these."""
+
+    trainable: int = 0
+    held_out: int = 0
+    unlabelled: int = 0
+    repeated: int = 0
+    dead: int = 0
+    tombstones: int = 0
+
+    @property
+    def records(self) -> int:
+        return self.trainable + self.held_out + self.unlabelled
+
+    def sentence(self, topic: str) -> str:
+        return (
+            f"Topic {topic!r}: {sum(asdict(self).values()):,} messages read: {self.trainable:,} to "
+            f"learn from, {self.held_out:,} held out, {self.unlabelled:,} unlabelled, "
+            f"{self.repeated:,} repeated, {self.dead:,} dead letters, {self.tombstones:,} "
+            "tombstones."
+        )
+
+
+@dataclass
+class State:
+    position: Position = field(default_factory=dict)
+    """In the user's topic."""
+    gated: Position = field(default_factory=dict)
+    """The ends of the gated topic, with everything before `position` copied."""
+    sequence: int = 0
+    """Of the next parcel."""
+    unclosed: int = 0
+    """Records in the window that is still open."""
+    expired: int = 0
+    ended: bool = False
+    account: Account = field(default_factory=Account)
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / FILE
+        with self._faults():
+            open_private(self._path, self._prepare)
+
+    def state(self) -> State:
+        with self._faults():
+            ((content,),) = self._db.execute("SELECT state FROM state").fetchall()
+            stored = load_sealed(content, FORMAT, str(self._path))
+        for key in ("position", "gated"):
+            stored[key] = {int(partition): offset for partition, offset in stored[key].items()}
+        stored["account"] = Account(**stored["account"])
+        return State(**stored)
+
+    def first_deliveries(self, batch: Batch) -> Array:
+        """Which records are new in their id, label or features. Remembered from the next commit."""
+        if batch.id is None:
+            return np.ones(len(batch), bool)
+        groups = batch.id if batch.group is None else batch.group
+        new = []
+        with self._faults():
+            for *names, row in zip(batch.id, groups, batch.y.tolist(), batch.x, strict=True):
+                digest = hashlib.sha256(json.dumps(names).encode() + row.tobytes()).digest()
+                values = (int.from_bytes(digest[:8], signed=True),)
+                insert = "INSERT OR IGNORE INTO seen (digest) VALUES (?)"
+                new.append(self._db.execute(insert, values).rowcount)
+        return np.array(new, bool)
+
+    def commit(self, state: State, parcels: Sequence[bytes], letters: Sequence[Rejected]) -> None:
+        """The parcels and letters are the last that `state` counts."""
+        with self._faults(), self._db:
+            self._put(state)
+            numbered = enumerate(parcels, state.sequence - len(parcels))
+            stamped = [(sequence, stamp(value, sequence)) for sequence, value in numbered]
+            self._db.executemany("INSERT INTO parcels VALUES (?, ?)", stamped)
+            rows = [(stamp(json.dumps(asdict(letter)).encode()),) for letter in letters]
+            self._db.executemany("INSERT INTO letters (letter) VALUES (?)", rows)
+            self._db.execute(
+                "DELETE FROM seen WHERE serial <= (SELECT max(serial) FROM seen) - ?", (REMEMBERED,)
+            )
+
+    def unsent(self) -> tuple[list[tuple[int, bytes]], list[Rejected]]:
+        """What was committed since `mark_sent`. Some of it may have been sent."""
+        with self._faults():
+            parcels = self._db.execute("SELECT * FROM parcels ORDER BY sequence").fetchall()
+            letters = self._db.execute("SELECT letter FROM letters ORDER BY number").fetchall()
+            return (
+                [(sequence, unstamp(value, sequence)) for sequence, value in parcels],
+                [Rejected(**json.loads(unstamp(letter))) for (letter,) in letters],
+            )
+
+    def mark_sent(self) -> None:
+        with self._faults(), self._db:
+            self._db.execute("DELETE FROM parcels")
+            self._db.execute("DELETE FROM letters")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _prepare(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        if not has_format(db, FORMAT, str(self._path)):
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                if not has_format(db, FORMAT, str(self._path)):  # `publish` may have been first
+                    for statement in _SCHEMA:
+                        db.execute(statement)
+                    self._put(State())
+
+    def _put(self, state: State) -> None:
+        self._db.execute("REPLACE INTO state VALUES (1, ?)", (dump_sealed(asdict(state), FORMAT),))
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        with naming_damage(self._path, _REMEDY), naming_faults(str(self._path), _REMEDY):
+            yield

@@ -1,0 +1,1 @@
+"""The append-only log between processes, embedded or on Kafka."""

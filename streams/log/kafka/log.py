@@ -1,0 +1,102 @@
+"""The log on Kafka. It joins no consumer group: readers keep their own positions."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ...errors import RunError
+from ..interface import Message, Position
+from ..settings import LogSettings
+from .admin import Topics
+from .clients import Brokers
+from .connection import TRY_SECONDS
+from .reader import Reading
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    partition: int
+    value: bytes
+    key: bytes | None
+    headers: list[tuple[str, bytes]]
+    timestamp: int
+    """In milliseconds; negative for none."""
+
+
+class KafkaLog:
+    """A `Log` on existing brokers. A confirmed message is on every in-sync replica.
+
+    `known` is as for `Brokers`.
+    """
+
+    def __init__(self, settings: LogSettings, *, known: bool = False) -> None:
+        self.brokers = Brokers(settings, known=known)
+        self._topics = Topics(self.brokers, settings.replication)
+        self._reading = Reading(self.brokers)
+
+    def heed(self, cancelled: threading.Event) -> None:
+        self.brokers.patience.cancelled = cancelled
+
+    def create(
+        self, topic: str, partitions: int, *, keep_forever: bool, message_bytes: int | None = None
+    ) -> None:
+        self._topics.create(topic, partitions, keep_forever, message_bytes)
+
+    def append(self, topic: str, partition: int, value: bytes) -> int:
+        with self.brokers.faults(f"write to topic {topic!r}"):
+            self._topics.place(topic, partition)
+            if len(value) > (limit := self.message_limit(topic)):
+                raise RunError(
+                    f"a message of {len(value)} bytes is too large for topic {topic!r}, which "
+                    f"takes {limit}. Raise the topic's max.message.bytes."
+                )
+            return self._confirmed(self._send(topic, Outgoing(partition, value, None, [], -1)))
+
+    def append_all(self, topic: str, messages: Sequence[Outgoing]) -> list[int]:
+        """Store messages, in order within each partition, and return their confirmed offsets."""
+        with self.brokers.faults(f"write to topic {topic!r}"):
+            sent = [self._send(topic, message) for message in messages]
+            return [self._confirmed(each) for each in sent]
+
+    def read(self, topic: str, partition: int, offset: int, timeout: float) -> list[Message]:
+        with self.brokers.faults(f"read topic {topic!r}"):
+            return self._reading.read(self._topics.place(topic, partition), offset, timeout)
+
+    def end(self, topic: str) -> Position:
+        with self.brokers.faults(f"read topic {topic!r}"):
+            numbers = range(self._topics.count(topic))
+            return self._reading.ends([self._topics.place(topic, number) for number in numbers])
+
+    def message_limit(self, topic: str) -> int:
+        return self._topics.message_limit(topic)
+
+    def partitions(self, topic: str) -> int:
+        """How many a topic has now; 0 if there is no such topic."""
+        return self._topics.partitions(topic)
+
+    def grow(self, topic: str, partitions: int) -> None:
+        """Give a topic at least so many partitions."""
+        self._topics.grow(topic, partitions)
+        # A producer refuses partitions that were not there when it last asked.
+        if producer := self.__dict__.pop("_producer", None):
+            producer.close(timeout=1)
+
+    def close(self) -> None:
+        self.brokers.close()
+
+    @cached_property
+    def _producer(self) -> Any:
+        return self.brokers.new_producer()
+
+    def _send(self, topic: str, message: Outgoing) -> Any:
+        """`send` times out only before it has queued the message, so a repeat doubles nothing."""
+        stamp = message.timestamp if message.timestamp >= 0 else None
+        parts = topic, message.value, message.key, message.headers, message.partition, stamp
+        return self.brokers.patiently(lambda: self._producer.send(*parts))
+
+    def _confirmed(self, sent: Any) -> int:
+        """The producer repeats the write itself, under a number by which the broker knows it."""
+        self.brokers.patiently(lambda: sent.is_done or sent.get(timeout=TRY_SECONDS))
+        return sent.get().offset

@@ -1,6 +1,0 @@
-"""From a topic of the user's own to a run's records topic, and to a copy without holdouts.
-
-Nothing here is public.
-"""
-
-__all__: list[str] = []

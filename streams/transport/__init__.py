@@ -1,0 +1,1 @@
+"""A run's own topics: what is sent on them, and how they are read."""

@@ -1,0 +1,120 @@
+"""A data set cut into the numbered messages that a replay sends, the same ones every time."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+from itertools import pairwise
+
+import numpy as np
+
+from ..batch import UNLABELLED, Array, Batch
+from ..dataset import RESERVED_COHORTS, Dataset, Schema
+from ..errors import InputError
+from .evaluation import Header
+from .wire import Parcel
+
+# Arrow's own framing, with room for some dozens of columns.
+_OVERHEAD = 4096
+_OVERHEAD_A_COLUMN = 256
+
+
+def evaluation_parcels(dataset: Dataset, header: Header) -> Iterator[Parcel]:
+    def parcels() -> Iterator[Parcel]:
+        yield Parcel("header", 0, fields=asdict(header))
+        for batch in _checked(dataset.evaluation(), dataset.schema, 0):
+            yield from cut_to_size(batch, header.message_bytes, None)
+        yield Parcel("end", 0)
+
+    return _numbered(parcels())
+
+
+def record_parcels(batches: Iterable[Batch], header: Header, partitions: int) -> Iterator[Parcel]:
+    """Message s is meant for partition s modulo `partitions`, so each marker comes that often."""
+
+    def parcels() -> Iterator[Parcel]:
+        cohort = None
+        for batch in _checked(batches, header.schema, UNLABELLED):
+            for name, part in _by_cohort(batch):
+                if cohort is not None and name != cohort:
+                    yield from [Parcel("cohort_end", 0, fields={"cohort": cohort})] * partitions
+                cohort = name
+                yield from cut_to_size(part, header.message_bytes, header.message_rows)
+        if cohort is not None:
+            yield from [Parcel("cohort_end", 0, fields={"cohort": cohort})] * partitions
+        yield from [Parcel("end", 0)] * partitions
+
+    return _numbered(parcels())
+
+
+def _numbered(parcels: Iterable[Parcel]) -> Iterator[Parcel]:
+    """Add the sequence and a checksum of all records so far, by which a resume knows its data."""
+    checksum = 0
+    for sequence, parcel in enumerate(parcels):
+        if (batch := parcel.batch) is not None:
+            text = "\0".join("\0".join(column.tolist()) for column in batch.text().values())
+            for part in (np.ascontiguousarray(batch.x).data, batch.y.tobytes(), text.encode()):
+                checksum = zlib.crc32(part, checksum)
+        yield replace(parcel, sequence=sequence, fields=parcel.fields | {"checksum": checksum})
+
+
+def _checked(batches: Iterable[Batch], schema: Schema, lowest: int) -> Iterator[Batch]:
+    before = 0
+    for batch in filter(len, batches):
+        if batch.x.shape[1:] != schema.shape:
+            raise InputError(
+                f"record {before + 1} has features of shape {batch.x.shape[1:]}, but the data set "
+                f"declares {schema.shape}."
+            )
+        if (wrong := np.flatnonzero((batch.y < lowest) | (batch.y >= len(schema.classes)))).size:
+            raise InputError(
+                f"record {before + wrong[0] + 1} has label {batch.y[wrong[0]]}, but the data set "
+                f"declares {len(schema.classes)} classes, numbered from 0."
+            )
+        if batch.x.dtype != np.uint8 and not (finite := _sound(batch.x, schema)).all():
+            row = np.argmin(finite.reshape(len(batch), -1).all(axis=1))
+            raise InputError(
+                f"record {before + row + 1} has a missing or infinite feature. Fill it in or "
+                "leave the record out."
+            )
+        if batch.cohort is not None and (taken := set(batch.cohort) & set(RESERVED_COHORTS)):
+            raise InputError(f"the cohort name {taken.pop()!r} is reserved. Rename that cohort.")
+        before += len(batch)
+        yield batch
+
+
+def _sound(x: Array, schema: Schema) -> Array:
+    """Only a table's values may be missing: its named columns go through an encoder."""
+    encoded = schema.features and not schema.raw and x.ndim == 2
+    return ~np.isinf(x) if encoded else np.isfinite(x)
+
+
+def _by_cohort(batch: Batch) -> Iterator[tuple[str | None, Batch]]:
+    if batch.cohort is None:
+        yield None, batch
+        return
+    changes = np.flatnonzero(batch.cohort[1:] != batch.cohort[:-1]) + 1
+    if len(changes) >= 2 * len(set(batch.cohort)):
+        # Interleaved cohorts share windows. Ending one at each change would make a window a row.
+        yield "", batch
+        return
+    for start, stop in pairwise([0, *changes.tolist(), len(batch)]):
+        yield batch.cohort[start], batch[start:stop]
+
+
+def cut_to_size(batch: Batch, limit: int, most_rows: int | None) -> Iterator[Parcel]:
+    columns = [*batch.text().values(), *batch.attributes.values()]
+    room = limit - _OVERHEAD - sum(_OVERHEAD_A_COLUMN + len(n.encode()) for n in batch.attributes)
+    sizes = np.full(len(batch), batch.x[0].nbytes + 8 + 4 * len(columns))
+    for column in columns:
+        sizes += np.fromiter(map(len, map(str.encode, column.tolist())), np.int64, len(batch))
+    if sizes.max() > room:
+        raise InputError(
+            f"one record takes {sizes.max():,} bytes, but a message has room for {room:,}. Shrink "
+            "the records, or raise the topic's max.message.bytes and start a new run."
+        )
+    ends, start = np.cumsum(sizes), 0
+    while start < len(batch):
+        stop = int(np.searchsorted(ends, ends[start] - sizes[start] + room, side="right"))
+        stop = min(stop, start + most_rows) if most_rows else stop
+        yield Parcel("records", 0, batch[start:stop])
+        start = stop

@@ -1,0 +1,59 @@
+"""The evaluation topic: a header that describes the stream, then records that never train."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ..batch import Batch
+from ..dataset import Schema
+from ..errors import InputError
+from . import wire
+from .stream import EVALUATION, Stream
+
+
+@dataclass(frozen=True)
+class Header:
+    run: str
+    schema: Schema
+    size: int | None
+    note: str
+    message_bytes: int
+    message_rows: int | None
+    """With `message_bytes`, what the replayer cuts messages to. A resumed replay must cut alike."""
+
+    @staticmethod
+    def parse(fields: dict[str, Any]) -> "Header":
+        stated: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in fields["schema"].items()
+        }
+        cut = fields["message_bytes"], fields["message_rows"]
+        return Header(fields["run"], Schema(**stated), fields["size"], fields["note"], *cut)
+
+
+def read_header(stream: Stream) -> Header:
+    """Waits for the replayer if it has not begun."""
+    header = Header.parse(next(_parcels(stream)).fields)
+    if header.run != stream.run:
+        raise InputError(
+            f"the topics {stream.prefix}.* belong to another run ({header.run}). Choose another "
+            "log.prefix, or give this process that run's folder."
+        )
+    return header
+
+
+def read_evaluation(stream: Stream) -> Iterator[Batch]:
+    for parcel in _parcels(stream):
+        if parcel.kind == "end":
+            return
+        if parcel.batch:  # erasure may have left it empty
+            yield parcel.batch
+
+
+def _parcels(stream: Stream) -> Iterator[wire.Parcel]:
+    expected = 0
+    for message in stream.follow(EVALUATION, 0, 0):
+        parcel = wire.decode(message.value, stream.place(EVALUATION, 0, message.offset))
+        if parcel.sequence >= expected:
+            expected = parcel.sequence + 1
+            yield parcel

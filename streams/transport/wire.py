@@ -1,0 +1,82 @@
+"""The bytes of a message on the records and evaluation topics: one Arrow IPC stream."""
+
+import io
+import json
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from ..batch import TEXT_COLUMNS, Batch
+from ..errors import InputError, RunError, check_format
+
+FORMAT = 1
+_KEY = b"privdrift"
+_ATTRIBUTE = "attribute:"
+
+
+@dataclass(frozen=True)
+class Parcel:
+    kind: Literal["header", "records", "cohort_end", "mark", "end"]
+    """Every kind but `records` closes the open window."""
+    sequence: int
+    """Its place among all messages of the topic, whatever the partition."""
+    batch: Batch | None = None
+    fields: dict[str, Any] = field(default_factory=dict)
+
+
+def encode(parcel: Parcel) -> bytes:
+    envelope = {"format": FORMAT, "kind": parcel.kind, "sequence": parcel.sequence}
+    envelope["fields"] = parcel.fields
+    columns = {}
+    if (batch := parcel.batch) is not None:
+        envelope["shape"] = shape = batch.x.shape[1:]
+        values = pa.array(np.ascontiguousarray(batch.x).reshape(-1))
+        text = batch.text() | {_ATTRIBUTE + k: v for k, v in batch.attributes.items()}
+        columns = {
+            "x": pa.FixedSizeListArray.from_arrays(values, math.prod(shape)),
+            "y": pa.array(batch.y),
+            **{name: pa.array(column, pa.string()) for name, column in text.items()},
+        }
+    table = pa.table(columns, metadata={_KEY: json.dumps(envelope)})
+    sink = io.BytesIO()  # unlike Arrow's own buffer, it gives its bytes without a copy
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
+
+
+def decode(value: bytes, place: str) -> Parcel:
+    """Features are a read-only view of `value`. `place` says where it was, for errors."""
+    try:
+        table = pa.ipc.open_stream(value).read_all()
+        table.validate(full=True)
+        envelope = json.loads(table.schema.metadata[_KEY])
+        check_format(envelope["format"], FORMAT, f"the message at {place}")
+        batch = _batch(table, envelope["shape"]) if envelope["kind"] == "records" else None
+        return Parcel(envelope["kind"], envelope["sequence"], batch, envelope["fields"])
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, KeyError, TypeError, ValueError, RecursionError) as error:
+        raise RunError(
+            f"the message at {place} is damaged or was not written by privdrift ({error}). Give "
+            "the run topics of its own with log.prefix."
+        ) from error
+
+
+def _batch(table: pa.Table, shape: list[int]) -> Batch:
+    columns = {name: table[name].to_numpy() for name in table.column_names if name != "x"}
+    # Combining copies even a single chunk.
+    rows = table["x"].chunk(0) if table["x"].num_chunks == 1 else table["x"].combine_chunks()
+    x = rows.flatten().to_numpy()
+    return Batch(
+        x.reshape(len(table), *shape),
+        columns["y"],
+        **{name: columns[name] for name in TEXT_COLUMNS if name in columns},
+        attributes={
+            name.removeprefix(_ATTRIBUTE): column
+            for name, column in columns.items()
+            if name.startswith(_ATTRIBUTE)
+        },
+    )
