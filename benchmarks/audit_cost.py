@@ -22,8 +22,8 @@ from trained_run import add_options, copy_of, trained
 
 from privdrift.cli.config import Config
 from privdrift.cli.jobs import do_job, run_of
-from privdrift.learners.network import Network
-from privdrift.learners.teams import LEARNER, MODEL
+from privdrift.learners.networks.network import Network
+from privdrift.learners.snapshots.model_sets import LEARNER, MODEL
 from privdrift.monitor.history import History
 from privdrift.streams import Batch
 from privdrift.streams.run.folder import RunFolder

@@ -21,13 +21,13 @@ if not INSTALLED:
         package.__path__ = [str(Path(__file__).resolve().parents[1] / folder)]
 
 from privdrift.learners.allocator import keep_freed_memory  # noqa: E402
-from privdrift.learners.feed import Feed  # noqa: E402
-from privdrift.learners.hardware import choose_device  # noqa: E402
-from privdrift.learners.network import Network  # noqa: E402
-from privdrift.learners.optimisers import build_optimiser  # noqa: E402
-from privdrift.learners.schedule import shuffled  # noqa: E402
-from privdrift.learners.stepper import Stepper  # noqa: E402
-from privdrift.learners.training_set import TrainingSet  # noqa: E402
+from privdrift.learners.networks.device import choose_device  # noqa: E402
+from privdrift.learners.networks.network import Network  # noqa: E402
+from privdrift.learners.training.feed import Feed  # noqa: E402
+from privdrift.learners.training.optimisers import build_optimiser  # noqa: E402
+from privdrift.learners.training.schedule import shuffled  # noqa: E402
+from privdrift.learners.training.stepper import Stepper  # noqa: E402
+from privdrift.learners.training.training_set import TrainingSet  # noqa: E402
 from privdrift.streams.seeds import derive_seed  # noqa: E402
 
 KEY = b"key"

@@ -21,8 +21,8 @@ import torch
 from bare_learner import INSTALLED, BareLearner
 from textbook import Textbook
 
-from privdrift.learners import architectures
-from privdrift.learners.hardware import choose_device, choose_precision
+from privdrift.learners.networks import architectures
+from privdrift.learners.networks.device import choose_device, choose_precision
 
 SHAPE, CLASSES = (32, 32, 3), 20
 WAYS = {
@@ -36,7 +36,7 @@ Work = Callable[[], object]
 
 def epoch_of(way: str, x: np.ndarray, y: np.ndarray, **settings: object) -> Work:
     learner = BareLearner(SHAPE, CLASSES, **settings, **WAYS[way])
-    crowded = patch("privdrift.learners.feed.has_room", return_value=False)
+    crowded = patch("privdrift.learners.training.feed.has_room", return_value=False)
 
     def epoch() -> float:
         """With the records' copy to the device, which the textbook's epoch also pays for."""
@@ -47,9 +47,9 @@ def epoch_of(way: str, x: np.ndarray, y: np.ndarray, **settings: object) -> Work
 
 
 def scoring_of(name: str, x: np.ndarray, device: str) -> Work:
+    from privdrift.learners.networks.scoring import TorchModel
     from privdrift.learners.recipe import Recipe
     from privdrift.learners.settings import LearnerSettings
-    from privdrift.learners.torch_model import TorchModel
     from privdrift.streams import Schema
 
     schema = Schema(tuple(map(str, range(CLASSES))), SHAPE)

@@ -19,13 +19,13 @@ import torch
 from opacus import PrivacyEngine
 from torch.utils.data import DataLoader, TensorDataset
 
-from privdrift.learners.descent import build_descent
-from privdrift.learners.network import build_network
-from privdrift.learners.optimisers import build_optimiser
+from privdrift.learners.interfaces import NOWHERE
+from privdrift.learners.networks.network import build_network
 from privdrift.learners.private.settings import DpSettings
 from privdrift.learners.recipe import Recipe
-from privdrift.learners.seams import NOWHERE
 from privdrift.learners.settings import LearnerSettings
+from privdrift.learners.training.descent import build_descent
+from privdrift.learners.training.optimisers import build_optimiser
 from privdrift.streams import Batch, Schema
 
 SCHEMA = Schema(tuple(map(str, range(20))), (32, 32, 3))

@@ -27,7 +27,7 @@ from own_broker import SCRIPT, Broker, own_broker
 
 from privdrift.cli.jobs import run_of
 from privdrift.cli.opening import open_run, resolve_config
-from privdrift.learners.teams import LEARNER, REFERENCES
+from privdrift.learners.snapshots.model_sets import LEARNER, REFERENCES
 from privdrift.monitor.history import History
 from privdrift.streams import Batch, Dataset, DataSettings, Rejected, Schema
 from privdrift.streams.run.run import Run

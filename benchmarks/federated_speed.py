@@ -16,12 +16,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from privdrift.learners.factory import build_learner
 from privdrift.learners.federated.settings import FederationSettings
-from privdrift.learners.kinds import build_learner
+from privdrift.learners.interfaces import Learner
 from privdrift.learners.recipe import Recipe
-from privdrift.learners.seams import Learner
 from privdrift.learners.settings import LearnerSettings
-from privdrift.learners.snapshots import Manifest, SnapshotStore
+from privdrift.learners.snapshots.store import Manifest, SnapshotStore
 from privdrift.streams import Batch, Schema
 
 SCHEMA = Schema(tuple(map(str, range(20))), (32, 32, 3))

@@ -31,13 +31,13 @@ from textbook import Textbook
 from privdrift.cli.config import Config
 from privdrift.cli.jobs import do_job, run_of
 from privdrift.cli.opening import open_run, resolve_config
-from privdrift.learners.hardware import choose_device, choose_precision
+from privdrift.learners.interfaces import WEIGHTS
 from privdrift.learners.loop import learn
 from privdrift.learners.model_names import MODELS
-from privdrift.learners.seams import WEIGHTS
-from privdrift.learners.teams import LEARNER, MODEL
-from privdrift.learners.torch_learner import TorchLearner
-from privdrift.learners.torch_model import TorchModel
+from privdrift.learners.networks.device import choose_device, choose_precision
+from privdrift.learners.networks.scoring import TorchModel
+from privdrift.learners.snapshots.model_sets import LEARNER, MODEL
+from privdrift.learners.training.learner import TorchLearner
 from privdrift.streams import Batch
 from privdrift.streams.log.kafka.connection import client_options
 from privdrift.streams.progress import silent

@@ -18,11 +18,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from privdrift.learners.network import Network
+from privdrift.learners.networks.network import Network
 from privdrift.learners.objectives.settings import ObjectiveSettings
 from privdrift.learners.recipe import Recipe
 from privdrift.learners.settings import LearnerSettings
-from privdrift.learners.torch_learner import TorchLearner
+from privdrift.learners.training.learner import TorchLearner
 from privdrift.streams import Batch, Schema
 
 SCHEMA = Schema(tuple("0123456789"), (28, 28, 1), sources=("15", "30", "45", "60", "75"))

@@ -21,10 +21,10 @@ from river.stream import iter_array
 from privdrift.cli.jobs import do_job, run_of
 from privdrift.cli.opening import open_run, resolve_config
 from privdrift.learners.loop import learn
-from privdrift.learners.river_pipeline import build_pipeline
-from privdrift.learners.river_rows import rows_of
+from privdrift.learners.river.pipeline import build_pipeline
+from privdrift.learners.river.rows import rows_of
 from privdrift.learners.settings import RIVER_MODELS
-from privdrift.learners.teams import LEARNER
+from privdrift.learners.snapshots.model_sets import LEARNER
 from privdrift.streams import Batch, Dataset, Schema
 from privdrift.streams.dataset import DataSettings
 from privdrift.streams.progress import silent

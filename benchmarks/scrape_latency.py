@@ -22,7 +22,7 @@ from trained_run import add_options, copy_of, trained
 
 from privdrift.cli.config import Config
 from privdrift.cli.jobs import do_job
-from privdrift.learners.teams import LEARNER
+from privdrift.learners.snapshots.model_sets import LEARNER
 from privdrift.streams.run.folder import RunFolder
 
 HEADERS = {

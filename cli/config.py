@@ -9,12 +9,12 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
 
+from ..learners.external.settings import TrainerSettings
 from ..learners.federated.settings import FederationSettings
 from ..learners.objectives.settings import ObjectiveSettings
 from ..learners.private.settings import DpSettings
 from ..learners.recipe import Recipe
 from ..learners.settings import LearnerSettings, ReferenceSettings
-from ..learners.trainer_settings import TrainerSettings
 from ..monitor.alerts import AlertSettings
 from ..monitor.drift.settings import DriftSettings
 from ..monitor.retention_settings import RetentionSettings, check_retention

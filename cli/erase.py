@@ -72,7 +72,7 @@ def _without_a_strange_bucket(run: RunFolder) -> RunFolder:
 def _erase(run: RunFolder, wanted: "Wanted") -> Iterator[tuple[str, int]]:
     """Each step leaves a run that can go on, so an erasure that is cut short is just repeated."""
     from ..learners.erasure import erase_from_node, erase_from_snapshots
-    from ..learners.teams import LEARNER, REFERENCES
+    from ..learners.snapshots.model_sets import LEARNER, REFERENCES
     from ..monitor.erasure import erase_from_history, erase_from_ledger
     from ..streams.erasure.erase import erase_from_journal, erase_from_letters, erase_from_log
 

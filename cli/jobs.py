@@ -9,8 +9,8 @@ from functools import partial
 from typing import Literal, get_args
 
 from ..learners.allocator import keep_freed_memory
-from ..learners.kinds import build_model
-from ..learners.teams import LEARNER, REFERENCES, Team
+from ..learners.factory import build_model
+from ..learners.snapshots.model_sets import LEARNER, REFERENCES, Team
 from ..streams.errors import InputError, RunError
 from ..streams.holdout import Holdout
 from ..streams.progress import Progress
@@ -89,8 +89,8 @@ def _replay(config: Config, run: Run, progress: Progress) -> None:
 
 
 def _learn(config: Config, run: Run, progress: Progress, team: Team) -> None:
-    from ..learners.ledger_copies import restore_ledgers
     from ..learners.loop import learn
+    from ..learners.snapshots.ledger_copies import restore_ledgers
 
     if config.dp.enabled and (bucket := run.folder.bucket):
         restore_ledgers(run.folder.path, team.name, bucket)
@@ -98,7 +98,7 @@ def _learn(config: Config, run: Run, progress: Progress, team: Team) -> None:
 
 
 def _monitor(config: Config, run: Run, progress: Progress, patience: float | None) -> None:
-    from ..learners.published_model import PublishedModel
+    from ..learners.external.published_model import PublishedModel
     from ..monitor.brief import Brief
     from ..monitor.exporter import Gauges
     from ..monitor.history import History

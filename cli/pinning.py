@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from ..learners.private.settings import LEDGERS
-from ..learners.teams import LEARNER, REFERENCES
+from ..learners.snapshots.model_sets import LEARNER, REFERENCES
 from ..monitor.retention_settings import RetentionSettings
 from ..streams.errors import InputError
 from ..streams.run.folder import RunFolder

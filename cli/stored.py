@@ -40,7 +40,7 @@ def history(
 
 def check(folder: Folder, snapshot: Snapshot = None) -> None:
     """Gate a release: exit 0 within budget, 3 on a privacy alert, 4 if inconclusive."""
-    from ..learners.teams import LEARNER
+    from ..learners.snapshots.model_sets import LEARNER
     from ..monitor.api.options import OWN_LOOP
     from ..monitor.history import Deleted
     from .gate import INCONCLUSIVE, exit_status

@@ -7,9 +7,9 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, cast
 
-from ..learners.divergence import Diverged
-from ..learners.snapshots import Damaged
-from ..learners.teams import LEARNER, MODEL, REFERENCES
+from ..learners.interfaces import Diverged
+from ..learners.snapshots.model_sets import LEARNER, MODEL, REFERENCES
+from ..learners.snapshots.store import Damaged
 from ..streams.errors import InputError, RunError
 from ..streams.run.folder import RunFolder
 from .bars import Bars, progress_bars

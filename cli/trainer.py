@@ -42,7 +42,7 @@ def publish(
     overrides: Overrides = None,
 ) -> None:
     """Hand your own trainer's model to the monitor, and print its snapshot's number."""
-    from ..learners import publishing
+    from ..learners.external import publishing
     from .jobs import run_of
     from .opening import open_run, stored_config
 

@@ -7,10 +7,10 @@ from typing import Any
 from ..streams.batch import Batch
 from ..streams.clock import now
 from ..streams.transport.windows import Window
-from .recovery import newest_sound
-from .seams import Learner
-from .snapshots import Manifest, SnapshotStore
-from .teams import MODEL
+from .interfaces import Learner
+from .snapshots.model_sets import MODEL
+from .snapshots.recovery import newest_sound
+from .snapshots.store import Manifest, SnapshotStore
 
 
 def train_epochs(

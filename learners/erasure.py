@@ -6,9 +6,9 @@ from pathlib import Path
 from ..streams.erasure.owners import Wanted
 from ..streams.storage.atomic import write_atomically
 from ..streams.storage.checksums import naming_damage
-from .buffer import BUFFER, ReplayBuffer
-from .bundle import dump_bundle, load_bundle
-from .snapshots import Damaged, SnapshotStore
+from .snapshots.bundle import dump_bundle, load_bundle
+from .snapshots.store import Damaged, SnapshotStore
+from .training.replay_buffer import BUFFER, ReplayBuffer
 
 _log = logging.getLogger(__name__)
 

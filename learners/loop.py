@@ -15,16 +15,15 @@ from ..streams.transport.evaluation import read_evaluation, read_header
 from ..streams.transport.planner import lead_plan
 from ..streams.transport.stream import SNAPSHOTS, WINDOWS, Stream
 from ..streams.transport.windows import Window, follow_plan
-from .divergence import Diverged
 from .epochs import budget_spent, files_of, restore, train_epochs
-from .kinds import build_learner
+from .factory import build_learner
+from .interfaces import Diverged, Learner, Site
 from .private.canaries import planted
 from .recipe import Recipe
-from .recovery import check_affordable, check_not_behind, mend, weights_of
-from .seams import Learner, Site
 from .settings import ReferenceSettings
-from .snapshots import Manifest
-from .teams import LEARNER, MODEL, Selection, Team, selections, shares_of
+from .snapshots.model_sets import LEARNER, MODEL, Selection, Team, selections, shares_of
+from .snapshots.recovery import check_affordable, check_not_behind, mend, weights_of
+from .snapshots.store import Manifest
 
 _log = logging.getLogger(__name__)
 

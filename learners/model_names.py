@@ -1,6 +1,6 @@
 """The built-in torch models, by name. This imports neither torch nor pydantic."""
 
 MODELS = {
-    name: f"{__package__}.architectures:{name}"
+    name: f"{__package__}.networks.architectures:{name}"
     for name in ("mlp", "slab", "cnn", "small_cnn", "efficientnet_b0", "resnet18", "densenet121")
 }

@@ -16,7 +16,7 @@ from .model_names import MODELS
 from .objectives import OBJECTIVES
 
 RIVER_MODELS = {
-    f"river.{name}": f"{__package__}.river_classifiers:{name}"
+    f"river.{name}": f"{__package__}.river.classifiers:{name}"
     for name in ("logistic", "softmax", "naive_bayes", "hoeffding_tree", "adaptive_forest", "knn")
 }
 OWN_RIVER = "river:"

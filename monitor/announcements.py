@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..learners.teams import LEARNER, REFERENCES, Team
+from ..learners.snapshots.model_sets import LEARNER, REFERENCES, Team
 from ..streams.log.interface import Cancelled
 from ..streams.transport.stream import SNAPSHOTS, Stream
 

@@ -9,7 +9,7 @@ from ..attacks.scores import loss_of
 from ..attacks.scores.rmia import rmia_from_losses
 from ..learners.federated.rounds import Cause
 from ..learners.federated.shards import clients_of
-from ..learners.seams import Model
+from ..learners.interfaces import Model
 from ..streams.batch import Array, Batch
 from .brief import Brief
 from .comparisons import Comparisons, UnitKeys

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..learners.seams import Model
-from ..learners.snapshots import Damaged, Manifest
-from ..learners.teams import LEARNER
+from ..learners.interfaces import Model
+from ..learners.snapshots.model_sets import LEARNER
+from ..learners.snapshots.store import Damaged, Manifest
 from ..streams.batch import Batch
 from ..streams.errors import InputError
 from ..streams.run.run import Run
@@ -46,7 +46,7 @@ def published(
     last: Findings | None,
 ) -> Course:
     """For another trainer, whose snapshots say how far it has read. `last` is the last audit."""
-    from ..learners.publishing import source_of
+    from ..learners.external.publishing import source_of
     from ..streams.ingest.trainer_windows import Bookmark, next_stretch
 
     mark = Bookmark.parse(last.details["bookmark"]) if last else Bookmark()

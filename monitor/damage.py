@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from ..learners.snapshots import Damaged
-from ..learners.teams import LEARNER, Team
+from ..learners.snapshots.model_sets import LEARNER, Team
+from ..learners.snapshots.store import Damaged
 from .announcements import Announcements
 from .readings import Findings
 

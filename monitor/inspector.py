@@ -10,7 +10,7 @@ import numpy as np
 
 from ..attacks.scores import loss_of
 from ..learners.federated.shards import clients_of
-from ..learners.seams import Model
+from ..learners.interfaces import Model
 from ..streams.batch import Array, Batch
 from ..streams.dataset import Schema
 from .auditor import Auditor

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from ..learners.teams import MODEL
+from ..learners.snapshots.model_sets import MODEL
 from ..streams.batch import Array
 from ..streams.dataset import Schema
 from .brief import Brief

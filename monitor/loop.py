@@ -5,10 +5,10 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
 
-from ..learners.recovery import check_not_behind
-from ..learners.seams import LoadableModel
+from ..learners.interfaces import LoadableModel
 from ..learners.settings import ReferenceSettings
-from ..learners.teams import LEARNER
+from ..learners.snapshots.model_sets import LEARNER
+from ..learners.snapshots.recovery import check_not_behind
 from ..streams.dataset import Schema
 from ..streams.progress import Progress, silent
 from ..streams.run.run import Run

@@ -8,7 +8,7 @@ import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from ..learners.teams import LEARNER, REFERENCES
+from ..learners.snapshots.model_sets import LEARNER, REFERENCES
 from ..streams.errors import RunError
 from ..streams.log.sqlite import SqliteLog
 from ..streams.transport.stream import RECORDS, SNAPSHOTS, WINDOWS, Stream

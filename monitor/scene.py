@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..attacks.scores.margin import margin
-from ..learners.seams import Model
+from ..learners.interfaces import Model
 from ..streams.batch import Array, Batch
 from .readings import Findings
 

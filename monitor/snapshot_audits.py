@@ -3,9 +3,9 @@
 import logging
 from functools import partial
 
-from ..learners.seams import Model
-from ..learners.snapshots import Manifest
-from ..learners.teams import LEARNER, MODEL, REFERENCES
+from ..learners.interfaces import Model
+from ..learners.snapshots.model_sets import LEARNER, MODEL, REFERENCES
+from ..learners.snapshots.store import Manifest
 from ..streams.batch import Batch
 from ..streams.ingest.layout_file import stored_layout
 from ..streams.run.run import Run

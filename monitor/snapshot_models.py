@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..learners.seams import LoadableModel, Model
+from ..learners.interfaces import LoadableModel, Model
 from ..learners.settings import ReferenceSettings
-from ..learners.snapshots import Manifest, SnapshotStore
-from ..learners.teams import LEARNER, MODEL, REFERENCES
+from ..learners.snapshots.model_sets import LEARNER, MODEL, REFERENCES
+from ..learners.snapshots.store import Manifest, SnapshotStore
 from ..streams.batch import Batch
 from ..streams.errors import RunError
 from .scene import References

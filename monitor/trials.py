@@ -13,7 +13,7 @@ import numpy as np
 
 from ..learners.federated.shards import clients_of
 from ..learners.private.canaries import canaries_of
-from ..learners.snapshots import Damaged, Manifest
+from ..learners.snapshots.store import Damaged, Manifest
 from ..streams.batch import Array, Batch
 from ..streams.dataset import Schema
 from .brief import Brief

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from ..learners.bundle import dump_bundle, load_bundle
+from ..learners.snapshots.bundle import dump_bundle, load_bundle
 from ..monitor.readings import Findings, Gap, Reading
 from ..streams.errors import InputError
 from ..streams.storage.atomic import write_atomically

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from ..learners.kinds import build_learner, build_model
+from ..learners.factory import build_learner, build_model
 from ..learners.recipe import Recipe
 from ..learners.settings import LearnerSettings
 from ..streams.batch import Batch

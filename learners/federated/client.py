@@ -13,12 +13,12 @@ from ...streams.batch import Batch
 from ...streams.dataset import Schema
 from ...streams.errors import InputError, RunError, check_format
 from ...streams.seeds import derive_key, derive_seed
-from ..descent import Epoch, build_descent
-from ..hardware import choose_device
-from ..network import Network, build_network, to_safetensors
-from ..optimisers import build_optimiser, moments_of, restore_moments
+from ..interfaces import Site
+from ..networks.device import choose_device
+from ..networks.network import Network, build_network, to_safetensors
 from ..recipe import Recipe
-from ..seams import Site
+from ..training.descent import Epoch, build_descent
+from ..training.optimisers import build_optimiser, moments_of, restore_moments
 from .rounds import Reply, Round, divergence, failure
 
 FORMAT = 1

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
 from ...streams.batch import Array, Batch
-from ..network import Network
+from ..networks.network import Network
+from ..snapshots.client_parts import state_part, whose_state
 from .client import Client
-from .parts import state_part, whose_state
 from .rounds import Reply, Round
 
 

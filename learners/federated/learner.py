@@ -12,19 +12,19 @@ from ...streams.batch import Batch
 from ...streams.dataset import Schema
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout
-from ..descent import build_descent
-from ..optimisers import build_optimiser
-from ..pretrained import load_pretrained
+from ..interfaces import NOWHERE, WEIGHTS, Site
+from ..networks.pretrained import load_pretrained
 from ..recipe import Recipe
-from ..seams import NOWHERE, WEIGHTS, Site
+from ..snapshots.client_parts import model_part, own_models
+from ..training.descent import build_descent
+from ..training.optimisers import build_optimiser
+from .attendance import Tally, check_quorum, faults_of
 from .average import Average
 from .client import Client, first_network
 from .embedded import Embedded
-from .parts import model_part, own_models
 from .refusals import check_federation
 from .rounds import Engine, Reply, Round, plan_rounds
 from .shards import clients_of, column_of
-from .tally import Tally, check_quorum, faults_of
 
 _TALLY = "clients.json"
 _log = logging.getLogger(__name__)

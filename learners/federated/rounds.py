@@ -12,7 +12,7 @@ from ...streams.seeds import derive_seed
 from .settings import FederationSettings
 
 if TYPE_CHECKING:
-    from ..network import Network
+    from ..networks.network import Network
 
 Cause = Literal["failed", "stalled", "diverged"]
 

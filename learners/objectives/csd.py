@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from torch import Tensor
 from torch.nn.functional import linear
 
-from ..heads import CommonHead
+from ..networks.heads import CommonHead
 from .step import Step
 
 if TYPE_CHECKING:
-    from ..network import Network
+    from ..networks.network import Network
 
 
 def csd(network: "Network", step: Step) -> Tensor:

@@ -11,7 +11,7 @@ import numpy as np
 from ...streams.batch import Array, Batch
 from ...streams.dataset import Schema
 from ...streams.seeds import derive_seed
-from .declared import columns_of
+from .declared_columns import columns_of
 from .settings import MOST_CANARIES, DpSettings
 
 CANARY = "privdrift.canary"

@@ -13,23 +13,23 @@ from torch.optim import Optimizer
 from ...streams.batch import Array, Batch
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout
-from ..augment import augment, training_copies
-from ..descent import Epoch
-from ..network import Network
+from ..interfaces import Site
+from ..networks.network import Network
 from ..objectives.refusals import check_records
 from ..objectives.step import ramp
 from ..objectives.units import unit_losses
 from ..recipe import Recipe
-from ..seams import Site
 from ..settings import MODELS
+from ..training.augment import augment, training_copies
+from ..training.descent import Epoch
 from .accountant import Account, Accountant
-from .chance import Chance
 from .clipping import Totals, add_alone, add_together, trained_layers
-from .declared import declare
+from .declared_columns import declare
 from .ledger import Ledger
+from .model_check import clips_together
+from .noise import Chance
 from .refusals import check_private
-from .roster import Roster, Units
-from .trial import clips_together
+from .units import Roster, Units
 
 _log = logging.getLogger(__name__)
 _ACCOUNT = "account.json"

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ...attacks.evidence import Attack, Evidence
-from ...learners.seams import Model
+from ...learners.interfaces import Model
 from ...streams.batch import Array
 from ...streams.holdout import Holdout
 from ..brief import Brief

@@ -74,7 +74,7 @@ def _of_copies(view: View) -> Ranks | str | None:
     part = view.unseen
     if not part:
         return "not enough data: no holdout yet"
-    from ...learners.augment import augmented
+    from ...learners.training.augment import augmented
 
     copies = augmented(part.records.x, _AUGMENTATION, view.seed_for("augmentation"))
     records = Batch(copies, part.records.y)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from ...attacks.share import Share
-from ...learners.seams import Model
+from ...learners.interfaces import Model
 from ...streams.batch import Batch
 from ...streams.dataset import Schema
 from ...streams.errors import InputError

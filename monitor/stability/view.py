@@ -8,7 +8,7 @@ import numpy as np
 
 from ...attacks.scores import margin
 from ...attacks.share import Share, numbered, share_of
-from ...learners.seams import Model
+from ...learners.interfaces import Model
 from ...streams.batch import Array, Batch
 from ...streams.dataset import Schema
 from ...streams.seeds import derive_seed

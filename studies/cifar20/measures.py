@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...attacks.share import share_of
-from ...learners.seams import Model
+from ...learners.interfaces import Model
 from ...monitor.comparisons import Comparisons, UnitKeys
 from ...monitor.evaluation_pool import draw_test_records
 from ...monitor.membership import measure, report_attack, report_counts

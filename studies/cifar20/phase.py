@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable
 
-from ...learners.kinds import build_learner, build_model
+from ...learners.factory import build_learner, build_model
+from ...learners.interfaces import WEIGHTS
 from ...learners.recipe import Recipe
-from ...learners.seams import WEIGHTS
 from ...learners.settings import ReferenceSettings
-from ...learners.teams import LEARNER, MODEL, selections, shares_of
+from ...learners.snapshots.model_sets import LEARNER, MODEL, selections, shares_of
 from ...monitor.readings import Findings, Reading
 from ...streams.seeds import derive_key
 from ..cells import Setup, Step

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ...attacks.share import Share
-from ...learners.kinds import build_learner, build_model
-from ...learners.seams import WEIGHTS, Learner, LoadableModel, Site
+from ...learners.factory import build_learner, build_model
+from ...learners.interfaces import WEIGHTS, Learner, LoadableModel, Site
 from ...learners.settings import LearnerSettings
-from ...learners.teams import MODEL
+from ...learners.snapshots.model_sets import MODEL
 from ...monitor.membership import add_estimate
 from ...monitor.readings import ALL, Findings, Reading
 from ...monitor.stability.evaluation import TRAIN
@@ -107,6 +107,6 @@ def _accuracy(model: LoadableModel, validation: Batch, epoch: int) -> Share:
 
 
 def _as_trained(records: Batch, settings: LearnerSettings) -> Batch:
-    from ...learners.augment import training_copies
+    from ...learners.training.augment import training_copies
 
     return replace(records, x=training_copies(records.x, settings))

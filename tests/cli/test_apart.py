@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from privdrift.cli import stored, trainer
-from privdrift.learners.teams import LEARNER, MODEL, REFERENCES
+from privdrift.learners.snapshots.model_sets import LEARNER, MODEL, REFERENCES
 from privdrift.streams import RunError
 from privdrift.streams.ingest.layout_file import stored_layout
 from privdrift.streams.storage.s3 import S3Client, client_of

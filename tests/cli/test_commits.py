@@ -15,12 +15,12 @@ import pytest
 
 from privdrift.cli import conflicts
 from privdrift.cli.jobs import run_of
-from privdrift.learners.divergence import Diverged
+from privdrift.learners.external.publishing import publish
 from privdrift.learners.federated.flower import engine
-from privdrift.learners.federated.flower.letters import Letter
+from privdrift.learners.federated.flower.messages import Letter
 from privdrift.learners.federated.flower.node import answer
-from privdrift.learners.publishing import publish
-from privdrift.learners.teams import LEARNER, MODEL, REFERENCES
+from privdrift.learners.interfaces import Diverged
+from privdrift.learners.snapshots.model_sets import LEARNER, MODEL, REFERENCES
 from privdrift.monitor import Monitor
 from privdrift.monitor.history import History
 from privdrift.streams.ingest import loop

@@ -9,10 +9,10 @@ import pytest
 
 from privdrift.cli.closing import close_run
 from privdrift.cli.jobs import run_of
-from privdrift.learners.buffer import BUFFER, ReplayBuffer
-from privdrift.learners.bundle import dump_bundle, load_bundle
-from privdrift.learners.teams import LEARNER
-from privdrift.learners.training_set import TrainingSet
+from privdrift.learners.snapshots.bundle import dump_bundle, load_bundle
+from privdrift.learners.snapshots.model_sets import LEARNER
+from privdrift.learners.training.replay_buffer import BUFFER, ReplayBuffer
+from privdrift.learners.training.training_set import TrainingSet
 from privdrift.monitor import Monitor
 from privdrift.monitor.history import History
 from privdrift.streams import InputError, Rejected, RunError, Schema

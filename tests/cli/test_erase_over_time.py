@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 from privdrift.cli.closing import close_run
-from privdrift.learners.buffer import BUFFER, ReplayBuffer
-from privdrift.learners.teams import LEARNER, MODEL
+from privdrift.learners.snapshots.model_sets import LEARNER, MODEL
+from privdrift.learners.training.replay_buffer import BUFFER, ReplayBuffer
 from support.buckets import everything, root, storage
 from support.crashes import Crash, crashing
 from support.erasure import NAMES, erase, holding, pool_of, visits

@@ -9,8 +9,8 @@ import pytest
 
 from privdrift.cli import jobs
 from privdrift.learners import loop
-from privdrift.learners.divergence import Diverged
-from privdrift.learners.teams import LEARNER, REFERENCES
+from privdrift.learners.interfaces import Diverged
+from privdrift.learners.snapshots.model_sets import LEARNER, REFERENCES
 from privdrift.monitor.history import History
 from privdrift.streams import RunError
 from privdrift.streams.log.kafka.reader import Expired

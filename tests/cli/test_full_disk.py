@@ -9,8 +9,8 @@ from functools import partial
 import pytest
 
 from privdrift.learners.private.ledger import Ledger
-from privdrift.learners.snapshots import SnapshotStore
-from privdrift.learners.teams import LEARNER
+from privdrift.learners.snapshots.model_sets import LEARNER
+from privdrift.learners.snapshots.store import SnapshotStore
 from privdrift.monitor.history import History
 from privdrift.streams import RunError
 from privdrift.streams.ingest import loop

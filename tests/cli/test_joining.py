@@ -9,7 +9,7 @@ import pytest
 from privdrift.cli.config import build_config
 from privdrift.cli.jobs import do_job
 from privdrift.cli.opening import resolve_config, stored_config
-from privdrift.learners.teams import LEARNER
+from privdrift.learners.snapshots.model_sets import LEARNER
 from privdrift.streams import InputError
 from privdrift.streams.progress import silent
 from privdrift.streams.run.folder import RunFolder

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from privdrift.learners.teams import LEARNER, MODEL
+from privdrift.learners.snapshots.model_sets import LEARNER, MODEL
 from privdrift.streams import RunError
 from privdrift.streams.storage import s3 as s3_client
 from support.buckets import requests, storage

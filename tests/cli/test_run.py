@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from privdrift.learners.teams import LEARNER
+from privdrift.learners.snapshots.model_sets import LEARNER
 from privdrift.streams.run.folder import RunFolder
 from support import prometheus as real_prometheus
 from support.runs import ROOT, SMALL, audits, finish, numbers, privdrift, run_jobs, sets, start

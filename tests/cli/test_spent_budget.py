@@ -1,6 +1,6 @@
 """`privdrift run` on a topic without an end, once the DP budget is spent."""
 
-from privdrift.learners.teams import LEARNER, MODEL
+from privdrift.learners.snapshots.model_sets import LEARNER, MODEL
 from support.runs import audits, privdrift, sets
 from support.topics import Topic, loan
 

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from privdrift.cli.main import app
-from privdrift.learners.teams import LEARNER
+from privdrift.learners.snapshots.model_sets import LEARNER
 from privdrift.streams import InputError, RunError
 from support.runs import audits, run_jobs
 

@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from privdrift.cli.jobs import do_job, jobs_of
 from privdrift.cli.opening import open_run, resolve_config
-from privdrift.learners.teams import LEARNER
+from privdrift.learners.snapshots.model_sets import LEARNER
 from privdrift.streams.progress import silent
 from support.runs import ROOT, audits
 

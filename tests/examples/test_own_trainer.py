@@ -8,8 +8,8 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from privdrift.learners.publishing import publish
-from privdrift.learners.teams import LEARNER
+from privdrift.learners.external.publishing import publish
+from privdrift.learners.snapshots.model_sets import LEARNER
 from privdrift.monitor.history import History
 from privdrift.streams import InputError, Schema
 from privdrift.streams.ingest import loop

@@ -7,10 +7,10 @@ import safetensors.numpy
 import torch
 from fuzz.target import Target
 
-from privdrift.learners.network import Network
-from privdrift.learners.pretrained import load_pretrained
-from privdrift.learners.published_model import PublishedModel
-from privdrift.learners.trainer_settings import TrainerSettings
+from privdrift.learners.external.published_model import PublishedModel
+from privdrift.learners.external.settings import TrainerSettings
+from privdrift.learners.networks.network import Network
+from privdrift.learners.networks.pretrained import load_pretrained
 from privdrift.streams import Schema
 from support.onnx_files import linear
 

@@ -12,10 +12,10 @@ from fuzz.mutations import mutated, worn
 from fuzz.target import Target
 
 from privdrift.learners.federated.flower import node
-from privdrift.learners.federated.flower.letters import Letter
+from privdrift.learners.federated.flower.messages import Letter
 from privdrift.learners.private.accountant import Account
 from privdrift.learners.private.ledger import Ledger
-from privdrift.learners.signing import BadSignature, dump_signed, load_signed
+from privdrift.learners.snapshots.signing import BadSignature, dump_signed, load_signed
 from privdrift.monitor.api.ledger import open_ledger
 from privdrift.monitor.readings import Findings, Gap, Reading
 from privdrift.streams import Batch, InputError, RunError

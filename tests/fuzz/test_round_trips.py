@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from privdrift.cli import trainer
-from privdrift.learners.bundle import dump_bundle, load_bundle
-from privdrift.learners.federated.flower.letters import Letter
-from privdrift.learners.federated.tally import Tally
+from privdrift.learners.federated.attendance import Tally
+from privdrift.learners.federated.flower.messages import Letter
 from privdrift.learners.private.accountant import Account
+from privdrift.learners.snapshots.bundle import dump_bundle, load_bundle
 from privdrift.monitor.readings import Findings, Gap, Reading
 from privdrift.streams.batch import Rejected
 from privdrift.streams.columns.layout import Feature, Layout

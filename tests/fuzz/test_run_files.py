@@ -11,8 +11,8 @@ import pytest
 from fuzz.mutations import mutated
 
 from privdrift.cli.opening import stored_config
-from privdrift.learners.snapshots import Damaged, SnapshotStore
-from privdrift.learners.teams import LEARNER, MODEL
+from privdrift.learners.snapshots.model_sets import LEARNER, MODEL
+from privdrift.learners.snapshots.store import Damaged, SnapshotStore
 from privdrift.streams import InputError
 from privdrift.streams.run.folder import RunFolder
 from privdrift.streams.storage.checksums import dump_sealed

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from packaging.requirements import Requirement
 
+from privdrift.learners.interfaces import WEIGHTS
 from privdrift.learners.recipe import Recipe
-from privdrift.learners.seams import WEIGHTS
 from privdrift.learners.settings import LearnerSettings
-from privdrift.learners.torch_learner import TorchLearner
+from privdrift.learners.training.learner import TorchLearner
 from privdrift.streams import Batch, Schema
 from support.runs import ROOT
 

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 import privdrift.learners
+from privdrift.learners.external.published_model import PublishedModel
+from privdrift.learners.external.settings import TrainerSettings
+from privdrift.learners.factory import build_learner, build_model
 from privdrift.learners.federated.settings import FederationSettings
-from privdrift.learners.kinds import build_learner, build_model
-from privdrift.learners.published_model import PublishedModel
+from privdrift.learners.interfaces import PICKLE, WEIGHTS, Learner, Model
 from privdrift.learners.recipe import Recipe
-from privdrift.learners.seams import PICKLE, WEIGHTS, Learner, Model
 from privdrift.learners.settings import RIVER_MODELS, LearnerSettings
-from privdrift.learners.trainer_settings import TrainerSettings
 from privdrift.streams import Batch, Schema
 from support.onnx_files import linear
 

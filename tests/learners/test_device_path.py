@@ -19,10 +19,11 @@ with patch.object(
 ):
     from bare_learner import BareLearner
 
-from privdrift.learners import feed, transfer
-from privdrift.learners.augment import augment
-from privdrift.learners.hardware import choose_precision
-from privdrift.learners.optimisers import moments_of, restore_moments
+from privdrift.learners.networks import device as transfer
+from privdrift.learners.networks.device import choose_precision
+from privdrift.learners.training import feed
+from privdrift.learners.training.augment import augment
+from privdrift.learners.training.optimisers import moments_of, restore_moments
 
 SHAPE = (8, 8, 3)
 needs_cuda = unittest.skipUnless(torch.cuda.is_available(), "needs a CUDA device")

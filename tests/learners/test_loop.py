@@ -3,8 +3,8 @@ import pytest
 
 from privdrift.cli.jobs import run_of
 from privdrift.learners import loop
-from privdrift.learners.snapshots import SnapshotStore
-from privdrift.learners.teams import LEARNER
+from privdrift.learners.snapshots.model_sets import LEARNER
+from privdrift.learners.snapshots.store import SnapshotStore
 from privdrift.streams import RunError
 from privdrift.streams.transport.stream import SNAPSHOTS
 from support import plugins

@@ -14,7 +14,7 @@ from privdrift.cli.config import build_config
 from privdrift.cli.gate import exit_status
 from privdrift.dashboards.report import digest, render
 from privdrift.dashboards.report.live import LiveReport
-from privdrift.learners.teams import LEARNER
+from privdrift.learners.snapshots.model_sets import LEARNER
 from privdrift.monitor import fingerprints, history, past
 from privdrift.monitor.history import Deleted, History
 from privdrift.monitor.pool import Pool

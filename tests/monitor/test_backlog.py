@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from privdrift.learners.teams import LEARNER, REFERENCES
+from privdrift.learners.snapshots.model_sets import LEARNER, REFERENCES
 from privdrift.monitor import pool_table
 from privdrift.monitor.announcements import Announcements
 from privdrift.monitor.backlog import Backlog

@@ -7,9 +7,9 @@ from sklearn.metrics import roc_auc_score
 
 from privdrift.cli.closing import close_run
 from privdrift.cli.jobs import run_of
+from privdrift.learners.factory import build_model
 from privdrift.learners.federated.shards import clients_of
-from privdrift.learners.kinds import build_model
-from privdrift.learners.teams import LEARNER, REFERENCES
+from privdrift.learners.snapshots.model_sets import LEARNER, REFERENCES
 from privdrift.monitor.catalogue.learners import LEARNERS
 from privdrift.streams import Batch, Dataset
 from support.federated import DIES, SCHEMA, records

@@ -6,7 +6,7 @@ import pytest
 
 from privdrift.cli import supervisor
 from privdrift.cli.jobs import do_job, run_of
-from privdrift.learners.teams import LEARNER, MODEL, REFERENCES
+from privdrift.learners.snapshots.model_sets import LEARNER, MODEL, REFERENCES
 from privdrift.monitor.announcements import Announcements
 from privdrift.streams import RunError
 from privdrift.streams.progress import silent

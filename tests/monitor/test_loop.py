@@ -12,10 +12,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from sklearn.metrics import roc_auc_score
 
 from privdrift.cli.jobs import run_of
+from privdrift.learners.networks.scoring import TorchModel
 from privdrift.learners.recipe import Recipe
 from privdrift.learners.settings import LearnerSettings
-from privdrift.learners.teams import LEARNER
-from privdrift.learners.torch_model import TorchModel
+from privdrift.learners.snapshots.model_sets import LEARNER
 from privdrift.monitor import pool_table
 from privdrift.monitor.exporter import Gauges
 from privdrift.monitor.server import serving

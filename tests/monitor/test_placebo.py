@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.datasets import load_digits
 
 from privdrift.attacks.scores import ATTACKS
+from privdrift.learners.interfaces import WEIGHTS
+from privdrift.learners.networks.scoring import TorchModel
 from privdrift.learners.recipe import Recipe
-from privdrift.learners.seams import WEIGHTS
 from privdrift.learners.settings import LearnerSettings, ReferenceSettings
-from privdrift.learners.teams import REFERENCES, selections
-from privdrift.learners.torch_learner import TorchLearner
-from privdrift.learners.torch_model import TorchModel
+from privdrift.learners.snapshots.model_sets import REFERENCES, selections
+from privdrift.learners.training.learner import TorchLearner
 from privdrift.monitor import Findings
 from privdrift.monitor.alerts import AlertSettings
 from privdrift.monitor.brief import Brief

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from privdrift.cli.closing import close_run
 from privdrift.cli.main import app
-from privdrift.learners.teams import LEARNER
+from privdrift.learners.snapshots.model_sets import LEARNER
 from privdrift.monitor.announcements import Announcements
 from privdrift.monitor.snapshot_models import SnapshotModels
 from privdrift.streams.errors import RunError

@@ -10,9 +10,9 @@ import pytest
 from privdrift.cli.config import build_config
 from privdrift.cli.jobs import run_of
 from privdrift.cli.opening import stored_config
-from privdrift.learners import snapshots
-from privdrift.learners.publishing import publish
-from privdrift.learners.teams import LEARNER, REFERENCES
+from privdrift.learners.external.publishing import publish
+from privdrift.learners.snapshots import store as snapshots
+from privdrift.learners.snapshots.model_sets import LEARNER, REFERENCES
 from privdrift.monitor import history, retention
 from privdrift.monitor.history import History
 from privdrift.monitor.landmarks import Landmarks

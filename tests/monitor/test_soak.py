@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from privdrift.learners.teams import LEARNER, REFERENCES
+from privdrift.learners.snapshots.model_sets import LEARNER, REFERENCES
 from privdrift.monitor.history import History
 from support.runs import ROOT, audits
 

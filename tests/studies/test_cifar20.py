@@ -11,7 +11,7 @@ from safetensors.numpy import load
 from scipy.stats import binomtest, pearsonr
 
 from privdrift.cli.config import build_config
-from privdrift.learners.kinds import build_learner, build_model
+from privdrift.learners.factory import build_learner, build_model
 from privdrift.monitor.readings import Findings, Reading
 from privdrift.streams import Batch, Schema
 from privdrift.streams.holdout import Holdout, HoldoutSettings

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from privdrift.cli.opening import open_run, resolve_config
-from privdrift.learners.manifest import Manifest
+from privdrift.learners.snapshots.manifest import Manifest
 from privdrift.streams.storage.bucket import BucketPath
 from privdrift.streams.storage.s3 import S3Client
 from support.crashes import Crash

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from privdrift.learners.snapshots import SnapshotStore
+from privdrift.learners.snapshots.store import SnapshotStore
 from privdrift.monitor.api.ledger import Ledger
 from privdrift.monitor.history import History
 from privdrift.streams.ingest.journal import Journal

@@ -5,11 +5,11 @@ import safetensors.numpy
 from torch import nn
 from torch.nn.functional import cross_entropy
 
+from privdrift.learners.factory import build_learner
 from privdrift.learners.federated.settings import FederationSettings
-from privdrift.learners.kinds import build_learner
+from privdrift.learners.interfaces import WEIGHTS
 from privdrift.learners.private.settings import DpSettings
 from privdrift.learners.recipe import Recipe
-from privdrift.learners.seams import WEIGHTS
 from privdrift.learners.settings import LearnerSettings
 from privdrift.streams import Batch, Dataset, Schema
 

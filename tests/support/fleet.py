@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 from privdrift.cli import conflicts
 from privdrift.learners.federated.flower import engine
-from privdrift.learners.federated.flower.letters import Letter
+from privdrift.learners.federated.flower.messages import Letter
 from privdrift.learners.federated.flower.node import answer
 
 

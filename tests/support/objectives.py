@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from privdrift.learners.interfaces import NOWHERE
 from privdrift.learners.objectives.settings import ObjectiveSettings
 from privdrift.learners.recipe import Recipe
-from privdrift.learners.seams import NOWHERE
 from privdrift.learners.settings import LearnerSettings
-from privdrift.learners.torch_learner import TorchLearner
+from privdrift.learners.training.learner import TorchLearner
 from privdrift.streams import Batch, Schema
 
 IMAGES = Schema(("0", "1", "2"), (4, 4, 1), sources=("a", "b", "c"))

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from privdrift.learners.descent import build_descent
-from privdrift.learners.network import build_network
-from privdrift.learners.private.chance import Chance
+from privdrift.learners.interfaces import NOWHERE
+from privdrift.learners.networks.network import build_network
+from privdrift.learners.private.noise import Chance
 from privdrift.learners.private.settings import DpSettings
 from privdrift.learners.recipe import Recipe
-from privdrift.learners.seams import NOWHERE
 from privdrift.learners.settings import LearnerSettings
+from privdrift.learners.training.descent import build_descent
 from privdrift.streams import Batch, Schema
 from privdrift.streams.datasets import digits
 

@@ -20,7 +20,7 @@ from typer.testing import CliRunner
 from privdrift.cli.jobs import do_job, jobs_of
 from privdrift.cli.main import app
 from privdrift.cli.opening import open_run, resolve_config
-from privdrift.learners.publishing import publish
+from privdrift.learners.external.publishing import publish
 from privdrift.monitor import Monitor
 from privdrift.monitor.history import History
 from privdrift.streams import Batch, Dataset, Schema

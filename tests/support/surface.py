@@ -23,9 +23,9 @@ from privdrift.cli.main import app
 from privdrift.cli.pinning import MOVABLE
 from privdrift.dashboards.grafana.boards import dashboards
 from privdrift.dashboards.kinds import DRIFT_KINDS, PRIVACY_KINDS, WARNING_KINDS
-from privdrift.learners.kinds import build_learner
+from privdrift.learners.factory import build_learner
+from privdrift.learners.interfaces import WEIGHTS, FeatureModel
 from privdrift.learners.objectives import OBJECTIVES
-from privdrift.learners.seams import WEIGHTS, FeatureModel
 from privdrift.learners.settings import MODELS, RIVER_MODELS
 from privdrift.monitor.catalogue import METRICS, PREFIX
 from privdrift.monitor.probes import PROBES

@@ -11,10 +11,10 @@ from safetensors import SafetensorError
 from ....streams.batch import Batch
 from ....streams.errors import InputError, RunError
 from ....streams.run.folder import RunFolder
-from ...network import Network
+from ...networks.network import Network
 from ...recipe import Recipe
 from ..rounds import Reply, Round, divergence, failure
-from .letters import Letter, fingerprint
+from .messages import Letter, fingerprint
 from .relay import Relay
 
 _PAUSE = 0.5

@@ -25,15 +25,15 @@ from ....streams.storage.checksums import naming_damage
 from ....streams.transport.evaluation import read_evaluation, read_header
 from ....streams.transport.stream import Stream
 from ....streams.transport.windows import follow_plan
-from ...bundle import dump_bundle, load_bundle
+from ...interfaces import WEIGHTS, Site
 from ...private.canaries import planted
 from ...recipe import Recipe
-from ...seams import WEIGHTS, Site
 from ...settings import ReferenceSettings
-from ...teams import LEARNER, MODEL, REFERENCES, selections, shares_of
+from ...snapshots.bundle import dump_bundle, load_bundle
+from ...snapshots.model_sets import LEARNER, MODEL, REFERENCES, selections, shares_of
 from ..rounds import Round, failure
 from ..shards import clients_of
-from .letters import Letter, fingerprint
+from .messages import Letter, fingerprint
 
 FORMAT = 1
 """Of a node's stored state."""

@@ -12,7 +12,7 @@ from pathlib import Path
 from ....streams.errors import InputError, RunError
 from ....streams.run.folder import RunFolder
 from ..settings import FederationSettings
-from .letters import Letter
+from .messages import Letter
 from .programs import JOB, LOOPBACK, connection_file, environment
 
 _PATIENCE = 300

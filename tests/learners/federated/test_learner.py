@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from privdrift.learners.seams import WEIGHTS
+from privdrift.learners.interfaces import WEIGHTS
 from privdrift.streams import Batch, InputError, RunError
 from support.federated import DIES, TABLE, TURNS_NAN, by_site, learner_of, records, tensors
 

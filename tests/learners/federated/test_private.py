@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from privdrift.learners.seams import WEIGHTS
-from privdrift.learners.snapshots import SnapshotStore
-from privdrift.learners.teams import LEARNER, MODEL
+from privdrift.learners.interfaces import WEIGHTS
+from privdrift.learners.snapshots.model_sets import LEARNER, MODEL
+from privdrift.learners.snapshots.store import SnapshotStore
 from privdrift.streams import InputError, RunError
 from support.federated import TABLE, learner_of, records, tensors
 from support.runs import run_jobs

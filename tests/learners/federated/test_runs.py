@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from privdrift.cli.jobs import run_of
+from privdrift.learners.factory import build_model
 from privdrift.learners.federated.shards import clients_of
-from privdrift.learners.kinds import build_model
-from privdrift.learners.snapshots import SnapshotStore
-from privdrift.learners.teams import LEARNER, MODEL
+from privdrift.learners.snapshots.model_sets import LEARNER, MODEL
+from privdrift.learners.snapshots.store import SnapshotStore
 from privdrift.streams import RunError
 from support import plugins
 from support.runs import run_jobs

@@ -10,11 +10,11 @@ import safetensors.numpy
 import torch
 
 import privdrift.learners.objectives as package
+from privdrift.learners.factory import build_learner
 from privdrift.learners.federated.settings import FederationSettings
-from privdrift.learners.kinds import build_learner
+from privdrift.learners.interfaces import WEIGHTS
+from privdrift.learners.networks.scoring import TorchModel
 from privdrift.learners.objectives import OBJECTIVES
-from privdrift.learners.seams import WEIGHTS
-from privdrift.learners.torch_model import TorchModel
 from privdrift.streams import InputError
 from support.objectives import learner_for, objects_in, recipe_for, schema_for
 from support.runs import audits, run_jobs

@@ -8,7 +8,7 @@ import torch
 from torch import nn, tensor
 from torch.nn.functional import cross_entropy
 
-from privdrift.learners.network import build_network
+from privdrift.learners.networks.network import build_network
 from privdrift.learners.objectives import OBJECTIVES, Minibatch
 from privdrift.learners.objectives.csd import csd
 from privdrift.learners.objectives.matchdg import contrastive

@@ -8,10 +8,10 @@ import torch
 from opacus.accountants import RDPAccountant
 from scipy.stats import kstest
 
+from privdrift.learners.factory import build_learner, build_model
 from privdrift.learners.federated.settings import FederationSettings
-from privdrift.learners.kinds import build_learner, build_model
-from privdrift.learners.private.chance import Chance
-from privdrift.learners.seams import WEIGHTS, Site
+from privdrift.learners.interfaces import WEIGHTS, Site
+from privdrift.learners.private.noise import Chance
 from privdrift.streams import Batch, InputError, RunError
 from privdrift.streams.transport.windows import WindowSettings
 from support.private import VECTORS, Spy, recipe_of, switch_noise_off, vectors

@@ -6,10 +6,10 @@ import torch
 
 from privdrift.attacks.epsilon import epsilon_from_scores
 from privdrift.cli.jobs import run_of
-from privdrift.learners.kinds import build_model
+from privdrift.learners.factory import build_model
 from privdrift.learners.private.canaries import canaries_of, planted
 from privdrift.learners.private.settings import DpSettings
-from privdrift.learners.teams import LEARNER, REFERENCES
+from privdrift.learners.snapshots.model_sets import LEARNER, REFERENCES
 from privdrift.streams import Batch, Schema
 from privdrift.streams.categories import category_codes
 from privdrift.streams.transport.evaluation import read_header

@@ -4,7 +4,7 @@ import pytest
 
 from privdrift.cli.jobs import run_of
 from privdrift.learners import loop
-from privdrift.learners.teams import LEARNER, REFERENCES
+from privdrift.learners.snapshots.model_sets import LEARNER, REFERENCES
 from privdrift.streams import RunError
 from privdrift.streams.transport.stream import SNAPSHOTS, WINDOWS
 from support.runs import audits, run_jobs

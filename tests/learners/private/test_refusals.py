@@ -6,10 +6,10 @@ import safetensors.torch
 import torch
 
 from privdrift.cli.config import build_config
+from privdrift.learners.factory import build_learner
 from privdrift.learners.federated.settings import FederationSettings
-from privdrift.learners.kinds import build_learner
+from privdrift.learners.interfaces import WEIGHTS
 from privdrift.learners.private.refusals import check_private, check_private_data
-from privdrift.learners.seams import WEIGHTS
 from privdrift.streams import Batch, InputError, Schema
 from privdrift.streams.categories import category_codes
 from privdrift.streams.holdout import HoldoutSettings

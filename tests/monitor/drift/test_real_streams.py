@@ -7,11 +7,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from privdrift.learners.interfaces import WEIGHTS
+from privdrift.learners.networks.scoring import TorchModel
 from privdrift.learners.recipe import Recipe
-from privdrift.learners.seams import WEIGHTS
 from privdrift.learners.settings import LearnerSettings
-from privdrift.learners.torch_learner import TorchLearner
-from privdrift.learners.torch_model import TorchModel
+from privdrift.learners.training.learner import TorchLearner
 from privdrift.monitor.drift.settings import DriftSettings
 from privdrift.monitor.drift.watch import DriftWatch
 from privdrift.monitor.readings import Findings

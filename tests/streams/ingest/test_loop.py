@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from kafka import TopicPartition, codec
 
-from privdrift.learners.signing import load_signed
-from privdrift.learners.teams import LEARNER
+from privdrift.learners.snapshots.model_sets import LEARNER
+from privdrift.learners.snapshots.signing import load_signed
 from privdrift.streams import Batch, InputError, RunError
 from privdrift.streams.ingest import loop as ingest
 from privdrift.streams.ingest.journal import Journal

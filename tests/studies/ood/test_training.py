@@ -6,9 +6,9 @@ import pytest
 from opacus.accountants import RDPAccountant
 
 from privdrift.cli.config import build_config
-from privdrift.learners.feed import Feed
-from privdrift.learners.seams import WEIGHTS
-from privdrift.learners.training_set import TrainingSet
+from privdrift.learners.interfaces import WEIGHTS
+from privdrift.learners.training.feed import Feed
+from privdrift.learners.training.training_set import TrainingSet
 from privdrift.streams import Batch, RunError
 from privdrift.studies.cells import Step
 from privdrift.studies.ood import STUDY, training

@@ -1,0 +1,1 @@
+"""Building a torch model, and asking it for scores."""

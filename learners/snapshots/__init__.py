@@ -1,0 +1,1 @@
+"""Storing snapshots, and going on from them."""

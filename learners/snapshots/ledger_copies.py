@@ -1,0 +1,51 @@
+"""A team's privacy ledgers in the bucket, so that losing a disk never forgets what was spent."""
+
+import re
+from pathlib import Path
+
+from filelock import FileLock
+
+from ...streams.storage.bucket import BucketPath
+from ...streams.storage.checksums import dump_sealed, load_sealed, naming_damage
+from ...streams.storage.lease import Lease
+from ..private.settings import LEDGERS
+
+FORMAT = 1
+_NAME = re.compile(r"[0-9a-f]{16}\.json")
+_REMEDY = (
+    "Restore it from a backup. If no weights newer than the last sound snapshot have left this "
+    "run, delete it instead."
+)
+
+
+def copy_ledgers(folder: Path, team: str, lease: Lease) -> None:
+    """All in the folder. Where both teams share one, the other's do no harm."""
+    files = sorted(file for file in (folder / LEDGERS).glob("*.json") if _NAME.fullmatch(file.name))
+    if files:
+        ledgers = {file.name: file.read_text(errors="replace") for file in files}
+        lease.write(f"{LEDGERS}/{team}.json", dump_sealed({"ledgers": ledgers}, FORMAT).decode())
+
+
+def restore_ledgers(folder: Path, team: str, root: BucketPath) -> None:
+    """Take each copy that has spent more than the folder's own ledger."""
+    from ..private.accountant import Account
+    from ..private.ledger import Ledger
+
+    file = root / LEDGERS / f"{team}.json"
+    if (found := file.get()) is None:
+        return
+    with naming_damage(f"the copy of the privacy ledgers {file}", _REMEDY):
+        ledgers = load_sealed(found.content, FORMAT, str(file))["ledgers"]
+        if not all(map(_NAME.fullmatch, ledgers)):
+            raise ValueError("it names a file that is no ledger")
+        copies = {name: Account.parse(text.encode(), str(file)) for name, text in ledgers.items()}
+
+    def spent(account: Account) -> tuple[int, int, int, bool]:
+        return account.earlier, account.window, account.current, account.closed
+
+    # The other team may be starting in the same folder, with older copies of these.
+    with FileLock(folder / "locks" / LEDGERS):
+        for name, copy in copies.items():
+            ledger = Ledger(folder / LEDGERS / name)
+            if (own := ledger.read()) is None or spent(copy) > spent(own):
+                ledger.write(copy)

@@ -1,0 +1,1 @@
+"""Gradient descent on one window after another."""

@@ -1,0 +1,1 @@
+"""Pairs of records across domains, for the objectives that match them."""
