@@ -15,8 +15,8 @@ from privdrift.attacks import Evidence
 from privdrift.attacks.scores import ATTACKS
 from privdrift.attacks.scores.rmia import population_share
 from privdrift.monitor.alerts import AlertSettings
-from privdrift.monitor.score_file import read_score_file
-from privdrift.monitor.score_file_audit import audit_score_file
+from privdrift.monitor.score_file.audit import audit_score_file
+from privdrift.monitor.score_file.reader import read_score_file
 
 CLASSES = 20
 

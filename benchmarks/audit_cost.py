@@ -20,11 +20,12 @@ from pathlib import Path
 import torch
 from trained_run import add_options, copy_of, trained
 
-from privdrift.cli.config import Config
-from privdrift.cli.jobs import do_job, run_of
+from privdrift.cli.config.sections import Config
+from privdrift.cli.processes.jobs import do_job
+from privdrift.cli.run_folder.opening import run_of
 from privdrift.learners.networks.network import Network
 from privdrift.learners.snapshots.model_sets import LEARNER, MODEL
-from privdrift.monitor.history import History
+from privdrift.monitor.history.history import History
 from privdrift.streams import Batch
 from privdrift.streams.run.folder import RunFolder
 from privdrift.streams.transport.evaluation import read_evaluation, read_header

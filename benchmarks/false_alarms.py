@@ -21,7 +21,7 @@ from privdrift.monitor.alerts import AlertSettings
 from privdrift.monitor.alerts.baseline import Baseline, candidate
 from privdrift.monitor.alerts.checks import BUDGET, EXPOSURE, EXPOSURE_FPR, RISE, lines
 from privdrift.monitor.alerts.episodes import Episodes
-from privdrift.monitor.membership import Leakage
+from privdrift.monitor.leakage.membership import Leakage
 from privdrift.monitor.readings import ALL, Findings
 
 RULES = ("privdrift", "95% test at each audit", "fixed threshold")

@@ -14,9 +14,9 @@ from typing import Any
 
 from own_broker import Broker
 
-from privdrift.cli.children import end_with_parent
-from privdrift.cli.config import Config
-from privdrift.cli.jobs import Job, do_job
+from privdrift.cli.config.sections import Config
+from privdrift.cli.processes.children import end_with_parent
+from privdrift.cli.processes.jobs import Job, do_job
 from privdrift.streams.run.folder import RunFolder
 
 UPSTREAM: dict[Job, tuple[Job, ...]] = {
@@ -28,8 +28,12 @@ UPSTREAM: dict[Job, tuple[Job, ...]] = {
 # A job's process is forked from one that has imported these, so no kill is spent on an import.
 PRELOADED = [
     *("fault_driver", "torch._dynamo", "joblib", "privdrift.streams.log.kafka.log"),
-    *(f"privdrift.learners.{name}" for name in ("loop", "torch_learner", "torch_model")),
-    *("privdrift.monitor.loop", "privdrift.monitor.server", "privdrift.cli.reporting"),
+    *(f"privdrift.learners.{name}" for name in ("loop", "training.learner", "networks.scoring")),
+    *(
+        "privdrift.monitor.live.loop",
+        "privdrift.monitor.serving.server",
+        "privdrift.cli.output.report",
+    ),
 ]
 _STALL_SECONDS = 600
 

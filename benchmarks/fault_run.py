@@ -25,10 +25,9 @@ import numpy as np
 from fault_driver import UPSTREAM, Driver, Kill, Landed
 from own_broker import SCRIPT, Broker, own_broker
 
-from privdrift.cli.jobs import run_of
-from privdrift.cli.opening import open_run, resolve_config
+from privdrift.cli.run_folder.opening import open_run, resolve_config, run_of
 from privdrift.learners.snapshots.model_sets import LEARNER, REFERENCES
-from privdrift.monitor.history import History
+from privdrift.monitor.history.history import History
 from privdrift.streams import Batch, Dataset, DataSettings, Rejected, Schema
 from privdrift.streams.run.run import Run
 from privdrift.streams.transport.dead_letters import read_dead_letters

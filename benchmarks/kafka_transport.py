@@ -25,9 +25,8 @@ from pathlib import Path
 import numpy as np
 from kafka import KafkaAdminClient, KafkaProducer
 
-from privdrift.cli.config import Config
-from privdrift.cli.jobs import run_of
-from privdrift.cli.opening import open_run, resolve_config
+from privdrift.cli.config.sections import Config
+from privdrift.cli.run_folder.opening import open_run, resolve_config, run_of
 from privdrift.learners.allocator import keep_freed_memory
 from privdrift.streams import Batch, Dataset
 from privdrift.streams.datasets import load_dataset

@@ -28,9 +28,9 @@ import torch
 from kafka import KafkaAdminClient
 from textbook import Textbook
 
-from privdrift.cli.config import Config
-from privdrift.cli.jobs import do_job, run_of
-from privdrift.cli.opening import open_run, resolve_config
+from privdrift.cli.config.sections import Config
+from privdrift.cli.processes.jobs import do_job
+from privdrift.cli.run_folder.opening import open_run, resolve_config, run_of
 from privdrift.learners.interfaces import WEIGHTS
 from privdrift.learners.loop import learn
 from privdrift.learners.model_names import MODELS

@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 from river.stream import iter_array
 
-from privdrift.cli.jobs import do_job, run_of
-from privdrift.cli.opening import open_run, resolve_config
+from privdrift.cli.processes.jobs import do_job
+from privdrift.cli.run_folder.opening import open_run, resolve_config, run_of
 from privdrift.learners.loop import learn
 from privdrift.learners.river.pipeline import build_pipeline
 from privdrift.learners.river.rows import rows_of

@@ -20,8 +20,8 @@ from urllib.parse import urlsplit
 import numpy as np
 from trained_run import add_options, copy_of, trained
 
-from privdrift.cli.config import Config
-from privdrift.cli.jobs import do_job
+from privdrift.cli.config.sections import Config
+from privdrift.cli.processes.jobs import do_job
 from privdrift.learners.snapshots.model_sets import LEARNER
 from privdrift.streams.run.folder import RunFolder
 

@@ -8,9 +8,9 @@ from statistics import NormalDist
 import numpy as np
 
 from privdrift.monitor.alerts import AlertSettings
-from privdrift.monitor.auditor import Auditor
+from privdrift.monitor.alerts.judge import Auditor
+from privdrift.monitor.leakage.sample import Sample
 from privdrift.monitor.readings import Findings
-from privdrift.monitor.sample import Sample
 
 SIDES = (100, 250, 500, 1000, 2000, 5000)
 

@@ -23,8 +23,8 @@ from urllib.request import ProxyHandler, build_opener
 
 from soak_run import SHARED, Shape, config_of, start
 
-from privdrift.monitor.fingerprints import REMEMBERED
-from privdrift.monitor.history import History
+from privdrift.monitor.history.history import History
+from privdrift.monitor.pool.fingerprints import REMEMBERED
 
 TOLERANCE = 0.10
 AUDIT_KB = 10.0

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from privdrift.cli.config import Config
-from privdrift.cli.jobs import Job, do_job, jobs_of
-from privdrift.cli.opening import open_run, resolve_config
+from privdrift.cli.config.sections import Config
+from privdrift.cli.processes.jobs import Job, do_job, jobs_of
+from privdrift.cli.run_folder.opening import open_run, resolve_config
 from privdrift.streams import Batch, Dataset, Schema
 from privdrift.streams.dataset import DataSettings
 from privdrift.streams.run.folder import RunFolder

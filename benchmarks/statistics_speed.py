@@ -8,9 +8,9 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 from privdrift.attacks import audit_scores
 from privdrift.monitor.alerts import AlertSettings
-from privdrift.monitor.auditor import Auditor
+from privdrift.monitor.alerts.judge import Auditor
+from privdrift.monitor.leakage.sample import Sample, Slice
 from privdrift.monitor.readings import Findings
-from privdrift.monitor.sample import Sample, Slice
 
 RNG = np.random.default_rng(0)
 

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from privdrift.cli.config import Config
-from privdrift.cli.jobs import do_job
-from privdrift.cli.opening import open_run, resolve_config
+from privdrift.cli.config.sections import Config
+from privdrift.cli.processes.jobs import do_job
+from privdrift.cli.run_folder.opening import open_run, resolve_config
 from privdrift.streams.progress import silent
 from privdrift.streams.run.folder import RunFolder
 

@@ -8,10 +8,10 @@ from typing import Annotated, NoReturn
 import typer
 
 from ..streams.errors import InputError, RunError
-from . import dashboards, running, stored, study, trainer
-from .audit import audit
-from .erase import erase
-from .terminal import messages, printable
+from .commands import dashboards, running, stored, study, trainer
+from .commands.audit import audit
+from .commands.erase import erase
+from .output.terminal import messages, printable
 
 app = typer.Typer(
     help="Watch a continuously trained model for membership leakage. Start with `privdrift demo`.",

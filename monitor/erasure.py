@@ -17,11 +17,11 @@ from ..streams.tables.names import fold, tidy
 from ..streams.tables.piece import Piece
 from ..streams.tables.reader import read_table
 from ..streams.tables.writer import write_table
-from .api.held import Held
-from .api.ledger import Ledger, open_ledger
-from .history_file import faults_of, open_history
-from .history_rows import read_document, write_document
-from .pool_table import pool_names
+from .api.record_store import Ledger, open_ledger
+from .api.stored_records import Held
+from .history.file import faults_of, open_history
+from .history.pool_table import pool_names
+from .history.rows import read_document, write_document
 
 _log = logging.getLogger(__name__)
 

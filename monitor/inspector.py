@@ -13,13 +13,14 @@ from ..learners.federated.shards import clients_of
 from ..learners.interfaces import Model
 from ..streams.batch import Array, Batch
 from ..streams.dataset import Schema
-from .auditor import Auditor
-from .brief import Brief
+from .alerts.judge import Auditor
+from .audit_settings import Brief
 from .drift.trends import Trends
 from .drift.watch import DriftWatch
-from .history import History
-from .learner_watch import LearnerWatch
-from .pool import ACTIVE_COHORTS, Pool
+from .history.history import History
+from .learner_checks.watch import LearnerWatch
+from .pool.pool import ACTIVE_COHORTS, Pool
+from .pool.slices import sample_of
 from .probes import attempt, load_probes
 from .probes.attacks import run_attacks, try_evidence
 from .probes.copies import copies
@@ -27,7 +28,6 @@ from .probes.exports import export_files
 from .probes.protocols import protocols
 from .readings import ALL, RECENT, Findings, Verdict
 from .scene import References, Scene, margins_of
-from .slices import sample_of
 from .snapshot_models import Trail
 from .stability.watch import StabilityWatch
 

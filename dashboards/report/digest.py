@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...monitor.alerts.kinds import PRIVACY_KINDS
-from ...monitor.comparisons import CLASS
-from ...monitor.landmarks import STABILITY_PROBES
-from ...monitor.past import Past, past_of
+from ...monitor.history.deleted_summary import Past, past_of
+from ...monitor.history.kept_snapshots import STABILITY_PROBES
+from ...monitor.leakage.comparisons import CLASS
 from ...monitor.readings import Alert, Findings
 from ..kinds import ATTRIBUTE_LEAK, DP_VIOLATION, DRIFT_KINDS, MEMBERSHIP_KINDS, STABILITY_DROP
 from .audit import Audit

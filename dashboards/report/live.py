@@ -1,6 +1,6 @@
 """The report of a run that goes on, which reads each audit only once."""
 
-from ...monitor.history import History
+from ...monitor.history.history import History
 from .digest import Digest
 from .page import draw
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ...monitor.comparisons import CLASS
+from ...monitor.leakage.comparisons import CLASS
 from ...monitor.readings import Reading
 from ..kinds import MEMBERSHIP_KINDS
 from .audit import Audit, height

@@ -10,8 +10,8 @@ import numpy as np
 
 from ...attacks.delong import Auc, Difference, Influence, difference, weighted_mean
 from ...streams.errors import check_format
-from ..comparisons import cohort_label
-from ..membership import Leakage
+from ..leakage.comparisons import cohort_label
+from ..leakage.membership import Leakage
 from ..readings import ALL, RECENT
 
 FORMAT = 1

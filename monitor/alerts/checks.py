@@ -7,7 +7,7 @@ from functools import partial
 from ...attacks.delong import Auc, Difference
 from ...attacks.roc import Roc
 from ...attacks.tpr import exposure_p_value
-from ..membership import Leakage
+from ..leakage.membership import Leakage
 from .baseline import Change
 from .settings import AlertSettings
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from ...attacks.delong import Auc
 from ...attacks.spending import alpha_spent
-from ..comparisons import CLASS
-from ..membership import Leakage
+from ..leakage.comparisons import CLASS
+from ..leakage.membership import Leakage
 from ..readings import Alert, Findings
 from . import sentences
 from .baseline import Change

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from ...attacks.delong import Difference
-from ..membership import add_estimate
+from ..leakage.membership import add_estimate
 from ..readings import Findings
 from .baseline import Change
 from .checks import tail

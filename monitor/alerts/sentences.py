@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..comparisons import CLASS, cohort_name
+from ..leakage.comparisons import CLASS, cohort_name
 from ..readings import ALL, RECENT, Alert, Findings
 from .baseline import Change
 from .checks import BUDGET, RISE

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from ...attacks.delong import Auc
 from ...attacks.estimate import MIN_UNITS, TAIL
-from ..comparisons import CLASS
-from ..membership import Leakage
+from ..leakage.comparisons import CLASS
+from ..leakage.membership import Leakage
 from ..readings import ALL, Alert, Verdict
 from .checks import BUDGET, EXPOSURE, EXPOSURE_FPR
 from .sentences import subject

@@ -12,19 +12,19 @@ import numpy as np
 from ...learners.settings import ReferenceSettings
 from ...streams.batch import UNLABELLED, Array, Batch
 from ...streams.errors import InputError, RunError
-from ..audit_retention import landmarks_of, sweep_audits
-from ..brief import Brief
-from ..history import History
+from ..attack_choice import Lineup, line_up
+from ..audit_settings import Brief
+from ..history.history import History
+from ..history.sweep import landmarks_of, sweep_audits
 from ..inspector import Inspector
-from ..lineup import Lineup, line_up
-from ..pool import Pool
+from ..pool.pool import Pool
 from ..readings import Findings
 from ..scene import References
 from . import caveats, guards
 from .handover import ARRIVAL, PREDICTED, PRIOR, REPEAT, UNPREDICTED
-from .held import Held
 from .models import Asker
-from .pooling import OTHERS, joined_others, redraw
+from .refit_pool import OTHERS, joined_others, redraw
+from .stored_records import Held
 
 HANDOVER = "handover"
 """The detail of an audit that numbers the last handover which it covers."""

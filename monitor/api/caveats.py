@@ -3,7 +3,7 @@
 from ...streams.transport.dead_letters import commonest_reasons
 from ..readings import RECENT, Findings, Gap, Reading
 from .guards import NEVER_ASKED
-from .held import Held
+from .stored_records import Held
 
 _CONCEPT = "concept_drift"
 _FROM_PREDICTIONS = (_CONCEPT, "prequential_accuracy", "prequential_balanced_accuracy")

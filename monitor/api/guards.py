@@ -9,7 +9,7 @@ from ...attacks.roc import Roc
 from ...attacks.scores.margin import margin
 from ...streams.batch import Array
 from ...streams.errors import InputError
-from ..pool import Pooled
+from ..pool.pool import Pooled
 
 _CHANCE = 1e-9
 """With which sound records are refused. A refusal stops a job, and there may be many calls."""

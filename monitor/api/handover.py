@@ -10,8 +10,8 @@ from ...attacks.scores.margin import margin
 from ...streams.batch import UNLABELLED, Array
 from ...streams.errors import InputError
 from .guards import check_both_sides
-from .ledger import Ledger
-from .offer import Offer, hashes
+from .incoming import Offer, hashes
+from .record_store import Ledger
 
 SERIAL, ARRIVAL, PRIORITY, AUDITED, REPEAT, PREDICTED, PRIOR = NOTES = tuple(
     f"privdrift:{name}"

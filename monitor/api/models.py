@@ -18,7 +18,7 @@ from ...streams.errors import InputError
 from . import outputs
 from .arrays import as_numpy, is_tensor
 from .forms import Form
-from .undisturbed import evaluating
+from .isolation import evaluating
 
 _VALUES_A_PASS = 1 << 19
 """Of a network's input. Training may have left little memory free."""

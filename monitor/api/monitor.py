@@ -17,19 +17,19 @@ from numpy.typing import NDArray
 from ...streams.batch import Array
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout
-from ..brief import Brief
-from ..history import History
+from ..audit_settings import Brief
+from ..history.history import History
 from ..readings import Findings
 from .audit import HANDOVER, audit, lineup_for
 from .forms import Form
 from .handover import check_trained, hand_over
-from .held import Held
-from .ledger import Ledger, open_ledger
+from .incoming import Offer, read_offer
+from .isolation import random_state_kept
 from .models import Asker, check_model, is_unfitted
-from .offer import Offer, read_offer
 from .options import hold_to, open_folder, parse_options
 from .outputs import Scale, class_names
-from .undisturbed import random_state_kept
+from .record_store import Ledger, open_ledger
+from .stored_records import Held
 
 _log = logging.getLogger("privdrift.monitor")
 

@@ -13,8 +13,7 @@ from ...streams.run.folder import RunFolder
 from ...streams.settings import Settings
 from ..alerts import AlertSettings
 from ..drift.settings import DriftSettings
-from ..retention_settings import RetentionSettings
-from ..settings import MonitorSettings
+from ..settings import MonitorSettings, RetentionSettings
 from ..stability.settings import ProbeSettings
 
 OWN_LOOP = "own_loop"

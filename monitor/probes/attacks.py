@@ -10,9 +10,9 @@ from ...attacks.evidence import Attack, Evidence
 from ...learners.interfaces import Model
 from ...streams.batch import Array
 from ...streams.holdout import Holdout
-from ..brief import Brief
-from ..lineup import Lineup
-from ..pool import Pooled
+from ..attack_choice import Lineup
+from ..audit_settings import Brief
+from ..pool.pool import Pooled
 from ..readings import Findings
 from ..scene import References, Scene, margins_of
 from . import attempt

@@ -10,10 +10,10 @@ from ...attacks.evidence import Evidence
 from ...attacks.scores import loss_of
 from ...streams.batch import Array
 from ...streams.dataset import Schema
-from ..brief import Brief
-from ..pool import Pooled
+from ..audit_settings import Brief
+from ..pool.pool import Pooled
 from ..readings import Findings
-from ..score_file_writer import write_exposed, write_outputs
+from ..score_file.writer import write_exposed, write_outputs
 from . import attempt
 
 

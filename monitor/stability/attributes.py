@@ -10,7 +10,7 @@ from ...attacks.estimate import MIN_UNITS
 from ...attacks.scores.halves import first_half
 from ...attacks.share import Share
 from ...streams.batch import Array
-from ..membership import add_estimate
+from ..leakage.membership import add_estimate
 from ..readings import Findings
 from .evaluation import TEST, TRAIN
 from .view import MOST_VALUES, Part, View

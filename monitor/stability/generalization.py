@@ -10,7 +10,7 @@ from ...attacks.estimate import Estimate
 from ...attacks.randomised import class_auc
 from ...attacks.scores import threshold_accuracy
 from ...attacks.share import gap, numbered
-from ..membership import add_estimate
+from ..leakage.membership import add_estimate
 from ..readings import ALL, Findings
 from .evaluation import PERMUTED, TEST
 from .view import MOST_VALUES, Part, View

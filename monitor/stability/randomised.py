@@ -6,7 +6,7 @@ from ...attacks.randomised import class_auc, randomised
 from ...streams.batch import Batch
 from ...streams.dataset import Schema
 from ...streams.errors import InputError, suggestion
-from ..membership import add_estimate
+from ..leakage.membership import add_estimate
 from ..readings import Findings
 from ..scene import logits_of
 from .view import Part, View

@@ -6,7 +6,7 @@ from ...attacks.ranks import Ranks, match_ranks
 from ...attacks.share import Share, numbered
 from ...streams.batch import Array, Batch
 from ...streams.errors import InputError
-from ..membership import add_estimate
+from ..leakage.membership import add_estimate
 from ..readings import Findings
 from ..scene import logits_of
 from .view import Part, View

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...attacks.share import numbered
 from ...streams.batch import Array, Batch
-from ..pool import RECORDS_A_UNIT
+from ..pool.pool import RECORDS_A_UNIT
 
 
 def units_of(records: Batch) -> Array:

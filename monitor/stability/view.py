@@ -12,7 +12,7 @@ from ...learners.interfaces import Model
 from ...streams.batch import Array, Batch
 from ...streams.dataset import Schema
 from ...streams.seeds import derive_seed
-from ..evaluation_pool import in_target_domain
+from ..pool.test_sample import in_target_domain
 from ..scene import logits_of
 from .evaluation import TEST
 from .settings import ProbeSettings

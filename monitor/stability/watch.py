@@ -8,7 +8,7 @@ from ...streams.batch import Array, Batch
 from ...streams.dataset import Schema
 from ...streams.errors import check_format
 from ...streams.seeds import derive_seed
-from ..brief import Brief
+from ..audit_settings import Brief
 from ..readings import ALL, Findings
 from ..scene import Scene
 from .alerts import ProbeAlerts

@@ -7,13 +7,13 @@ import numpy as np
 
 from ...attacks.share import share_of
 from ...learners.interfaces import Model
-from ...monitor.comparisons import Comparisons, UnitKeys
-from ...monitor.evaluation_pool import draw_test_records
-from ...monitor.membership import measure, report_attack, report_counts
+from ...monitor.leakage.comparisons import Comparisons, UnitKeys
+from ...monitor.leakage.membership import measure, report_attack, report_counts
+from ...monitor.leakage.sample import Sample
+from ...monitor.pool.test_sample import draw_test_records
 from ...monitor.probes.accuracy import accuracy
 from ...monitor.probes.protocols import protocols
 from ...monitor.readings import ALL, RECENT, Findings, Reading
-from ...monitor.sample import Sample
 from ...monitor.scene import Scene, logits_of
 from ...monitor.settings import MonitorSettings
 from ...streams.batch import Array, Batch

@@ -8,7 +8,7 @@ from ...learners.factory import build_learner, build_model
 from ...learners.interfaces import WEIGHTS, Learner, LoadableModel, Site
 from ...learners.settings import LearnerSettings
 from ...learners.snapshots.model_sets import MODEL
-from ...monitor.membership import add_estimate
+from ...monitor.leakage.membership import add_estimate
 from ...monitor.readings import ALL, Findings, Reading
 from ...monitor.stability.evaluation import TRAIN
 from ...monitor.stability.suite import probe_model

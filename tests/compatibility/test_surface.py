@@ -2,8 +2,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from privdrift.monitor.exporter import Gauges
-from privdrift.monitor.server import serving
+from privdrift.monitor.serving.gauges import Gauges
+from privdrift.monitor.serving.server import serving
 from support.prometheus import opener
 from support.surface import described, pinned, surface
 

@@ -10,7 +10,7 @@ import typer
 import yaml
 from typer.testing import CliRunner
 
-from privdrift.cli.config import build_config
+from privdrift.cli.config.loading import build_config
 from privdrift.cli.main import app
 from privdrift.dashboards.grafana.boards import dashboards
 from privdrift.dashboards.kinds import ATTRIBUTE_LEAK, DP_VIOLATION, WARNING_KINDS

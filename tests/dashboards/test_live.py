@@ -12,10 +12,10 @@ from types import SimpleNamespace
 import pytest
 
 from privdrift.dashboards.grafana.boards import dashboards
-from privdrift.monitor.exporter import Gauges
-from privdrift.monitor.history import History
+from privdrift.monitor.history.history import History
 from privdrift.monitor.readings import Findings
-from privdrift.monitor.server import serving
+from privdrift.monitor.serving.gauges import Gauges
+from privdrift.monitor.serving.server import serving
 from support.grafana import lines, options, panel_lines
 from support.prometheus import opener, pages, query, scraped, wait_until
 

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 import pytest
 
 from privdrift.dashboards.grafana.boards import dashboards
-from privdrift.monitor.exporter import Gauges
-from privdrift.monitor.server import serving
+from privdrift.monitor.serving.gauges import Gauges
+from privdrift.monitor.serving.server import serving
 from support.grafana import lines, panel_lines
 from support.measured import calm, everything, private
 from support.prometheus import query, scraped, wait_until

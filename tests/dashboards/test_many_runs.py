@@ -10,12 +10,12 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from privdrift.cli.jobs import do_job
-from privdrift.cli.opening import open_run, resolve_config
+from privdrift.cli.processes.jobs import do_job
+from privdrift.cli.run_folder.opening import open_run, resolve_config
 from privdrift.dashboards.grafana.boards import dashboards
 from privdrift.dashboards.rules import rules_file
-from privdrift.monitor.exporter import Gauges
-from privdrift.monitor.server import serving
+from privdrift.monitor.serving.gauges import Gauges
+from privdrift.monitor.serving.server import serving
 from privdrift.streams import InputError
 from privdrift.streams.progress import silent
 from support.grafana import lines, options, panel_lines

@@ -10,7 +10,7 @@ from unittest import mock
 
 import typer.main
 
-from privdrift.cli.config import build_config, read_table
+from privdrift.cli.config.loading import build_config, read_config
 from privdrift.cli.main import app
 from support.runs import ROOT
 
@@ -43,7 +43,7 @@ def whole(line):
     command, words = subcommand(shlex.split(line.split("privdrift ", 1)[1]))
     given = command.make_context(command.name, words).params
     if str(given.get("config")).startswith("examples/"):
-        build_config(read_table(ROOT / given["config"]), given["overrides"] or ())
+        build_config(read_config(ROOT / given["config"]), given["overrides"] or ())
 
 
 def run_script(file, arguments, name="__main__"):

@@ -17,10 +17,11 @@ from docs.not_run import NOT_RUN
 from typer.testing import CliRunner
 
 from docs import given, parsing
-from privdrift.cli import opening, serving, supervisor
-from privdrift.cli.config import build_config
-from privdrift.cli.jobs import do_job, jobs_of
+from privdrift.cli.config.loading import build_config
 from privdrift.cli.main import app
+from privdrift.cli.processes import supervisor
+from privdrift.cli.processes.jobs import do_job, jobs_of
+from privdrift.cli.run_folder import opening, serving
 from privdrift.monitor import Monitor
 from privdrift.streams.progress import silent
 from support.runs import sets

@@ -8,7 +8,7 @@ import pytest
 from docs.pages import PAGES, anchors, links, spans
 
 from docs import parsing
-from privdrift.cli.config import build_config
+from privdrift.cli.config.loading import build_config
 from privdrift.monitor.catalogue import METRICS, PREFIX
 from support.runs import ROOT
 

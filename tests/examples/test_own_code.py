@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from privdrift.cli.jobs import do_job, jobs_of
-from privdrift.cli.opening import open_run, resolve_config
+from privdrift.cli.processes.jobs import do_job, jobs_of
+from privdrift.cli.run_folder.opening import open_run, resolve_config
 from privdrift.learners.snapshots.model_sets import LEARNER
 from privdrift.streams.progress import silent
 from support.runs import ROOT, audits

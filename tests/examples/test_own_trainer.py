@@ -10,7 +10,7 @@ import pytest
 
 from privdrift.learners.external.publishing import publish
 from privdrift.learners.snapshots.model_sets import LEARNER
-from privdrift.monitor.history import History
+from privdrift.monitor.history.history import History
 from privdrift.streams import InputError, Schema
 from privdrift.streams.ingest import loop
 from privdrift.streams.log.kafka.log import KafkaLog

@@ -11,10 +11,10 @@ from fuzz.stored_targets import stored
 from fuzz.target import Target
 
 from privdrift.monitor.erasure import erase_from_exposed, erase_from_history, erase_from_outputs
-from privdrift.monitor.history import History
-from privdrift.monitor.pool import Pool
+from privdrift.monitor.history.history import History
+from privdrift.monitor.pool.pool import Pool
 from privdrift.monitor.readings import Findings
-from privdrift.monitor.score_file_writer import write_exposed, write_outputs
+from privdrift.monitor.score_file.writer import write_exposed, write_outputs
 from privdrift.streams import Batch, RunError
 from privdrift.streams.erasure.owners import Wanted
 from privdrift.streams.holdout import Holdout, HoldoutSettings

@@ -16,7 +16,7 @@ from privdrift.learners.federated.flower.messages import Letter
 from privdrift.learners.private.accountant import Account
 from privdrift.learners.private.ledger import Ledger
 from privdrift.learners.snapshots.signing import BadSignature, dump_signed, load_signed
-from privdrift.monitor.api.ledger import open_ledger
+from privdrift.monitor.api.record_store import open_ledger
 from privdrift.monitor.readings import Findings, Gap, Reading
 from privdrift.streams import Batch, InputError, RunError
 from privdrift.streams.batch import Rejected

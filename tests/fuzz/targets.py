@@ -8,10 +8,11 @@ from fuzz import erasure_targets, model_targets, stored_targets
 from fuzz import samples as s
 from fuzz.target import Target
 
-from privdrift.cli import config, trainer
+from privdrift.cli.commands import trainer
+from privdrift.cli.config import loading
 from privdrift.dashboards.addresses import web_address
 from privdrift.dashboards.errors import SettingError
-from privdrift.monitor.score_file import read_score_file
+from privdrift.monitor.score_file.reader import read_score_file
 from privdrift.streams import DataSettings, InputError, RunError
 from privdrift.streams.datasets import load_dataset
 from privdrift.streams.datasets.cifar.archive import read_archive
@@ -139,9 +140,9 @@ TARGETS = {
     "dead-letters": Target(s.DEAD_LETTERS, erased, refusals=(InputError, RunError)),
     "scores-csv": Target(s.SCORES, read_score_file),
     "scores-json-lines": Target(s.SCORE_LINES, read_score_file),
-    "config": Target(s.CONFIG, lambda p: config.build_config(config.read_table(p))),
-    "set": Target(s.OVERRIDES, lambda p: config.build_config({}, argument(p).split("\n"))),
-    "set-dp": Target(s.DP_OVERRIDES, lambda p: config.build_config({}, argument(p).split("\n"))),
+    "config": Target(s.CONFIG, lambda p: loading.build_config(loading.read_config(p))),
+    "set": Target(s.OVERRIDES, lambda p: loading.build_config({}, argument(p).split("\n"))),
+    "set-dp": Target(s.DP_OVERRIDES, lambda p: loading.build_config({}, argument(p).split("\n"))),
     "offsets": Target(b"0:120, 1:98", lambda p: trainer._parsed(argument(p))),
     "address": Target(
         b"https://[::1]:3000/grafana",

@@ -16,8 +16,8 @@ if sys.platform != "linux":
 from fuzz import trial
 from fuzz.mutations import mutated
 
-from privdrift.monitor.history import History
-from privdrift.monitor.pool import Pool
+from privdrift.monitor.history.history import History
+from privdrift.monitor.pool.pool import Pool
 from privdrift.monitor.readings import Alert, Findings, Verdict
 from privdrift.streams import Batch, InputError, RunError, Schema
 from privdrift.streams.holdout import Holdout, HoldoutSettings

@@ -28,19 +28,20 @@ PARSING = re.compile(
 
 WITHOUT_A_TARGET = {
     "a snapshot's part, which is read only once its SHA-256 has matched": """
-        learners/buffer.py learners/federated/client.py learners/federated/tally.py
-        learners/network.py learners/partners.py learners/private/roster.py learners/publishing.py
-        learners/stepper.py learners/torch_learner.py""",
+        learners/training/replay_buffer.py learners/federated/client.py
+        learners/federated/attendance.py learners/networks/network.py
+        learners/training/matching/partners.py learners/private/units.py
+        learners/external/publishing.py learners/training/stepper.py
+        learners/training/learner.py""",
     "a value of records.sqlite, whose checksum has matched": """
         monitor/api/columns.py monitor/api/forms.py""",
     "nothing but `load_sealed`, which other targets run, on a file in a bucket": """
-        learners/ledger_copies.py streams/bucket_run.py streams/lease.py""",
+        learners/snapshots/ledger_copies.py streams/run/in_bucket.py streams/storage/lease.py""",
     "what privdrift has just made, or a file of the package": """
-        dashboards/grafana/boards.py streams/datasets/regroup.py studies/ood/published.py""",
-    "fuzzed by test_history.py": "monitor/history_file.py monitor/history_rows.py",
-    "fuzzed by test_run_files.py": "learners/manifest.py streams/run_folder.py",
-    "opens a file for callers that read it": "streams/scrubbing.py",
-    "lines from another process of the same monitor": "monitor/front.py",
+        dashboards/grafana/boards.py streams/datasets/own/regroup.py studies/ood/published.py""",
+    "fuzzed by test_history.py": "monitor/history/file.py monitor/history/rows.py",
+    "fuzzed by test_run_files.py": "learners/snapshots/manifest.py streams/run/folder.py",
+    "lines from another process of the same monitor": "monitor/serving/http_process.py",
 }
 
 

@@ -9,8 +9,8 @@ from random import Random
 from fuzz.mutations import mutated
 from prometheus_client import generate_latest
 
-from privdrift.monitor.exporter import Gauges
-from privdrift.monitor.server import serving
+from privdrift.monitor.serving.gauges import Gauges
+from privdrift.monitor.serving.server import serving
 
 ROUNDS = 20 * int(os.environ.get("PRIVDRIFT_FUZZ_ROUNDS", "20"))
 HEADERS = (

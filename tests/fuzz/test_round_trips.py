@@ -8,7 +8,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from privdrift.cli import trainer
+from privdrift.cli.commands import trainer
 from privdrift.learners.federated.attendance import Tally
 from privdrift.learners.federated.flower.messages import Letter
 from privdrift.learners.private.accountant import Account

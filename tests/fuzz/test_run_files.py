@@ -10,7 +10,7 @@ from random import Random
 import pytest
 from fuzz.mutations import mutated
 
-from privdrift.cli.opening import stored_config
+from privdrift.cli.run_folder.opening import stored_config
 from privdrift.learners.snapshots.model_sets import LEARNER, MODEL
 from privdrift.learners.snapshots.store import Damaged, SnapshotStore
 from privdrift.streams import InputError

@@ -31,7 +31,7 @@ small = "--device", "cpu", "--batch", "2"
 one = "--records", "2", "--models", "resnet18", "--ways", "streamed"
 run("benchmarks/device_speed.py", *small, *one)
 run("benchmarks/step_profile.py", *small, "--steps", "1")
-import privdrift.learners.compiled
+import privdrift.learners.training.compiled
 run("tests/learners/test_device_path.py", "-k", "TestSteps.", "-k", "TestChoices")
 """
 

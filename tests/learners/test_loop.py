@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from privdrift.cli.jobs import run_of
+from privdrift.cli.run_folder.opening import run_of
 from privdrift.learners import loop
 from privdrift.learners.snapshots.model_sets import LEARNER
 from privdrift.learners.snapshots.store import SnapshotStore

@@ -15,11 +15,11 @@ from privdrift.learners.snapshots.model_sets import REFERENCES, selections
 from privdrift.learners.training.learner import TorchLearner
 from privdrift.monitor import Findings
 from privdrift.monitor.alerts import AlertSettings
-from privdrift.monitor.brief import Brief
+from privdrift.monitor.attack_choice import line_up
+from privdrift.monitor.audit_settings import Brief
 from privdrift.monitor.drift.settings import DriftSettings
-from privdrift.monitor.history import History
+from privdrift.monitor.history.history import History
 from privdrift.monitor.inspector import Inspector
-from privdrift.monitor.lineup import line_up
 from privdrift.monitor.scene import References
 from privdrift.monitor.settings import MonitorSettings
 from privdrift.streams import Batch, Schema

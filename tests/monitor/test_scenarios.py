@@ -12,11 +12,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from privdrift.learners.settings import ReferenceSettings
 from privdrift.monitor import Findings
 from privdrift.monitor.alerts import AlertSettings
-from privdrift.monitor.brief import Brief
+from privdrift.monitor.attack_choice import line_up
+from privdrift.monitor.audit_settings import Brief
 from privdrift.monitor.drift.settings import DriftSettings
-from privdrift.monitor.history import History
+from privdrift.monitor.history.history import History
 from privdrift.monitor.inspector import Inspector
-from privdrift.monitor.lineup import line_up
 from privdrift.monitor.scene import References
 from privdrift.monitor.settings import MonitorSettings
 from privdrift.streams import Batch, Schema

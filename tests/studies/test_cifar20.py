@@ -10,7 +10,7 @@ from PIL import Image
 from safetensors.numpy import load
 from scipy.stats import binomtest, pearsonr
 
-from privdrift.cli.config import build_config
+from privdrift.cli.config.loading import build_config
 from privdrift.learners.factory import build_learner, build_model
 from privdrift.monitor.readings import Findings, Reading
 from privdrift.streams import Batch, Schema

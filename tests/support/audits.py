@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from privdrift.monitor.alerts import AlertSettings
-from privdrift.monitor.auditor import Auditor
+from privdrift.monitor.alerts.judge import Auditor
+from privdrift.monitor.leakage.sample import Sample
 from privdrift.monitor.readings import Findings
-from privdrift.monitor.sample import Sample
 
 
 def shift(auc):

@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from privdrift.cli.opening import open_run, resolve_config
+from privdrift.cli.run_folder.opening import open_run, resolve_config
 from privdrift.learners.snapshots.manifest import Manifest
 from privdrift.streams.storage.bucket import BucketPath
 from privdrift.streams.storage.s3 import S3Client

@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 from privdrift.learners.snapshots.store import SnapshotStore
-from privdrift.monitor.api.ledger import Ledger
-from privdrift.monitor.history import History
+from privdrift.monitor.api.record_store import Ledger
+from privdrift.monitor.history.history import History
 from privdrift.streams.ingest.journal import Journal
 from privdrift.streams.log.kafka.log import KafkaLog
 from privdrift.streams.log.sqlite import SqliteLog

@@ -7,7 +7,7 @@ import numpy as np
 from typer.testing import CliRunner
 
 from privdrift.cli.main import app
-from privdrift.monitor.history import History
+from privdrift.monitor.history.history import History
 from privdrift.streams import Schema
 
 PEOPLE = 300

@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from privdrift.cli import conflicts
+from privdrift.cli.config import conflicts
 from privdrift.learners.federated.flower import engine
 from privdrift.learners.federated.flower.messages import Letter
 from privdrift.learners.federated.flower.node import answer

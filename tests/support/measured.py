@@ -3,11 +3,11 @@
 import numpy as np
 
 from privdrift.attacks.share import Share
-from privdrift.monitor.clients import report_round
-from privdrift.monitor.promise import Promise
+from privdrift.monitor.learner_checks.dp_games import CANARIES, Trial
+from privdrift.monitor.learner_checks.dp_promise import Promise
+from privdrift.monitor.learner_checks.federated_clients import report_round
 from privdrift.monitor.stability.alerts import ProbeAlerts
 from privdrift.monitor.stability.settings import ProbeSettings
-from privdrift.monitor.trials import CANARIES, Trial
 
 from .reports import stated
 

@@ -6,9 +6,9 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from privdrift.cli.jobs import do_job, jobs_of
-from privdrift.cli.opening import open_run, resolve_config
-from privdrift.monitor.history import History
+from privdrift.cli.processes.jobs import do_job, jobs_of
+from privdrift.cli.run_folder.opening import open_run, resolve_config
+from privdrift.monitor.history.history import History
 from privdrift.streams.progress import silent
 
 ROOT = Path(__file__).parents[2]

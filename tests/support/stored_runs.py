@@ -17,12 +17,12 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from privdrift.cli.jobs import do_job, jobs_of
 from privdrift.cli.main import app
-from privdrift.cli.opening import open_run, resolve_config
+from privdrift.cli.processes.jobs import do_job, jobs_of
+from privdrift.cli.run_folder.opening import open_run, resolve_config
 from privdrift.learners.external.publishing import publish
 from privdrift.monitor import Monitor
-from privdrift.monitor.history import History
+from privdrift.monitor.history.history import History
 from privdrift.streams import Batch, Dataset, Schema
 from privdrift.streams.log.kafka.log import KafkaLog
 from privdrift.streams.log.settings import LogSettings

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from privdrift.cli import study as command
+from privdrift.cli.commands import study as command
 from privdrift.monitor.readings import Findings
 from privdrift.streams import Batch, Dataset, Schema
 from privdrift.studies import STUDIES

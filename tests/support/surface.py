@@ -18,9 +18,9 @@ import yaml
 from pydantic import BaseModel
 
 from privdrift.attacks.scores import ATTACKS
-from privdrift.cli.config import Config
+from privdrift.cli.config.fixed_keys import MOVABLE
+from privdrift.cli.config.sections import Config
 from privdrift.cli.main import app
-from privdrift.cli.pinning import MOVABLE
 from privdrift.dashboards.grafana.boards import dashboards
 from privdrift.dashboards.kinds import DRIFT_KINDS, PRIVACY_KINDS, WARNING_KINDS
 from privdrift.learners.factory import build_learner

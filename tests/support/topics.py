@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
-from privdrift.cli.jobs import do_job, run_of
-from privdrift.cli.opening import open_run, resolve_config
+from privdrift.cli.processes.jobs import do_job
+from privdrift.cli.run_folder.opening import open_run, resolve_config, run_of
 from privdrift.streams.ingest.journal import Journal
 from privdrift.streams.log.kafka.log import KafkaLog
 from privdrift.streams.log.settings import LogSettings

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from privdrift.dashboards.report import render
-from privdrift.monitor.exporter import Gauges
+from privdrift.monitor.leakage.sample import Slice
 from privdrift.monitor.readings import Alert
-from privdrift.monitor.sample import Slice
-from privdrift.monitor.server import serving
+from privdrift.monitor.serving.gauges import Gauges
+from privdrift.monitor.serving.server import serving
 from support.audits import Run, draw
 from support.browser import chromium
 from support.measured import everything

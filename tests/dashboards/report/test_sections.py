@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from privdrift.cli.gate import exit_status
+from privdrift.cli.output.exit_status import exit_status
 from privdrift.dashboards.report import render
 from privdrift.monitor.alerts.kinds import PRIVACY_KINDS
 from privdrift.monitor.readings import Alert, Findings

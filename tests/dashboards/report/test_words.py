@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from privdrift.dashboards.report import render
+from privdrift.monitor.leakage.sample import Slice
 from privdrift.monitor.readings import Alert, Findings, Verdict
-from privdrift.monitor.sample import Slice
 from support.audits import Run, draw
 from support.reports import part, stated, words
 

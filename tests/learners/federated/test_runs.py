@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from privdrift.cli.jobs import run_of
+from privdrift.cli.run_folder.opening import run_of
 from privdrift.learners.factory import build_model
 from privdrift.learners.federated.shards import clients_of
 from privdrift.learners.snapshots.model_sets import LEARNER, MODEL

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from privdrift.attacks.epsilon import epsilon_from_scores
-from privdrift.cli.jobs import run_of
+from privdrift.cli.run_folder.opening import run_of
 from privdrift.learners.factory import build_model
 from privdrift.learners.private.canaries import canaries_of, planted
 from privdrift.learners.private.settings import DpSettings

@@ -2,7 +2,7 @@ from threading import Thread
 
 import pytest
 
-from privdrift.cli.jobs import run_of
+from privdrift.cli.run_folder.opening import run_of
 from privdrift.learners import loop
 from privdrift.learners.snapshots.model_sets import LEARNER, REFERENCES
 from privdrift.streams import RunError

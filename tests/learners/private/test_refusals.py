@@ -5,7 +5,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from privdrift.cli.config import build_config
+from privdrift.cli.config.loading import build_config
 from privdrift.learners.factory import build_learner
 from privdrift.learners.federated.settings import FederationSettings
 from privdrift.learners.interfaces import WEIGHTS

@@ -5,7 +5,7 @@ from river.tree.nodes.branch import NumericBinaryBranch
 from scipy.special import softmax
 from sklearn.naive_bayes import CategoricalNB
 
-from privdrift.cli.config import build_config
+from privdrift.cli.config.loading import build_config
 from privdrift.learners.factory import build_learner, build_model
 from privdrift.learners.interfaces import PICKLE
 from privdrift.learners.recipe import Recipe

@@ -7,8 +7,8 @@ from scipy.special import ndtri
 
 from privdrift.monitor.alerts import AlertSettings
 from privdrift.monitor.alerts.episodes import Episodes
+from privdrift.monitor.leakage.sample import Slice
 from privdrift.monitor.readings import Alert, Findings
-from privdrift.monitor.sample import Slice
 from support.audits import Run, draw, firing, shift
 
 

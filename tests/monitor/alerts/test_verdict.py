@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_curve
 
-from privdrift.monitor.sample import Slice
+from privdrift.monitor.leakage.sample import Slice
 from support.audits import Run, draw
 
 

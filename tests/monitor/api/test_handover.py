@@ -9,8 +9,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from privdrift.monitor import Monitor
-from privdrift.monitor.api.ledger import Ledger
-from privdrift.monitor.history import History
+from privdrift.monitor.api.record_store import Ledger
+from privdrift.monitor.history.history import History
 from privdrift.streams import InputError
 from support.own_loop import Spy, allowed, auc, audited, privacy_alerts, table, tree
 from support.runs import audits

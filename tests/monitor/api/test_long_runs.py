@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from privdrift.monitor import Monitor
-from privdrift.monitor.history import History
+from privdrift.monitor.history.history import History
 from privdrift.streams import InputError
 from support.own_loop import Spy, auc, audited, table
 from support.runs import audits

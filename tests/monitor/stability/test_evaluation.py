@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from privdrift.monitor.evaluation_pool import draw_test_records
+from privdrift.monitor.pool.test_sample import draw_test_records
 from privdrift.monitor.stability.evaluation import Draw
 from privdrift.monitor.stability.settings import ProbeSettings
 from support.domains import SOURCES, evaluation

@@ -10,12 +10,12 @@ from sklearn.linear_model import LogisticRegression
 from privdrift.learners.settings import ReferenceSettings
 from privdrift.monitor import Findings, Monitor
 from privdrift.monitor.alerts import AlertSettings
-from privdrift.monitor.brief import Brief
+from privdrift.monitor.attack_choice import line_up
+from privdrift.monitor.audit_settings import Brief
 from privdrift.monitor.catalogue.stability import STABILITY
 from privdrift.monitor.drift.settings import DriftSettings
-from privdrift.monitor.history import History
+from privdrift.monitor.history.history import History
 from privdrift.monitor.inspector import Inspector
-from privdrift.monitor.lineup import line_up
 from privdrift.monitor.scene import References
 from privdrift.monitor.settings import MonitorSettings
 from privdrift.monitor.stability.settings import ProbeSettings

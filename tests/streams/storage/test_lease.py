@@ -4,8 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from privdrift.cli.jobs import run_of
-from privdrift.cli.opening import stored_config
+from privdrift.cli.run_folder.opening import run_of, stored_config
 from privdrift.streams import InputError, RunError
 from privdrift.streams.run.folder import RunFolder
 from privdrift.streams.run.run import Run

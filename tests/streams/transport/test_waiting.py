@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from privdrift.monitor import announcements
-from privdrift.monitor.announcements import Announcements
+from privdrift.monitor.live import announcements
+from privdrift.monitor.live.announcements import Announcements
 from privdrift.streams.log.interface import Cancelled
 from privdrift.streams.transport import stream as waiting
 from privdrift.streams.transport.evaluation import read_header

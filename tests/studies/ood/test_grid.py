@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from privdrift.cli.config import build_config
+from privdrift.cli.config.loading import build_config
 from privdrift.learners.objectives.refusals import check_objective
 from privdrift.learners.private.refusals import check_private
 from privdrift.streams import InputError

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
-from privdrift.cli.config import build_config
+from privdrift.cli.config.loading import build_config
 from privdrift.monitor.readings import Findings
 from privdrift.studies.cells import Step
 from privdrift.studies.folder import Plan, claim

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from opacus.accountants import RDPAccountant
 
-from privdrift.cli.config import build_config
+from privdrift.cli.config.loading import build_config
 from privdrift.learners.interfaces import WEIGHTS
 from privdrift.learners.training.feed import Feed
 from privdrift.learners.training.training_set import TrainingSet
@@ -170,7 +170,7 @@ def test_dp_averages_over_base_images_and_reports_the_epsilon_of_all_epochs(file
 
 
 def test_the_smoke_preset_measures_every_cell(files, tmp_path, monkeypatch):
-    monkeypatch.setattr("privdrift.cli.study_running.use_threads", lambda count: None)
+    monkeypatch.setattr("privdrift.cli.processes.study.use_threads", lambda count: None)
     options = "--out", tmp_path, "--data", f"mnist={files}", "--workers", 0, "--seeds", 1
     run("ood", "--preset", "smoke", *options, *sets(*QUICK, "data.limit=40", "learner.epochs=1"))
     for measure, count in {

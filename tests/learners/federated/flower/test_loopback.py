@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import safetensors.numpy
 
-from privdrift.cli.federation import own_flower
+from privdrift.cli.processes.flower import own_flower
 from privdrift.learners.snapshots.model_sets import LEARNER, MODEL
 from support.runs import ROOT, run_jobs
 

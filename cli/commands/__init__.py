@@ -1,0 +1,1 @@
+"""The subcommands: their arguments, and what each one calls."""

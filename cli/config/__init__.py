@@ -1,0 +1,1 @@
+"""The config: its sections, how it is read, and what may change in it."""

@@ -1,0 +1,1 @@
+"""A run folder as the commands open, serve and close it."""

@@ -1,0 +1,60 @@
+"""What a run shows at its end: the summary, the records that it could not use, the report."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from typing import TextIO
+
+from ...monitor.history.history import History
+from ...streams.erasure.erase import erased_as_in
+from ...streams.run.folder import RunFolder
+from ...streams.transport.dead_letters import (
+    commonest_reasons,
+    count_dead_letters,
+    read_dead_letters,
+)
+from ...streams.transport.stream import DEAD_LETTERS, Note
+from ..config.sections import Config
+from ..output.exit_status import INCONCLUSIVE, exit_status
+from ..output.report import write_report
+from ..output.summary import print_summary
+from ..output.terminal import messages, printable, results
+from .opening import run_name, run_of
+
+FILE = "dead-letters.jsonl"
+
+
+def close_run(config: Config, folder: RunFolder) -> int:
+    """Returns the exit status that a gate would give."""
+    report = folder.path / "report.html"
+    with closing(History(folder.path)) as history:
+        print_summary(history.audits())
+        write_report(history.audits(), report, title=run_name(config))
+        last = history.audit()
+    _report_bad_records(config, folder)
+    messages.print(printable(f"Report: {report}"))
+    return exit_status(last) if last else INCONCLUSIVE
+
+
+def _report_bad_records(config: Config, folder: RunFolder) -> None:
+    """Also copies the topic into the run folder, since no other tool reads the embedded log."""
+    path = folder.path / FILE
+    with run_of(config, folder).connect() as stream:
+        if not (count := count_dead_letters(stream)):
+            return
+        letters = erased_as_in(path, read_dead_letters(stream))
+        with (draft := path.with_name(f".{FILE}.new")).open("w", encoding="utf-8") as file:
+            reasons = commonest_reasons(_copied(letters, file))
+        draft.replace(path)
+        topic = f" and in the topic {stream.topic(DEAD_LETTERS)}" if config.log.brokers else ""
+    sentence = (
+        f"Records that could not be used: {count:,}. Commonest reasons: {reasons}. Each is in "
+        f"{path}{topic}, with its place and reason."
+    )
+    results.print(printable(sentence), style="yellow", soft_wrap=True)
+
+
+def _copied(letters: Iterable[Note], file: TextIO) -> Iterator[str]:
+    for letter in letters:
+        file.write(json.dumps(letter) + "\n")
+        yield letter["reason"]

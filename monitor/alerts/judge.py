@@ -1,0 +1,277 @@
+"""Scores in; readings, alerts and a verdict out. The monitor and `privdrift audit` share it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from ...attacks.delong import Auc
+from ...attacks.estimate import MIN_UNITS
+from ...attacks.spending import alpha_spent
+from ...streams.batch import Array
+from ...streams.errors import InputError, check_format
+from ..leakage import curves, membership
+from ..leakage.comparisons import CLASS, Comparisons, UnitKeys, cohort_name
+from ..leakage.epsilon import EpsilonAudit
+from ..leakage.membership import Leakage
+from ..leakage.peaks import Peaks
+from ..leakage.sample import Sample
+from ..readings import ALL, Findings
+from . import AlertSettings
+from .baseline import BASELINE_UNITS, Baseline, Change, candidate
+from .checks import BUDGET, RISE, lines, tail
+from .episodes import Episodes
+from .rise import report_changes, report_detectable
+from .sentences import subject
+from .verdict import STATUSES, verdict
+
+FORMAT = 1
+
+
+class Auditor:
+    """Audits one run's snapshots in order.
+
+    `primary` is the attack that drives alerts, fixed for the run. `coins` says that a fair coin
+    made each unit a member or a holdout, which the lower bound on epsilon needs. That bound is left
+    to `Promise` where the learner has `promised` one. `state` is what `state()` returned before a
+    restart.
+    """
+
+    def __init__(
+        self,
+        settings: AlertSettings,
+        primary: str,
+        *,
+        coins: bool,
+        promised: bool = False,
+        state: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._settings, self._primary, self._coins = settings, primary, coins
+        self._promised = promised
+        if state is not None:
+            check_format(state.get("format"), FORMAT, "the stored state of the alerts")
+            self._check_attack(state["primary"], "This run's alerts")
+        state = state or {}
+        self._audits: int = state.get("audits", 0)
+        self._episodes = Episodes(settings, primary, state.get("episodes"))
+        self._peaks = Peaks(state.get("peaks"))
+        self._epsilon = EpsilonAudit(**state.get("epsilon", {}))
+        self._pinned: dict[str, Any] | None = state.get("baseline")
+        self._baseline = None if self._pinned is None else Baseline.from_json(self._pinned)
+        self._unit_keys = UnitKeys()
+        self._last: tuple[str, dict[str, Leakage]] = "", {}
+        self.merged: Mapping[str, Sequence[str]] = {}
+        """By the name of a cohort, those that have become part of it since the baseline."""
+
+    @property
+    def baseline_snapshot(self) -> str | None:
+        return self._baseline.snapshot if self._baseline else None
+
+    @property
+    def baseline_cohorts(self) -> tuple[str, ...]:
+        """The cohorts that are compared with themselves, and so should stay in the pool."""
+        return tuple(map(cohort_name, self._baseline.cohorts)) if self._baseline else ()
+
+    def audit(
+        self,
+        findings: Findings,
+        sample: Sample,
+        scores: Mapping[str, Array],
+        *,
+        end_of_window: bool,
+        losses: Array | None = None,
+        drifting: Sequence[str] = (),
+    ) -> None:
+        """Add the membership readings, the privacy alerts and the verdict to `findings`.
+
+        `scores` has an array over the sample's rows for each attack; NaN means that a row has no
+        score. `drifting` names the drift alerts that are firing. Each of these `findings.details`
+        is there if it can be made:
+
+            roc       {"cohort": label, "curves": {attack: {"fpr": [...], "tpr": [...]}}}
+            losses    {"cohort": label, "scale": "log" or "linear", "edges": [31 numbers],
+                       "member": [30 counts], "holdout": [30 counts]}
+            baseline  {"snapshot": name, "attack": name, "reason": text, "worst": label,
+                       "auc": {label: number}, "over_budget": bool}
+
+        A curve ascends to (1, 1), and its first points may be 0 on either axis.
+        """
+        scores = {attack: _column(attack, values, sample) for attack, values in scores.items()}
+        losses = None if losses is None else _column("the losses", losses, sample)
+        comparisons = Comparisons(sample, self._unit_keys)
+        self._audits += 1
+        leakages, classes = self._measure(findings, comparisons, scores)
+        self._last = findings.snapshot, leakages
+
+        is_baseline = self._baseline is None and end_of_window and self._pin()
+        changes = self._compare(findings, leakages, is_baseline)
+        changes = {} if is_baseline else changes
+        self._judge(findings, comparisons, leakages, classes, changes, drifting, sample.missed)
+        if self._coins and not self._promised:
+            if end_of_window and self._primary in leakages:
+                sides = comparisons.sides(scores[self._primary], comparisons.rows[ALL])
+                self._epsilon.test(*sides)
+            self._epsilon.report(findings)
+        self._illustrate(findings, comparisons, leakages, losses)
+
+    def candidate(self) -> dict[str, Any] | None:
+        """What `accept_baseline` needs to pin the audit just done; None if it was too small."""
+        return candidate(self._last[0], self._primary, self._last[1])
+
+    def accept_baseline(self, candidate: Mapping[str, Any], reason: str) -> None:
+        """Compare later audits with this one. Rises over the old baseline stop firing."""
+        baseline = Baseline.from_json(candidate)
+        self._check_attack(baseline.attack, "That baseline's AUCs")
+        self._baseline, self._pinned = baseline, {**candidate, "reason": reason}
+        self._episodes.clear(RISE)
+
+    def state(self) -> dict[str, Any]:
+        """JSON values from which another `Auditor` goes on identically."""
+        return {
+            "format": FORMAT,
+            "primary": self._primary,
+            "audits": self._audits,
+            "episodes": self._episodes.state(),
+            "peaks": self._peaks.state(),
+            "epsilon": asdict(self._epsilon),
+            "baseline": self._pinned,
+        }
+
+    def _measure(
+        self, findings: Findings, comparisons: Comparisons, scores: Mapping[str, Array]
+    ) -> tuple[dict[str, Leakage], dict[str, Auc]]:
+        uneven = not self._coins and comparisons.uneven()
+        membership.report_counts(findings, comparisons)
+        leakages, classes = {}, {}
+        for attack, values in scores.items():
+            if len(values) and np.isnan(values).all():
+                findings.skip("mia_auc", {"attack": attack}, "no record has a score")
+                continue
+            leakages[attack] = membership.measure(comparisons, values, uneven=uneven)
+            membership.report_attack(findings, comparisons, attack, leakages[attack])
+            if attack == self._primary:
+                classes = membership.report_slices(
+                    findings, comparisons, attack, values, uneven=uneven
+                )
+        # Half, as the budget alert leaves its cohorts when there are classes too.
+        alpha = alpha_spent(self._settings.alpha, self._audits) / 2 / len(comparisons.rows)
+        self._peaks.update(findings, comparisons.rows, leakages, tail(alpha))
+        return leakages, classes
+
+    def _pin(self) -> bool:
+        if self._audits <= self._settings.warmup or (first := self.candidate()) is None:
+            return False
+        self.accept_baseline(first, f"the first end-of-window audit with {BASELINE_UNITS} a side")
+        return True
+
+    def _compare(
+        self, findings: Findings, leakages: Mapping[str, Leakage], is_baseline: bool
+    ) -> dict[str, Change]:
+        """Report every attack against the baseline, and return the primary's changes."""
+        if self._baseline is None or self._pinned is None:
+            reason = (
+                f"there is no baseline yet: it needs an end-of-window audit with {BASELINE_UNITS} "
+                "members and as many holdouts, after any warm-up"
+            )
+            findings.skip("privacy_drift", {}, reason)
+            return {}
+        changes = {}
+        for attack, leakage in leakages.items():
+            changes[attack] = self._baseline.compare(attack, leakage, self.merged)
+            report_changes(findings, attack, changes[attack], is_baseline=is_baseline)
+            if attack not in self._baseline.aucs:
+                findings.skip("privacy_drift", {"attack": attack}, "the baseline lacks the attack")
+        if own := changes.get(self._primary):
+            tests = [label for label in own if label not in leakages[self._primary].aliases]
+            alpha = min(self._episodes.allowances(RISE, tests).values())
+            report_detectable(findings, self._primary, own, self._settings.rise, alpha)
+        self._describe_baseline(findings, self._baseline, self._pinned["reason"])
+        return own or {}
+
+    def _describe_baseline(self, findings: Findings, baseline: Baseline, reason: str) -> None:
+        aucs, worst = baseline.aucs[self._primary], baseline.worst(self._primary)
+        over_budget = aucs[worst].bounds()[0] > self._settings.budget
+        findings.details["baseline"] = {
+            "snapshot": baseline.snapshot,
+            "attack": self._primary,
+            "reason": reason,
+            "worst": worst,
+            "auc": {label: auc.value for label, auc in aucs.items()},
+            "over_budget": over_budget,
+        }
+        if over_budget:
+            findings.warnings.append(
+                f"The baseline, snapshot {baseline.snapshot}, is already over budget with AUC "
+                f"{aucs[worst].value:.3f} on {subject(worst)}, so no rise does not mean no leak."
+            )
+
+    def _judge(
+        self,
+        findings: Findings,
+        comparisons: Comparisons,
+        leakages: Mapping[str, Leakage],
+        classes: Mapping[str, Auc],
+        changes: Mapping[str, Change],
+        drifting: Sequence[str],
+        missed: int,
+    ) -> None:
+        leakage = leakages.get(self._primary)
+        distinct = [label for label in comparisons.rows if label not in comparisons.aliases]
+        if leakage is None:
+            reason = f"the {self._primary} attack has no scores, so alerts stay as they were"
+            findings.skip("alert", {}, reason)
+        else:
+            sliced = (part for part in comparisons.slices if part.metric == "mia_class_auc")
+            audited = {*comparisons.rows, *(f"{CLASS}{part.labels['class']}" for part in sliced)}
+            self._episodes.retire(findings, audited)
+            for label in distinct:
+                if label not in leakage.aucs or not leakage.aucs[label].bounded:
+                    reason = f"not enough data: it needs {MIN_UNITS} members and as many holdouts"
+                    findings.skip("alert", {"kind": BUDGET, "cohort": label}, reason)
+        self._episodes.update(findings, leakage or Leakage({}, {}), classes, changes, drifting)
+        findings.verdict = verdict(
+            self._settings,
+            self._primary,
+            distinct,
+            leakages,
+            classes,
+            self._episodes.firing,
+            missed,
+        )
+        for status in STATUSES:
+            findings.add("verdict", {"status": status}, status == findings.verdict.status)
+        for kind, line in lines(self._settings).items():
+            findings.add("alert_threshold", {"kind": kind}, line)
+
+    def _illustrate(
+        self,
+        findings: Findings,
+        comparisons: Comparisons,
+        leakages: Mapping[str, Leakage],
+        losses: Array | None,
+    ) -> None:
+        leading = leakages.get(self._primary) or next(iter(leakages.values()), None)
+        if leading is None or (cohort := curves.most_telling(leading)) is None:
+            return
+        findings.details["roc"] = curves.roc_curves(cohort, leakages)
+        if losses is not None:
+            sides = comparisons.sides(losses, comparisons.rows[cohort])
+            if histograms := curves.loss_histograms(cohort, *sides):
+                findings.details["losses"] = histograms
+
+    def _check_attack(self, found: str, what: str) -> None:
+        if found != self._primary:
+            raise InputError(
+                f"{what} rest on the {found} attack, but the settings now choose {self._primary}. "
+                "Restore the attacks and references that the run began with, or start a new run."
+            )
+
+
+def _column(name: str, values: Array, sample: Sample) -> Array:
+    column = np.asarray(values, np.float64)
+    if column.shape != (len(sample.member),):
+        raise ValueError(
+            f"{name} gave values of shape {column.shape} for {len(sample.member)} records"
+        )
+    return column

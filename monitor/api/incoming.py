@@ -1,0 +1,111 @@
+"""Records that a user has shown to the monitor, with the role and the identity of each."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ...streams.batch import UNLABELLED, Array, Batch, Rejected
+from ...streams.columns.cells import as_piece, column_of
+from ...streams.columns.convert import convert
+from ...streams.columns.layout import Layout
+from ...streams.columns.limits import MAX_CLASSES
+from ...streams.columns.periods import days
+from ...streams.errors import InputError
+from ...streams.holdout import Holdout, Roles
+from ...streams.transport.dead_letters import commonest_reasons
+from .columns import check_columns, check_ids, feature_names, first_layout
+from .forms import Form, take_apart
+from .options import Options
+from .record_store import Ledger
+
+_FEWEST_BAD = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Offer:
+    usable: Array
+    """For each row given, whether it can be a record. All else is of those that can."""
+    rejected: list[Rejected]
+    table: pa.Table
+    batch: Batch
+    roles: Roles
+    """A unit that is older than the run is not audited, whatever the hash says."""
+    form: Form
+    layout: Layout
+
+    def identities(self) -> tuple[Array, Array]:
+        """A key by which each record is known again, and a digest that shows if it was edited.
+
+        A record that gets its label later is new then. Without ids, equal rows are numbered, so a
+        table that has gained another such row has a new record.
+        """
+        batch, copies = self.batch, Counter[str]()
+        if batch.id is not None:
+            keys = [f"{y == UNLABELLED} {i}" for y, i in zip(batch.y, batch.id, strict=True)]
+        else:
+            keys = []
+            for row in self._rows:
+                copies[row] += 1
+                keys.append(f"{copies[row]} {row}")
+        return hashes(keys), hashes(self._contents)
+
+    def has_many_copies(self) -> bool:
+        """Whether there are no ids, and more than one row in a hundred equals another."""
+        return self.batch.id is None and len(set(self._rows)) < 0.99 * len(self.batch)
+
+    @cached_property
+    def _contents(self) -> list[str]:
+        pairs = zip(self.batch.y.tolist(), self.batch.content(), strict=True)
+        return [f"{y} {content}" for y, content in pairs]
+
+    @cached_property
+    def _rows(self) -> list[str]:
+        return list(map(repr, zip(self._contents, *self.batch.text().values(), strict=True)))
+
+
+def read_offer(
+    records: Any, options: Options, holdout: Holdout, ledger: Ledger, *, earlier: bool = False
+) -> Offer | None:
+    """None if there are no rows. It notes what roles depend on: the layout and the older units."""
+    table, form = take_apart(records, options.label, options.wanted)
+    features = feature_names(table.column_names, form.label, options)
+    if not len(table):
+        return None
+    check_ids(table, options)
+    columns = check_columns(table, ledger.get("columns"), joined=not options.refit)
+    stored = ledger.get("layout")
+    layout = Layout.parse(stored) if stored else first_layout(table, form.label, options)
+    piece = as_piece(table, "the records")
+    done = convert(piece, layout, most_classes=MAX_CLASSES)
+    if len(done.rejected) >= max(_FEWEST_BAD, len(done.batch) + 1):
+        raise InputError(
+            f"most records cannot be used ({len(done.rejected):,} of {len(table):,}): "
+            f"{commonest_reasons(r.reason for r in done.rejected)}. The first is at "
+            f"{done.rejected[0].place}. Correct them."
+        )
+    ledger.put(layout=done.layout.state(), columns=columns)
+    ledger.put(features=ledger.get("features", features))
+
+    roles, old = holdout.roles(done.batch), np.full(len(done.batch), earlier)
+    if options.cutoff is not None:
+        read = days(column_of(piece, layout.roles["time"]), layout.time_format)
+        old |= np.array([day is not None and day < options.cutoff for day in read])[done.kept]
+    ledger.add_earlier(roles.priority[old])
+    roles = sparing(roles, ledger.earlier(roles.priority))
+    table = table.filter(done.kept)
+    return Offer(done.kept, done.rejected, table, done.batch, roles, form, done.layout)
+
+
+def sparing(roles: Roles, old: Array) -> Roles:
+    return replace(roles, audited=roles.audited & ~old, member=roles.member & ~old)
+
+
+def hashes(texts: Iterable[str]) -> Array:
+    digests = (hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts)
+    return np.frombuffer(b"".join(digests), "<i8")

@@ -1,0 +1,71 @@
+"""The records that the ledger holds, read back for one audit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from ...streams.batch import UNLABELLED, Array, Batch
+from ...streams.columns.convert import convert
+from ...streams.columns.layout import Layout
+from .forms import Form
+from .handover import AUDITED, NOTES, PRIORITY, SERIAL
+from .record_store import Ledger
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    rows: pa.Table
+    """The user's own columns and the `NOTES`, in the order of their serial numbers."""
+    earlier: Array
+    """Whose unit is older than the run. That can come to light after a row was handed over."""
+    older_than_run: bool
+    """Whether any unit is."""
+    layout: Layout
+    form: Form
+    features: list[str]
+    handovers: int
+    asked: bool
+    """Whether the user has ever learned which records may train."""
+    clashes: int
+    rejected: list[str]
+
+    @staticmethod
+    def read(ledger: Ledger) -> "Held":
+        rows = ledger.rows()
+        return Held(
+            rows,
+            ledger.earlier(rows[PRIORITY].to_numpy()),
+            ledger.has_earlier(),
+            Layout.parse(ledger.get("layout")),
+            Form.parse(ledger.get("form")),
+            ledger.get("features"),
+            ledger.get("handovers"),
+            ledger.get("asked", False),
+            ledger.get("clashes", 0),
+            ledger.rejected(),
+        )
+
+    def note(self, name: str) -> Array:
+        return self.rows[name].to_numpy()
+
+    def raw(self, places: Array) -> pa.Table:
+        return self.rows.take(places).drop_columns(list(NOTES))
+
+    def records(self, places: Array) -> Batch:
+        """Each carries its serial number through the pool, for `places` to find it by."""
+        batch = convert(self.raw(places), self.layout).batch
+        return replace(batch, attributes={**batch.attributes, SERIAL: self.note(SERIAL)[places]})
+
+    def places(self, records: Batch) -> Array:
+        if not len(records):
+            return np.empty(0, int)
+        return np.searchsorted(self.note(SERIAL), records.attributes[SERIAL].astype(np.int64))
+
+    def unaudited(self) -> Array:
+        """The rows that a reference may train on. The membership coin has no say in it."""
+        return ~self.note(AUDITED) | self.earlier
+
+    def for_reference(self) -> pa.Table:
+        places = np.flatnonzero(self.unaudited())
+        return self.raw(places[self.records(places).y != UNLABELLED])

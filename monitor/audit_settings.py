@@ -1,0 +1,29 @@
+"""All the settings that an audit follows."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..learners.federated.settings import FederationSettings
+from ..learners.private.settings import DpSettings
+from ..streams.holdout import Holdout
+from .alerts import AlertSettings
+from .attack_choice import Lineup
+from .drift.settings import DriftSettings
+from .settings import MonitorSettings, RetentionSettings
+from .stability.settings import ProbeSettings
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What to measure, and by which rules."""
+
+    monitor: MonitorSettings
+    alerts: AlertSettings
+    drift: DriftSettings
+    lineup: Lineup
+    holdout: Holdout
+    folder: Path
+    probes: ProbeSettings = field(default_factory=ProbeSettings)
+    dp: DpSettings = field(default_factory=DpSettings.model_construct)
+    federation: FederationSettings = field(default_factory=FederationSettings.model_construct)
+    retention: RetentionSettings = field(default_factory=RetentionSettings.model_construct)

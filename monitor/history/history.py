@@ -1,0 +1,186 @@
+"""The monitor's database: every audit's findings, and what it needs to go on after a restart."""
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...streams.clock import now
+from ...streams.dataset import Schema
+from ...streams.errors import InputError
+from ..pool.pool import Pool
+from ..readings import Findings
+from . import pool_table, rows
+from .deleted_summary import Audits, add_to_past, load_past
+from .file import faults_of, open_history
+from .kept_snapshots import Landmarks
+from .rows import Corrupt, pack, read_document, unpack, write_document
+
+CANDIDATES = 32
+"""How many of the newest audits can still become the baseline, which needs every unit's score."""
+_STEP = 200
+"""Audits deleted in one transaction, so that a long history does not lock `baseline` out."""
+
+
+class Deleted(InputError):
+    """Retention has passed over this snapshot, so nobody can tell whether or how it was audited."""
+
+
+class History:
+    """Serves one thread. One monitor writes; any number of processes may read meanwhile."""
+
+    def __init__(self, run: Path) -> None:
+        path = run / "history.sqlite"
+        self._db, self._faults = open_history(path), partial(faults_of, path)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def audits(self, after: int = 0) -> Audits:
+        """Those of the snapshots after number `after`."""
+        query = "SELECT snapshot, findings FROM audits WHERE snapshot > ? ORDER BY snapshot"
+        with self._transaction("DEFERRED"):
+            past, count = load_past(self._db), read_document(self._db, "contents")["audits"]
+            # An open query keeps seeing the file as it is now, whatever is deleted meanwhile.
+            found = self._db.execute(query, (after,))
+        return Audits(self._unpacked(found, None if after else count), past)
+
+    def audit(self, snapshot: int | None = None) -> Findings | None:
+        """The audit of one snapshot; by default, the newest. Raises `Deleted`."""
+        with self._transaction("DEFERRED"):
+            newest = read_document(self._db, "contents")["newest"]
+            number = newest if snapshot is None else snapshot
+            if newest is None or not 0 < number <= newest:
+                return None
+            query = "SELECT findings FROM audits WHERE snapshot = ?"
+            if found := self._db.execute(query, (number,)).fetchone():
+                return rows.unpack_audit(number, found[0])
+            if number == newest:
+                raise Corrupt("its newest audit is missing")
+            through = read_document(self._db, "past")["through"]
+        if number <= through:
+            raise Deleted(
+                f"the audits up to snapshot {through} were deleted, as retention.audits asks, so "
+                f"nothing shows how snapshot {number} fared. Choose a later one."
+            )
+        return None
+
+    def resume(self, size: int, schema: Schema) -> tuple[dict[str, Any], Pool]:
+        """The state and the pool of the last commit."""
+        with self._transaction("DEFERRED"):
+            rows.check_table(self._db, "baselines")
+            self.baseline_log()  # a request under another number would be obeyed twice, or never
+            return read_document(self._db, "state"), pool_table.load_pool(self._db, size, schema)
+
+    def commit(
+        self, findings: Findings, state: dict[str, Any], pool: Pool, candidate: Any | None
+    ) -> None:
+        """Store an audit with the state that it leaves, all or nothing."""
+        db, snapshot = self._db, int(findings.snapshot)
+        with self._transaction("IMMEDIATE"):
+            db.execute("INSERT INTO audits VALUES (?, ?)", (snapshot, rows.pack_audit(findings)))
+            contents = read_document(db, "contents")
+            landmarks = Landmarks(contents["landmarks"])
+            landmarks.add(findings)
+            count = contents["audits"] + 1
+            contents = {"newest": snapshot, "audits": count, "landmarks": landmarks.state()}
+            write_document(db, "contents", contents)
+            write_document(db, "state", state)
+            pool_table.save_pool(db, pool)
+            if candidate is not None:
+                db.execute("INSERT INTO candidates VALUES (?, ?)", (snapshot, pack(candidate)))
+            db.execute("DELETE FROM candidates WHERE snapshot <= ?", (self._before(CANDIDATES),))
+
+    def landmarks(self) -> Landmarks:
+        with self._faults():
+            return Landmarks(read_document(self._db, "contents")["landmarks"])
+
+    def forget(self, newest: int, kept: Collection[int], limit: int) -> int:
+        """Delete audits up to snapshot `limit`, but for the `newest` few and those `kept`.
+
+        Returns the snapshot up to which any may now be missing.
+        """
+        db, following = self._db, "SELECT * FROM audits WHERE snapshot > ? AND snapshot <= ?"
+        doomed = "snapshot <= ? AND snapshot NOT IN (SELECT value FROM json_each(?))"
+        while True:
+            with self._transaction("IMMEDIATE"):
+                span = read_document(db, "past")["through"], min(limit, self._before(newest))
+                step = db.execute(f"{following} ORDER BY snapshot LIMIT {_STEP}", span).fetchall()
+                add_to_past(db, (rows.unpack_audit(*row) for row in step))
+                through, contents = step[-1][0] if step else span[0], read_document(db, "contents")
+                asked = through, json.dumps(list(kept))
+                gone = db.execute(f"DELETE FROM audits WHERE {doomed}", asked).rowcount
+                write_document(db, "contents", contents | {"audits": contents["audits"] - gone})
+            if gone > CANDIDATES:  # the room of a few is used again at once
+                with self._faults():
+                    db.executescript("PRAGMA incremental_vacuum")
+            if len(step) < _STEP:
+                return through
+
+    def mark_ended(self) -> None:
+        """Record that the last snapshot of a finite stream is audited."""
+        if not self.ended():
+            with self._faults():
+                write_document(self._db, "ended", now())
+
+    def ended(self) -> bool:
+        with self._faults():
+            return read_document(self._db, "ended") is not None
+
+    def request_baseline(self, snapshot: int, reason: str) -> None:
+        """Log that the user accepts this audit as the baseline, from the next audit on."""
+        with self._transaction("IMMEDIATE"):
+            number = len(self.baseline_log()) + 1
+            added = self._db.execute(
+                "INSERT INTO baselines SELECT ?, ?, candidate FROM candidates WHERE snapshot = ?",
+                (number, pack([now(), snapshot, reason]), snapshot),
+            )
+        if not added.rowcount:
+            raise InputError(
+                f"snapshot {snapshot} cannot become the baseline: it must be one of the last "
+                f"{CANDIDATES} audited, and have had 100 members and 100 holdouts in a cohort."
+            )
+
+    def baseline_requests(self, after: int) -> list[tuple[int, str, Any]]:
+        """The number, reason and candidate of each request that came after number `after`."""
+        query = "SELECT number, request, candidate FROM baselines WHERE number > ? ORDER BY 1"
+        with self._faults():
+            return [(n, unpack(r)[2], unpack(c)) for n, r, c in self._db.execute(query, (after,))]
+
+    def possible_baselines(self) -> set[int]:
+        """The snapshots that the user has accepted as the baseline, or still may."""
+        with self._faults():
+            possible = {number for (number,) in self._db.execute("SELECT snapshot FROM candidates")}
+        return possible | {snapshot for _, snapshot, _ in self.baseline_log()}
+
+    def baseline_log(self) -> list[tuple[str, int, str]]:
+        """The time, snapshot and reason of every request."""
+        with self._faults():
+            found = dict(self._db.execute("SELECT number, request FROM baselines ORDER BY 1"))
+            if list(found) != list(range(1, len(found) + 1)):
+                raise Corrupt("its baselines are not numbered in turn")
+            return [tuple(unpack(request)) for request in found.values()]
+
+    def _before(self, newest: int) -> int:
+        """The last audited snapshot before the `newest` few, or 0."""
+        query = "SELECT snapshot FROM audits ORDER BY snapshot DESC LIMIT 1 OFFSET ?"
+        found = self._db.execute(query, (newest,)).fetchone()
+        return found[0] if found else 0
+
+    def _unpacked(self, found: sqlite3.Cursor, expected: int | None) -> Iterator[Findings]:
+        with self._faults():
+            count = 0
+            for row in found:
+                count += 1
+                yield rows.unpack_audit(*row)
+            if expected not in (None, count):
+                raise Corrupt(f"it holds {count:,} of its {expected:,} audits")
+
+    @contextmanager
+    def _transaction(self, kind: str) -> Iterator[None]:
+        with self._faults(), self._db:
+            self._db.execute(f"BEGIN {kind}")
+            yield

@@ -1,0 +1,1 @@
+"""What an audit adds for a private or a federated learner."""

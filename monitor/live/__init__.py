@@ -1,0 +1,1 @@
+"""The monitor's process, which audits snapshots as they are announced."""

@@ -1,0 +1,109 @@
+"""The monitor's process: wait for a snapshot, audit it, export the findings, delete what is old."""
+
+import logging
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+
+from ...learners.interfaces import LoadableModel
+from ...learners.settings import ReferenceSettings
+from ...learners.snapshots.model_sets import LEARNER
+from ...learners.snapshots.recovery import check_not_behind
+from ...streams.dataset import Schema
+from ...streams.progress import Progress, silent
+from ...streams.run.run import Run
+from ...streams.transport.evaluation import read_header
+from ..alerts.sentences import undated
+from ..audit_settings import Brief
+from ..history.history import History
+from ..readings import Findings
+from ..serving.gauges import Gauges
+from ..snapshot_models import SnapshotModels
+from .announcements import Announcements
+from .audit import SnapshotAudits
+from .damaged_snapshots import Postponed
+from .retention import Retention
+
+_log = logging.getLogger(__name__)
+
+
+def watch(
+    run: Run,
+    brief: Brief,
+    references: ReferenceSettings,
+    build: Callable[[Schema], LoadableModel],
+    gauges: Gauges,
+    patience: float | None,
+    progress: Progress = silent,
+    *,
+    outside: bool = False,
+    waits: bool = True,
+) -> None:
+    """Audit to the end of the stream. Without `patience`, wait for references however long.
+
+    `outside` says that another trainer publishes the snapshots. Unless it `waits`, the monitor
+    returns once it has audited those that there are.
+    """
+    with closing(History(run.folder.path)) as history, run.connect() as stream:
+        last = history.audit()
+        audited, paired = int(last.snapshot) if last else 0, references.count > 0
+        feed = Announcements(stream, brief.monitor.every, audited, paired=paired, patience=patience)
+        gauges.health = partial(_health, feed, paired)
+        header = read_header(stream)
+        feed.refresh()
+        check_not_behind(LEARNER.store(run.folder.path), feed.learner.number)
+        models = SnapshotModels(run.folder.path, references, partial(build, header.schema))
+        sources = run, stream, header, feed, models
+        audits = SnapshotAudits(*sources, brief, history, patience, outside=outside, waits=waits)
+        retention = Retention(brief, history, stream)
+        sweep = partial(_sweep, retention, audits, feed, paired)
+        if last:
+            sweep(last)
+        with suppress(Postponed):
+            for number in feed.due(audits.backlog.choose, waits=waits):
+                if (made := audits.audit(number)) is None:
+                    continue
+                findings, done = made
+                gauges.show(findings)
+                _log_news(findings, last)
+                sweep(last := findings)
+                progress(done, header.size, _headline(findings))
+            if feed.learner.finished:
+                history.mark_ended()
+        progress(header.size or 0, header.size, _headline(last) if last else "")
+
+
+def _sweep(
+    retention: Retention, audits: SnapshotAudits, feed: Announcements, paired: bool, last: Findings
+) -> None:
+    feed.refresh()
+    references = feed.references if paired else None
+    retention.sweep(last, feed.learner.number, references, audits.inspector.rank_baselines)
+
+
+def _health(feed: Announcements, has_references: bool) -> dict[str, float]:
+    health = {
+        "monitor_lag_snapshots": feed.lag,
+        "stream_ended": feed.learner.finished and not feed.lag,
+    }
+    if has_references:
+        health["reference_lag_snapshots"] = max(0, feed.learner.number - feed.references.number)
+    return {name: float(value) for name, value in health.items()}
+
+
+def _log_news(findings: Findings, before: Findings | None) -> None:
+    old = {(alert.kind, alert.cohort, alert.since) for alert in before.alerts} if before else ()
+    for alert in findings.alerts:
+        if (alert.kind, alert.cohort, alert.since) not in old:
+            _log.warning(
+                "Alert %s at snapshot %s: %s", alert.kind, findings.snapshot, undated(alert)
+            )
+    for warning in findings.warnings:
+        if not before or warning not in before.warnings:
+            _log.warning("Snapshot %s: %s", findings.snapshot, warning)
+
+
+def _headline(findings: Findings) -> str:
+    verdict = findings.verdict
+    newest = verdict and findings.one("mia_auc", attack=verdict.attack, cohort="recent")
+    return f"snapshot {findings.snapshot}" + (f", AUC {newest.value:.2f}" if newest else "")

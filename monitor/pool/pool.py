@@ -1,0 +1,150 @@
+"""The audit pool: a bounded sample of each active cohort's members and holdouts.
+
+Units are chosen by their priority alone, which is independent of the membership coin. The lowest
+priorities stay, so the pool is a uniform sample however the records were spread over windows.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from ...streams.batch import UNLABELLED, Array, Batch
+from ...streams.holdout import Roles
+from .fingerprints import Fingerprints
+
+ACTIVE_COHORTS = 8
+LEAST_UNITS = 200
+"""Audited units at which a default cohort is complete: about what a baseline needs."""
+RECORDS_A_UNIT = 8
+MOST_RESERVED = 1000
+"""Units that a class may keep in a cohort for its own slice."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled:
+    """Audited records and what is known of them, one a row, in the order of their arrival."""
+
+    records: Batch
+    serial: Array
+    """The record's place in the stream."""
+    window: Array
+    cohort: Array
+    unit: Array
+    member: Array
+    priority: Array
+    content: Array
+    copied: Array
+    """Whether the same features were seen under another unit."""
+    prior: Array
+    """The margin under the last snapshot before the record arrived, or NaN."""
+
+    def __len__(self) -> int:
+        return len(self.serial)
+
+    def __getitem__(self, rows: Array) -> "Pooled":
+        return Pooled(*(getattr(self, f.name)[rows] for f in fields(self)))
+
+    def followed_by(self, other: "Pooled") -> "Pooled":
+        columns = ([getattr(p, f.name) for p in (self, other)] for f in fields(self)[1:])
+        return Pooled(Batch.concat([self.records, other.records]), *map(np.concatenate, columns))
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    size: int
+    classes: int
+    rows: Pooled | None = None
+    cohorts: tuple[str, ...] = ()
+    """The active ones; the one that received records last comes last."""
+    window: int = 0
+    """The last one admitted."""
+    seen: int = 0
+    """Records of every role so far."""
+    fingerprints: Fingerprints = field(default_factory=Fingerprints)
+    arrived: frozenset[str] = frozenset()
+    """Cohorts that have received records since the last audit, whether still active or not."""
+
+    def admit(
+        self,
+        records: Batch,
+        roles: Roles,
+        pinned: Collection[str] = (),
+        prior: Callable[[Batch], Array] | None = None,
+    ) -> "Pool":
+        """The pool after the next window. `prior` is asked only about the records that stay."""
+        window = self.window + 1
+        cohort = records.cohort
+        if cohort is None:
+            cohort = np.full(len(records), self._default_cohort(), dtype=object)
+        arriving = list(dict.fromkeys(cohort[::-1]))[::-1]
+        order = [name for name in self.cohorts if name not in arriving] + arriving
+        active = tuple(n for n in order if n in order[-ACTIVE_COHORTS:] or n in pinned)
+
+        labelled = records.y != UNLABELLED  # the others never train, so they are on neither side
+        content, audited = records.content(), np.flatnonzero(roles.audited & labelled)
+        rows = Pooled(
+            records[audited],
+            self.seen + audited,
+            np.full(len(audited), window),
+            *(c[audited] for c in (cohort, roles.unit, roles.member, roles.priority, content)),
+            copied=np.zeros(len(audited), bool),
+            prior=np.full(len(audited), np.nan),
+        )
+        rows = self.rows.followed_by(rows) if self.rows else rows
+        prints = self.fingerprints.with_window(window, content[labelled], roles.priority[labelled])
+        rows = replace(rows, copied=rows.copied | prints.copied(rows.content, rows.priority))
+        seen, arrived = self.seen + len(records), self.arrived.union(arriving)
+        pool = Pool(self.size, self.classes, rows, active, window, seen, prints, arrived)
+
+        rows = rows[np.unique(np.concatenate([*pool.core.values(), pool.recent, pool.reserve]))]
+        if prior is not None and (new := rows.window == window).any():
+            rows.prior[new] = prior(rows.records[new])
+        return replace(pool, rows=rows)
+
+    def _default_cohort(self) -> str:
+        """A new one for each window, unless the last is still too small to show anything."""
+        if self.cohorts and self.rows is not None:
+            units = np.unique(self.rows.priority[self.rows.cohort == self.cohorts[-1]])
+            if len(units) < min(LEAST_UNITS, self.size):
+                return self.cohorts[-1]
+        return f"window-{self.window + 1}"
+
+    @cached_property
+    def core(self) -> dict[str, Array]:
+        """The rows that stand for each active cohort."""
+        return {name: self._lowest(rows, self.size) for name, rows in self._by_cohort.items()}
+
+    @cached_property
+    def recent(self) -> Array:
+        """The rows that stand for the last window."""
+        assert self.rows is not None
+        return self._lowest(np.flatnonzero(self.rows.window == self.window), self.size)
+
+    @cached_property
+    def reserve(self) -> Array:
+        """Rows kept so that a rare class has a slice. They would skew a cohort's own readings."""
+        assert self.rows is not None
+        share, labels = min(MOST_RESERVED, self.size // self.classes), self.rows.records.y
+        kept = [
+            self._lowest(rows[labels[rows] == label], share)
+            for rows in self._by_cohort.values()
+            for label in np.unique(labels[rows])
+        ]
+        return np.concatenate([np.empty(0, int), *kept])
+
+    @cached_property
+    def _by_cohort(self) -> dict[str, Array]:
+        assert self.rows is not None
+        return {name: np.flatnonzero(self.rows.cohort == name) for name in self.cohorts}
+
+    def _lowest(self, rows: Array, units: int) -> Array:
+        """Of `rows`, a few records of each of the first `units` units by priority."""
+        assert self.rows is not None
+        priority = self.rows.priority[rows]
+        # Within a unit the content's hash decides, which favours neither early nor late records.
+        order = np.lexsort((self.rows.content[rows].astype("S32"), priority))
+        _, first, rank = np.unique(priority[order], return_index=True, return_inverse=True)
+        within = np.arange(len(rows)) - first[rank]
+        return np.sort(rows[order[(rank < units) & (within < RECORDS_A_UNIT)]])

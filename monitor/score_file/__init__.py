@@ -1,0 +1,1 @@
+"""Files of scores: reading, writing and auditing them."""

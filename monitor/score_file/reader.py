@@ -1,0 +1,210 @@
+"""A file of scores, as the records of each snapshot in turn."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from ...streams.batch import Array
+from ...streams.errors import InputError
+from ...streams.tables.names import fold
+from ...streams.tables.ordering import natural_order
+from ...streams.tables.piece import Piece
+from ...streams.tables.reader import read_table
+from ...streams.tables.source import Source, quoted
+from .cells import read_classes, read_logits, read_losses, read_members, read_names
+from .columns import ColumnNames, Layout, Outputs, find_layout
+
+MAX_VALUES = 100_000_000
+"""Cells in use. A whole file's are in memory at once, since ranks need every score."""
+MAX_NAMES = {"snapshot": 10_000, "cohort": 2_000}
+ONLY_SNAPSHOT = "1"
+"""The name of the snapshot of a file that names none."""
+
+
+@dataclass(frozen=True)
+class Records:
+    """One snapshot's rows. A field is None if the file lacks it."""
+
+    snapshot: str
+    member: Array
+    cohorts: dict[str, Array]
+    id: Array | None = None
+    loss: Array | None = None
+    score: Array | None = None
+    ref_loss: Array | None = None
+    logits: Array | None = None
+    label: Array | None = None
+    """Places in `ScoreFile.classes`."""
+
+
+@dataclass(frozen=True)
+class ScoreFile:
+    snapshots: list[Records]
+    classes: list[str]
+    notes: list[str]
+    from_probabilities: bool
+    """Whether the logits are logarithms of the probabilities in the file."""
+
+
+def read_score_file(
+    path: str | Path,
+    names: ColumnNames | None = None,
+    *,
+    encoding: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+) -> ScoreFile:
+    """Read and check the whole file, so that a fault in its last row comes before any result."""
+    names = names or ColumnNames()
+    pieces = read_table(path, expect=names.expected(), encoding=encoding, decimal=decimal)
+    first = next(pieces)
+    table = _Table(first.source, find_layout(first, names))
+    table.add(first)
+    for piece in pieces:
+        # In JSON Lines a key may first appear far down, and the rows above then lack it.
+        if find_layout(piece, names) != table.layout:
+            raise piece.fault(
+                0, None, "records from about here on have other keys or classes. Give all the same."
+            )
+        table.add(piece)
+    return table.finish()
+
+
+class _Table:
+    """Gathers pieces, with snapshots, cohorts and labels as numbers in order of appearance."""
+
+    def __init__(self, source: Source, layout: Layout) -> None:
+        self.source, self.layout = source, layout
+        self.parts: dict[str, list[Array]] = defaultdict(list)
+        self.numbers: dict[str, dict[str, int]] = defaultdict(dict)
+        self.size = 0
+
+    def add(self, piece: Piece) -> None:
+        roles, outputs = self.layout.roles, self.layout.outputs
+        self.size += len(piece) * (len(roles) + len(outputs.classes if outputs else ()))
+        if self.size > MAX_VALUES:
+            raise self.source.fault(
+                f"the file has more than the limit of {MAX_VALUES:,} values. Audit a random "
+                "sample of its records, or give losses in place of class outputs."
+            )
+        self.parts["row"].append(piece.rows)
+        for role, column in roles.items():
+            self.parts[role].append(self._read(piece, role, column))
+        if outputs:
+            self.parts["logits"].append(read_logits(piece, outputs))
+
+    def finish(self) -> ScoreFile:
+        columns = {role: np.concatenate(self.parts.pop(role)) for role in list(self.parts)}
+        notes = [*self.source.notes, *self.layout.notes]
+        for role, numbers in self.numbers.items():
+            notes += _near_twins(role, numbers)
+        if self.layout.outputs:
+            notes += _unused_outputs(self.layout.outputs, columns["label"])
+        moments = columns.pop("snapshot", None)
+        if moments is None:
+            snapshots = [self._records(None, columns)]
+        else:
+            rows = _group(moments, list(self.numbers["snapshot"]))
+            try:
+                order = natural_order(list(rows))
+            except InputError as error:
+                raise self.source.fault(str(error), column=self.layout.roles["snapshot"]) from None
+            snapshots = [
+                self._records(name, {role: all_[rows[name]] for role, all_ in columns.items()})
+                for name in order
+            ]
+        outputs = self.layout.outputs
+        classes = outputs.classes if outputs else self.numbers["label"]
+        return ScoreFile(snapshots, list(classes), notes, bool(outputs and outputs.kind == "prob"))
+
+    def _read(self, piece: Piece, role: str, column: str) -> Array:
+        if role == "member":
+            return read_members(piece, column)
+        if role == "score":
+            return piece.numbers(column)
+        if role in ("loss", "ref_loss"):
+            return read_losses(piece, column, cross_entropy="ref_loss" in self.layout.roles)
+        if role == "label" and self.layout.outputs:
+            return read_classes(piece, column, self.layout.outputs.classes)
+        names = read_names(piece, column)
+        if role == "id":
+            return names
+        numbers = self.numbers[role]
+        codes = np.array([numbers.setdefault(name, len(numbers)) for name in names.tolist()])
+        if len(numbers) > (limit := MAX_NAMES.get(role, MAX_VALUES)):
+            cause = f"there are more than the limit of {limit:,} {role}s. Use coarser ones."
+            raise piece.fault(int((codes == limit).argmax()), column, cause)
+        return codes
+
+    def _records(self, snapshot: str | None, columns: dict[str, Array]) -> Records:
+        rows, member = columns.pop("row"), columns["member"]
+        within = "" if snapshot is None else f" in snapshot {quoted(snapshot)}"
+        if member.all() or not member.any():
+            present, absent = ("member", "non-member")[:: 1 if member[0] else -1]
+            raise self.source.fault(
+                f"there are no {absent}s{within}: from this row on, every record is a {present}. "
+                "An audit compares records that were trained on with records that were not.",
+                int(rows[0]),
+                self.layout.roles["member"],
+            )
+        if (ids := columns.get("id")) is not None and (both := _on_both_sides(ids, member)):
+            raise self.source.fault(
+                f"{quoted(ids[both[0]])} is both a member and a non-member{within}; see also row "
+                f"{rows[both[0]]}. Correct one, or give each record an id of its own.",
+                int(rows[both[1]]),
+                self.layout.roles["id"],
+            )
+        cohorts = {}
+        if "cohort" in columns:
+            cohorts = _group(columns.pop("cohort"), list(self.numbers["cohort"]))
+        return Records(snapshot or ONLY_SNAPSHOT, cohorts=_oldest_first(cohorts), **columns)
+
+
+def _group(codes: Array, names: list[str]) -> dict[str, Array]:
+    order = np.argsort(codes, kind="stable")
+    present, starts = np.unique(codes[order], return_index=True)
+    return dict(zip((names[code] for code in present), np.split(order, starts[1:]), strict=True))
+
+
+def _oldest_first(cohorts: dict[str, Array]) -> dict[str, Array]:
+    try:
+        return {name: cohorts[name] for name in natural_order(list(cohorts))}
+    except InputError:
+        # Unlike that of snapshots, the order of cohorts changes no reading.
+        return cohorts
+
+
+def _on_both_sides(ids: Array, member: Array) -> tuple[int, int] | None:
+    """The places of the first two records that share an id and disagree."""
+    shared = set(ids[member]).intersection(ids[~member])
+    first: dict[str, int] = {}
+    for at, name in enumerate(ids if shared else ()):
+        if name in shared and member[first.setdefault(name, at)] != member[at]:
+            return first[name], at
+    return None
+
+
+def _unused_outputs(outputs: Outputs, labels: Array) -> list[str]:
+    """Logits have no sum to check, so a column such as `logit_max` would pass for a class."""
+    unused = np.flatnonzero(np.bincount(labels, minlength=len(outputs.classes)) == 0)
+    if outputs.kind != "logit" or len(outputs.columns) == 1 or not len(unused):
+        return []
+    more = f" (and {len(unused) - 1:,} more)" if len(unused) > 1 else ""
+    return [
+        f"Column {quoted(outputs.columns[unused[0]])}{more} counts as a class's logit, but no "
+        "record has that label. If it is something else, rename it: it distorts every score."
+    ]
+
+
+def _near_twins(role: str, names: Iterable[str]) -> list[str]:
+    first: dict[str, str] = {}
+    for name in names:
+        if (twin := first.setdefault(fold(name), name)) != name:
+            return [
+                f"The {role}s {quoted(twin)} and {quoted(name)} differ only in case or spacing, "
+                "and are audited apart. If they are one, spell them alike."
+            ]
+    return []

@@ -1,0 +1,1 @@
+"""The gauges and the live report over HTTP."""

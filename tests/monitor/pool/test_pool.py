@@ -1,0 +1,128 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from privdrift.monitor.pool.pool import RECORDS_A_UNIT, Pool
+from privdrift.monitor.pool.slices import sample_of
+from privdrift.monitor.pool.test_sample import draw_test_records
+from privdrift.monitor.settings import MonitorSettings
+from privdrift.streams import Batch
+from privdrift.streams.holdout import Holdout, HoldoutSettings
+
+HOLDOUT = Holdout(b"key", HoldoutSettings(share=0.25))
+
+
+def records(start, stop, cohort="A", y=None, **columns):
+    ids = np.arange(start, stop)
+    named = None if cohort is None else np.full(len(ids), cohort)
+    return Batch(ids[:, None], ids % 2 if y is None else y, id=ids, cohort=named, **columns)
+
+
+def filled(*windows, size=100, classes=2, pinned=()):
+    pool = Pool(size, classes)
+    for window in windows:
+        pool = pool.admit(window, HOLDOUT.roles(window), pinned)
+    return pool
+
+
+def ids(pool, rows):
+    return set(pool.rows.records.id[rows])
+
+
+def lowest(batch, count):
+    roles = HOLDOUT.roles(batch)
+    return set(batch.id[roles.audited][np.argsort(roles.priority[roles.audited])[:count]])
+
+
+def test_a_cohort_keeps_its_lowest_priorities_however_it_was_cut_into_windows():
+    pool = filled(*(records(start, start + 500) for start in range(0, 5000, 500)))
+    assert ids(pool, pool.core["A"]) == lowest(records(0, 5000), 100)
+    assert ids(pool, pool.recent) == lowest(records(4500, 5000), 100)
+    assert len(pool.rows) <= 300
+
+
+def test_the_choice_of_units_ignores_the_coin():
+    window = records(0, 2000)
+    roles = HOLDOUT.roles(window)
+    flipped = replace(roles, member=roles.holdout)
+    one, other = (Pool(100, 2).admit(window, each).rows for each in (roles, flipped))
+    assert one.serial.tolist() == other.serial.tolist()
+    assert (one.member != other.member).all()
+
+
+def test_active_cohorts_are_the_newest_eight_and_the_pinned():
+    windows = [records(300 * n, 300 * n + 300, None) for n in range(12)]
+    pool = filled(*windows, pinned=("window-2",))
+    assert pool.cohorts == tuple(f"window-{n}" for n in (2, *range(5, 13)))
+    assert set(pool.rows.cohort) == set(pool.cohorts)
+
+
+def test_small_windows_share_a_default_cohort_until_it_can_show_something():
+    windows = [records(start, start + 10, None) for start in range(0, 1000, 10)]
+    pool = filled(*windows, size=4000)
+    audited = np.cumsum([HOLDOUT.roles(window).audited.sum() for window in windows])
+    full = int(np.argmax(audited >= 200))
+    assert pool.cohorts[:2] == ("window-1", f"window-{full + 2}")
+    assert len(pool.core["window-1"]) == audited[full]
+
+
+def test_a_rare_class_has_a_slice_but_no_extra_weight_in_its_cohort():
+    y = (np.arange(40_000) % 200 == 0).astype(int)
+    window = records(0, 40_000, y=y)
+    pool = filled(window, size=400)
+    sample, _ = sample_of(pool, ("common", "rare"), MonitorSettings())
+    rare = next(part for part in sample.slices if part.labels == {"class": "rare"})
+    assert len(rare.rows) == (HOLDOUT.roles(window).audited & (y == 1)).sum() > 80
+    assert ids(pool, sample.cohorts["A"]) == lowest(window, 400)
+
+
+def test_a_unit_keeps_a_bounded_sample_of_its_records():
+    pool = filled(records(0, 3000, group=np.arange(3000) // 50))
+    assert set(np.unique(pool.rows.unit[pool.core["A"]], return_counts=True)[1]) == {RECORDS_A_UNIT}
+    assert np.unique(pool.rows.unit, return_counts=True)[1].max() <= 2 * RECORDS_A_UNIT  # by class
+
+
+def test_copies_under_other_ids_are_counted_across_windows_and_repeats_are_not():
+    first = records(0, 100)
+    copies = replace(records(0, 40), id=np.arange(1000, 1040))
+    pool = filled(first, Batch.concat([copies, records(40, 60)]))
+    assert (pool.rows.copied == (pool.rows.records.x[:, 0] < 40)).all()
+
+
+def test_the_prior_is_asked_once_and_only_about_records_that_stay():
+    asked = []
+
+    def prior(batch):
+        asked.extend(batch.id)
+        return batch.x[:, 0].astype(float)
+
+    window = records(500, 2500)
+    pool = filled(records(0, 500)).admit(window, HOLDOUT.roles(window), prior=prior)
+    new = pool.rows.window == 2
+    assert sorted(asked) == sorted(ids(pool, new))
+    assert (pool.rows.prior[new] == pool.rows.records.x[new, 0]).all()
+    assert np.isnan(pool.rows.prior[~new]).all()
+
+
+def test_slices_are_bounded_and_say_so():
+    window = records(0, 900, domain=np.arange(900) % 2, attributes={"zip": np.arange(900) % 30})
+    settings = MonitorSettings(attributes=("zip", "age"), slices=5)
+    sample, warnings = sample_of(filled(window, size=900), ("a", "b"), settings)
+    assert [part.metric for part in sample.slices].count("mia_attribute_auc") == 5
+    assert [part.metric for part in sample.slices].count("mia_domain_auc") == 2
+    assert "no attribute 'age'" in warnings[0]
+    assert "5 commonest of 30 values of zip" in warnings[1]
+
+
+@pytest.mark.parametrize(("size", "each"), [(90, 30), (3000, 50)])
+def test_the_uniform_test_set_has_equal_parts_in_any_order(size, each):
+    parts = [records(0, 400, "A"), records(400, 450, "B"), records(450, 700, "C")]
+    parts = [replace(part, split=np.full(len(part), "test")) for part in parts]
+    validation = records(700, 800, "A", split=np.full(100, "validation"))
+    whole = draw_test_records([*parts, validation], size)
+    pieces = draw_test_records(
+        [p[s] for p in parts[::-1] for s in (slice(20), slice(20, None))], size
+    )
+    assert np.unique(whole.cohort, return_counts=True)[1].tolist() == [each] * 3
+    assert set(whole.id) == set(pieces.id)
