@@ -19,7 +19,7 @@ import torch
 from opacus import PrivacyEngine
 from torch.utils.data import DataLoader, TensorDataset
 
-from privdrift.learners.interfaces import NOWHERE
+from privdrift.learners.interfaces import NO_RUN
 from privdrift.learners.networks.network import build_network
 from privdrift.learners.private.settings import DpSettings
 from privdrift.learners.recipe import Recipe
@@ -35,7 +35,7 @@ Pass = Callable[[], object]
 def ours(recipe: Recipe, records: Batch) -> Pass:
     network = build_network(recipe, SCHEMA).to(recipe.learner.device)
     optimiser = build_optimiser(recipe.learner, network)
-    descent = build_descent(recipe, network, optimiser, b"key", NOWHERE)
+    descent = build_descent(recipe, network, optimiser, b"key", NO_RUN)
     return partial(descent.open(records, 1, 1), 1)
 
 

@@ -97,9 +97,11 @@ def play(out: Path, broker: Broker, records: int, kills: list[Kill]) -> tuple[Ru
 def outcome(run: Run) -> Outcome:
     """All that a run has made, but for what depends on the clock."""
     found: Outcome = {}
-    for team in (LEARNER, REFERENCES):
-        store = team.store(run.folder.path)
-        found[f"{team.name} snapshots"] = [(n, store.verify(n).checksums) for n in store.numbers()]
+    for model_set in (LEARNER, REFERENCES):
+        store = model_set.store(run.folder.path)
+        found[f"{model_set.name} snapshots"] = [
+            (n, store.verify(n).checksums) for n in store.numbers()
+        ]
     with closing(History(run.folder.path)) as history:
         audits = list(history.audits())
     found["readings"] = [

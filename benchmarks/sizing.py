@@ -8,33 +8,33 @@ from statistics import NormalDist
 import numpy as np
 
 from privdrift.monitor.alerts import AlertSettings
-from privdrift.monitor.alerts.judge import Auditor
+from privdrift.monitor.alerts.judge import Judge
 from privdrift.monitor.leakage.sample import Sample
 from privdrift.monitor.readings import Findings
 
 SIDES = (100, 250, 500, 1000, 2000, 5000)
 
 
-def audit(auditor: Auditor, side: int, auc: float) -> Findings:
+def audit(judge: Judge, side: int, auc: float) -> Findings:
     """Both sides are the quantiles of a normal distribution, so there is no sampling noise."""
     normal = NormalDist()
     holdouts = np.array([normal.inv_cdf((rank + 0.5) / side) for rank in range(side)])
     scores = np.concatenate([holdouts + 2**0.5 * normal.inv_cdf(auc), holdouts])
     findings, sample = Findings("1"), Sample(np.arange(2 * side) < side, None, {})
-    auditor.audit(findings, sample, {"loss": scores}, end_of_window=True)
+    judge.audit(findings, sample, {"loss": scores}, end_of_window=True)
     return findings
 
 
 def after(audits: int, side: int) -> dict:
     """The state of a run whose model has leaked nothing so far."""
-    auditor = Auditor(AlertSettings(), "loss", coins=False)
+    judge = Judge(AlertSettings(), "loss", coins=False)
     for _ in range(audits):
-        audit(auditor, side, 0.5)
-    return auditor.state()
+        audit(judge, side, 0.5)
+    return judge.state()
 
 
 def next_audit(state: dict, side: int, auc: float) -> Findings:
-    return audit(Auditor(AlertSettings(), "loss", coins=False, state=state), side, auc)
+    return audit(Judge(AlertSettings(), "loss", coins=False, state=state), side, auc)
 
 
 def least_alerting(state: dict, side: int) -> float:

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 from privdrift.attacks import audit_scores
 from privdrift.monitor.alerts import AlertSettings
-from privdrift.monitor.alerts.judge import Auditor
+from privdrift.monitor.alerts.judge import Judge
 from privdrift.monitor.leakage.sample import Sample, Slice
 from privdrift.monitor.readings import Findings
 
@@ -47,10 +47,10 @@ def audit(rows: int = 10_000) -> float:
         ),
     )
     scores = {name: RNG.normal(size=rows) + sample.member / 2 for name in ("loss", "rmia_offline")}
-    auditor = Auditor(AlertSettings(), "rmia_offline", coins=True)
+    judge = Judge(AlertSettings(), "rmia_offline", coins=True)
     losses = np.exp(-scores["loss"])
     return fastest(
-        lambda: auditor.audit(Findings("1"), sample, scores, end_of_window=True, losses=losses)
+        lambda: judge.audit(Findings("1"), sample, scores, end_of_window=True, losses=losses)
     )
 
 

@@ -1,4 +1,4 @@
-"""A team's models between two snapshots: restored from one, and trained on to the next."""
+"""A model set's models between two snapshots: restored from one, and trained on to the next."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace

@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from ..streams.erasure.owners import Wanted
+from ..streams.erasure.owners import WantedUnits
 from ..streams.storage.atomic import write_atomically
 from ..streams.storage.checksums import naming_damage
 from .snapshots.bundle import dump_bundle, load_bundle
@@ -13,7 +13,7 @@ from .training.replay_buffer import BUFFER, ReplayBuffer
 _log = logging.getLogger(__name__)
 
 
-def erase_from_snapshots(store: SnapshotStore, wanted: Wanted) -> int:
+def erase_from_snapshots(store: SnapshotStore, wanted: WantedUnits) -> int:
     """The weights stay as they are, so audits and announcements still hold."""
     store.finish_amending()
     count, searched, replaced = 0, set[str](), set[str]()
@@ -41,7 +41,7 @@ def erase_from_snapshots(store: SnapshotStore, wanted: Wanted) -> int:
     return count
 
 
-def erase_from_node(path: Path, wanted: Wanted) -> int:
+def erase_from_node(path: Path, wanted: WantedUnits) -> int:
     from .federated.flower.node import FORMAT
 
     with naming_damage(path, "Restore it from a backup, and run the command again."):
@@ -52,7 +52,7 @@ def erase_from_node(path: Path, wanted: Wanted) -> int:
     return count
 
 
-def _without(buffers: dict[str, bytes], wanted: Wanted) -> tuple[dict[str, bytes], int]:
+def _without(buffers: dict[str, bytes], wanted: WantedUnits) -> tuple[dict[str, bytes], int]:
     """The buffers that held any of the records, as they are without them; and how many went."""
     changed, count = {}, 0
     for name, content in buffers.items():

@@ -1,12 +1,12 @@
 """The learner and the model that a recipe calls for. Their library is imported only here."""
 
 from ..streams.dataset import Schema
-from .interfaces import NOWHERE, Learner, LoadableModel, Site
+from .interfaces import NO_RUN, Learner, LearnerContext, LoadableModel
 from .recipe import Recipe
 
 
 def build_learner(
-    recipe: Recipe, schema: Schema, key: bytes, signing_key: bytes, site: Site = NOWHERE
+    recipe: Recipe, schema: Schema, key: bytes, signing_key: bytes, context: LearnerContext = NO_RUN
 ) -> Learner:
     if recipe.learner.river:
         from .river.learner import RiverLearner
@@ -15,10 +15,10 @@ def build_learner(
     if recipe.federation.enabled:
         from .federated.learner import FederatedLearner
 
-        return FederatedLearner(recipe, schema, key, site)
+        return FederatedLearner(recipe, schema, key, context)
     from .training.learner import TorchLearner
 
-    return TorchLearner(recipe, schema, key, site)
+    return TorchLearner(recipe, schema, key, context)
 
 
 def build_model(recipe: Recipe, schema: Schema, device: str, signing_key: bytes) -> LoadableModel:

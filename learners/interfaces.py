@@ -1,4 +1,4 @@
-"""What the learner loop and the monitor need from any kind of model."""
+"""What the learner loop and the monitor need from any kind of learner and model."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ PICKLE = "pickle"
 
 
 @dataclass(frozen=True)
-class Site:
+class LearnerContext:
     """Where a learner works. A study's has no run."""
 
     run: Run | None = None
@@ -25,7 +25,7 @@ class Site:
     """The records that never train. A learner may look at the validation split, and at no other."""
 
 
-NOWHERE = Site()
+NO_RUN = LearnerContext()
 
 
 class Learner(Protocol):
@@ -77,3 +77,27 @@ class Diverged(RunError):
 
     The other processes can still finish what came before.
     """
+
+
+Epoch = Callable[[int], float | None]
+"""Makes the pass with this number, from 1, and gives its mean loss if it has one to tell."""
+
+
+class Descent(Protocol):
+    """How one holder of records moves a network's weights. A federation has one a client."""
+
+    def open(self, records: Batch, window: int, epochs: int) -> Epoch:
+        """Get ready for `epochs` passes over a window. After a restart, not all are asked for."""
+        ...
+
+    def close(self, records: Batch, window: int) -> None:
+        """The window's last pass is made, and its snapshot is still to be taken."""
+        ...
+
+    def facts(self) -> dict[str, Any]: ...
+
+    def parts(self) -> dict[str, bytes]:
+        """Its own state, without the network's and the optimiser's."""
+        ...
+
+    def restore(self, parts: Mapping[str, bytes]) -> None: ...

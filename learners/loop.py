@@ -17,11 +17,11 @@ from ..streams.transport.stream import SNAPSHOTS, WINDOWS, Stream
 from ..streams.transport.windows import Window, follow_plan
 from .epochs import budget_spent, files_of, restore, train_epochs
 from .factory import build_learner
-from .interfaces import Diverged, Learner, Site
+from .interfaces import Diverged, Learner, LearnerContext
 from .private.canaries import planted
 from .recipe import Recipe
 from .settings import ReferenceSettings
-from .snapshots.model_sets import LEARNER, MODEL, Selection, Team, selections, shares_of
+from .snapshots.model_sets import LEARNER, MODEL, ModelSet, Selection, selections, shares_of
 from .snapshots.recovery import check_affordable, check_not_behind, mend, weights_of
 from .snapshots.store import Manifest
 
@@ -30,14 +30,14 @@ _log = logging.getLogger(__name__)
 
 def learn(
     run: Run,
-    team: Team,
+    model_set: ModelSet,
     recipe: Recipe,
     references: ReferenceSettings,
     progress: Progress = silent,
 ) -> None:
-    """Train `team` to the end of the stream or of the DP budget, from its last sound snapshot."""
+    """Train to the end of the stream or of the DP budget, from the last sound snapshot."""
     with run.connect() as stream:
-        training = _Training(run, stream, team, recipe, references)
+        training = _Training(run, stream, model_set, recipe, references)
         training.resume()
         if not (idle := training.idle) and not training.is_over():
             training.train(progress)
@@ -47,18 +47,23 @@ def learn(
 
 
 class _Training:
-    """One life of a team's process. It begins with what the team had announced by then."""
+    """One life of a model set's process. It begins with what had been announced by then."""
 
     def __init__(
-        self, run: Run, stream: Stream, team: Team, recipe: Recipe, references: ReferenceSettings
+        self,
+        run: Run,
+        stream: Stream,
+        model_set: ModelSet,
+        recipe: Recipe,
+        references: ReferenceSettings,
     ) -> None:
-        self._run, self._stream, self._team, self._recipe = run, stream, team, recipe
-        self._store = team.store(run.folder.path)
-        self._chosen = selections(team, run.holdout, references)
+        self._run, self._stream, self._model_set, self._recipe = run, stream, model_set, recipe
+        self._store = model_set.store(run.folder.path)
+        self._chosen = selections(model_set, run.holdout, references)
         header = read_header(stream)
         self._schema, self.size = header.schema, header.size
         self._learners = {name: self._build(name) for name in self._chosen}
-        note = stream.last_note(SNAPSHOTS, team.partition) or {"number": 0}
+        note = stream.last_note(SNAPSHOTS, model_set.partition) or {"number": 0}
         self._ended: bool = note.get("end", False)
         self._announced: int = note["number"] - self._ended
         self._announced_window: int = note.get("window", 0)
@@ -68,7 +73,7 @@ class _Training:
 
     @property
     def idle(self) -> bool:
-        """Whether the team has ended, and has nothing to mend."""
+        """Whether the model set has ended, and has nothing to mend."""
         # Under DP a repeat costs privacy and gives other weights, so it would mend nothing.
         return self._ended and (self._number >= self._announced or self._recipe.dp.enabled)
 
@@ -76,13 +81,13 @@ class _Training:
         check_not_behind(self._store, self._announced)
         self._last = restore(self._store, self._learners)
         for number in range(self._announced + 1, self._number + 1):
-            _announce(self._stream, self._team, self._store.manifest(number))
+            _announce(self._stream, self._model_set, self._store.manifest(number))
 
     def is_over(self) -> bool:
         """Whether a DP budget ends training here: for references, the learner's."""
         if self._last is None:
             return False
-        if self._team == LEARNER or not self._recipe.dp.enabled:
+        if self._model_set == LEARNER or not self._recipe.dp.enabled:
             return budget_spent(self._last.facts)
         note = self._stream.last_note(SNAPSHOTS, LEARNER.partition) or {}
         return note.get("end", False) and self._number >= note["number"] - 1
@@ -95,7 +100,7 @@ class _Training:
         plant = partial(planted, self._run.folder.key, recipe.dp, self._schema)
         epochs = recipe.learner.epochs
         try:
-            with _windows(self._run, self._team, self._chosen, first, plant) as windows:
+            with _windows(self._run, self._model_set, self._chosen, first, plant) as windows:
                 for window, last in train_epochs(windows, self._learners, epochs, start):
                     self._commit(last)
                     done = window.records_done(last.epoch / last.epochs)
@@ -117,9 +122,9 @@ class _Training:
             # After a divergence too, so that the last good snapshot is due for an audit.
             end = {"number": max(self._announced, self._number) + 1, "end": True}
             fault = {"fault": self._fault} if self._fault else {}
-            self._stream.post(SNAPSHOTS, self._team.partition, end | fault)
+            self._stream.post(SNAPSHOTS, self._model_set.partition, end | fault)
         if self._fault:
-            if self._team == LEARNER:
+            if self._model_set == LEARNER:
                 _end_plan(self._stream)
             raise Diverged(self._fault)
 
@@ -130,17 +135,17 @@ class _Training:
     def _build(self, name: str) -> Learner:
         folder = self._run.folder
         key = derive_key(folder.key, "learner", name)
-        site = Site(self._run, name, partial(read_evaluation, self._stream))
-        return build_learner(self._recipe, self._schema, key, folder.signing_key, site)
+        context = LearnerContext(self._run, name, partial(read_evaluation, self._stream))
+        return build_learner(self._recipe, self._schema, key, folder.signing_key, context)
 
     def _commit(self, manifest: Manifest) -> None:
         self._last, files = manifest, files_of(self._learners)
         if manifest.number <= self._announced:
-            return mend(self._stream, self._team, self._store, manifest, files)
+            return mend(self._stream, self._model_set, self._store, manifest, files)
         # 1. Store. A crash before this repeats the epoch.
         stored = self._store.write(manifest, files)
         # 2. Announce. After a crash before this, the restart does it.
-        _announce(self._stream, self._team, stored)
+        _announce(self._stream, self._model_set, stored)
 
 
 def _end_plan(stream: Stream) -> None:
@@ -152,7 +157,7 @@ def _end_plan(stream: Stream) -> None:
 
 def _windows(
     run: Run,
-    team: Team,
+    model_set: ModelSet,
     chosen: Mapping[str, Selection],
     first: int,
     plant: Callable[[int, Batch], Batch],
@@ -162,7 +167,7 @@ def _windows(
 
     def read() -> Generator[tuple[Window, dict[str, Batch]]]:
         with run.connect(cancelled) as stream:
-            lead = team == LEARNER
+            lead = model_set == LEARNER
             plan = lead_plan(stream, run.window, first) if lead else follow_plan(stream, first)
             for window, records in plan:
                 shares = shares_of(records, run.holdout, chosen)
@@ -171,6 +176,6 @@ def _windows(
     return prefetched(read(), cancelled.set)
 
 
-def _announce(stream: Stream, team: Team, manifest: Manifest) -> None:
+def _announce(stream: Stream, model_set: ModelSet, manifest: Manifest) -> None:
     note = {"number": manifest.number, "window": manifest.window, "epoch": manifest.epoch}
-    stream.post(SNAPSHOTS, team.partition, note | {"weights": weights_of(manifest)})
+    stream.post(SNAPSHOTS, model_set.partition, note | {"weights": weights_of(manifest)})

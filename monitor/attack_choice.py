@@ -11,7 +11,7 @@ from ..streams.registry import check_name, resolve
 
 
 @dataclass(frozen=True)
-class Lineup:
+class AttackChoice:
     attacks: dict[str, Attack]
     primary: str
 
@@ -20,7 +20,7 @@ class Lineup:
         return any(attack.prior for attack in self.attacks.values())
 
 
-def line_up(names: Iterable[str], references: ReferenceSettings) -> Lineup:
+def choose_attacks(names: Iterable[str], references: ReferenceSettings) -> AttackChoice:
     primary = "rmia_offline" if references.offline else "loss"
     attacks = {name: _attack(name) for name in ("loss", primary, *names)}
     for name, attack in attacks.items():
@@ -30,7 +30,7 @@ def line_up(names: Iterable[str], references: ReferenceSettings) -> Lineup:
                     f"the attack {name} needs {needed} {kind} reference(s), but the run has "
                     f"{present}. Raise references.{kind}, or leave the attack out."
                 )
-    return Lineup(attacks, primary)
+    return AttackChoice(attacks, primary)
 
 
 def _attack(name: str) -> Attack:

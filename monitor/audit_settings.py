@@ -7,20 +7,20 @@ from ..learners.federated.settings import FederationSettings
 from ..learners.private.settings import DpSettings
 from ..streams.holdout import Holdout
 from .alerts import AlertSettings
-from .attack_choice import Lineup
+from .attack_choice import AttackChoice
 from .drift.settings import DriftSettings
 from .settings import MonitorSettings, RetentionSettings
 from .stability.settings import ProbeSettings
 
 
 @dataclass(frozen=True)
-class Brief:
+class AuditSettings:
     """What to measure, and by which rules."""
 
     monitor: MonitorSettings
     alerts: AlertSettings
     drift: DriftSettings
-    lineup: Lineup
+    attack_choice: AttackChoice
     holdout: Holdout
     folder: Path
     probes: ProbeSettings = field(default_factory=ProbeSettings)

@@ -10,15 +10,15 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from ..streams.batch import Array
-from ..streams.erasure.owners import Wanted, owners_of
+from ..streams.erasure.owners import WantedUnits, owners_of
 from ..streams.errors import RunError
 from ..streams.storage.sqlite import scrubbing
 from ..streams.tables.names import fold, tidy
 from ..streams.tables.piece import Piece
 from ..streams.tables.reader import read_table
 from ..streams.tables.writer import write_table
-from .api.record_store import Ledger, open_ledger
-from .api.stored_records import Held
+from .api.record_store import RecordStore, open_record_store
+from .api.stored_records import StoredRecords
 from .history.file import faults_of, open_history
 from .history.pool_table import pool_names
 from .history.rows import read_document, write_document
@@ -26,7 +26,7 @@ from .history.rows import read_document, write_document
 _log = logging.getLogger(__name__)
 
 
-def erase_from_history(path: Path, wanted: Wanted) -> tuple[int, int]:
+def erase_from_history(path: Path, wanted: WantedUnits) -> tuple[int, int]:
     """The number of records erased from the pool, and from the exports."""
     open_history(path).close()  # refuses a file that this release cannot read
     with scrubbing(path) as db:
@@ -49,21 +49,21 @@ def erase_from_history(path: Path, wanted: Wanted) -> tuple[int, int]:
     return int(rows.sum()), exported
 
 
-def erase_from_ledger(path: Path, wanted: Wanted) -> int:
+def erase_from_record_store(path: Path, wanted: WantedUnits) -> int:
     """After the history, whose pool must never name a row that is gone from here."""
-    with open_ledger(path.parent) as ledger:
-        begun = ledger.get("handovers")
+    with open_record_store(path.parent) as store:
+        begun = store.get("handovers")
     count = 0
     with scrubbing(path) as db:
         if begun:
-            held = Held.read(ledger := Ledger(db))
-            rows = wanted.among(owners_of(held.records(np.arange(len(held.rows)))))
+            stored = StoredRecords.read(store := RecordStore(db))
+            rows = wanted.among(owners_of(stored.records(np.arange(len(stored.rows)))))
             if count := int(rows.sum()):
-                ledger.replace(held.rows.filter(~rows))
+                store.replace(stored.rows.filter(~rows))
     return count
 
 
-def erase_from_outputs(path: Path, wanted: Wanted, units: set[str]) -> int:
+def erase_from_outputs(path: Path, wanted: WantedUnits, units: set[str]) -> int:
     """Its ids are units, which under `holdout.unit = "content"` only the pool can name."""
     with _searching(path):
         table = pyarrow.parquet.ParquetFile(path).read()

@@ -13,8 +13,8 @@ from ..learners.federated.shards import clients_of
 from ..learners.interfaces import Model
 from ..streams.batch import Array, Batch
 from ..streams.dataset import Schema
-from .alerts.judge import Auditor
-from .audit_settings import Brief
+from .alerts.judge import Judge
+from .audit_settings import AuditSettings
 from .drift.trends import Trends
 from .drift.watch import DriftWatch
 from .history.history import History
@@ -28,7 +28,7 @@ from .probes.exports import export_files
 from .probes.protocols import protocols
 from .readings import ALL, RECENT, Findings, Verdict
 from .scene import References, Scene, margins_of
-from .snapshot_models import Trail
+from .snapshot_models import SnapshotTrail
 from .stability.watch import StabilityWatch
 
 
@@ -40,23 +40,23 @@ class Inspector:
 
     def __init__(
         self,
-        brief: Brief,
+        settings: AuditSettings,
         schema: Schema,
         tests: Batch | None,
         history: History,
         evaluation: Mapping[str, Batch] | None = None,
     ) -> None:
-        self._brief, self._schema, self._tests, self._history = brief, schema, tests, history
-        self._probes = load_probes(brief.monitor.probes)
-        state, self._pool = history.resume(brief.monitor.pool, schema)
+        self._settings, self._schema, self._tests, self._history = settings, schema, tests, history
+        self._probes = load_probes(settings.monitor.probes)
+        state, self._pool = history.resume(settings.monitor.pool, schema)
         self._met: set[str] = set(state.get("met", ()))
         self._baselines: int = state.get("baselines", 0)
-        rules, promised = (brief.alerts, brief.lineup.primary), brief.dp.enabled
-        self._auditor = Auditor(*rules, coins=True, promised=promised, state=state.get("auditor"))
-        self._learner = LearnerWatch(brief, schema, state.get("learner"))
-        self._drift = DriftWatch(brief.drift, state.get("drift"))
+        rules, promised = (settings.alerts, settings.attack_choice.primary), settings.dp.enabled
+        self._judge = Judge(*rules, coins=True, promised=promised, state=state.get("auditor"))
+        self._learner = LearnerWatch(settings, schema, state.get("learner"))
+        self._drift = DriftWatch(settings.drift, state.get("drift"))
         self._trends = Trends(state.get("trends"))
-        self._stability = StabilityWatch(brief, schema, evaluation or {}, state.get("stability"))
+        self._stability = StabilityWatch(settings, schema, evaluation or {}, state.get("stability"))
         self._accept_baselines()
 
     @property
@@ -70,12 +70,12 @@ class Inspector:
 
     @property
     def baseline_snapshot(self) -> str | None:
-        return self._auditor.baseline_snapshot
+        return self._judge.baseline_snapshot
 
     @property
     def baseline_cohorts(self) -> tuple[str, ...]:
         """The one that received records last comes last."""
-        return self._auditor.baseline_cohorts
+        return self._judge.baseline_cohorts
 
     @property
     def pinned(self) -> tuple[str, ...]:
@@ -91,7 +91,7 @@ class Inspector:
 
         `merged` names, for any of its cohorts, those that have joined it since the baseline.
         """
-        self._pool, self._schema, self._auditor.merged = pool, schema, merged
+        self._pool, self._schema, self._judge.merged = pool, schema, merged
 
     def name_classes(self, names: tuple[str, ...]) -> None:
         """Rename the first classes. A topic's model has outputs for labels still to come."""
@@ -101,16 +101,16 @@ class Inspector:
     def admit(self, records: Batch, prior: Model | None) -> None:
         """Take in the next window. `prior` is the model as it was before it trained on it."""
         self._accept_baselines()
-        calibrate = self._brief.lineup.needs_prior
+        calibrate = self._settings.attack_choice.needs_prior
         self._pool = self._pool.admit(
             records,
-            self._brief.holdout.roles(records),
+            self._settings.holdout.roles(records),
             self.pinned,
             partial(margins_of, prior) if prior is not None and calibrate else None,
         )
         if self._tests is not None and self._tests.cohort is not None:
             self._met |= set(self._pool.cohorts) & set(self._tests.cohort)
-        watched = records[:: math.ceil(len(records) / self._brief.drift.sample)]
+        watched = records[:: math.ceil(len(records) / self._settings.drift.sample)]
         predicted = None if prior is None else prior.scores(watched.x).argmax(axis=1)
         self.watch(watched, predicted)
 
@@ -126,12 +126,12 @@ class Inspector:
         *,
         end_of_window: bool,
         last: bool = False,
-        trail: Trail | None = None,
+        trail: SnapshotTrail | None = None,
         amend_drift: Callable[[Findings], None] | None = None,
     ) -> None:
         """Fill in and store `findings`, for a model that has trained on every window admitted."""
         self._accept_baselines()
-        brief, pool, rows = self._brief, self._pool, self._pool.rows
+        settings, pool, rows = self._settings, self._pool, self._pool.rows
         assert rows is not None, "audit before any window"
         everyone = np.concatenate(list(pool.core.values()))
         cohorts = pool.core | {RECENT: pool.recent, ALL: everyone}
@@ -143,12 +143,14 @@ class Inspector:
         attempt("drift", findings, lambda: drifting.extend(self._drift.report(findings)))
         if amend_drift is not None:
             amend_drift(findings)
-        evidence = try_evidence(scene, rows, references, brief, findings)
+        evidence = try_evidence(scene, rows, references, settings, findings)
         scores = (
-            {} if evidence is None else run_attacks(brief.lineup, evidence, rows.member, findings)
+            {}
+            if evidence is None
+            else run_attacks(settings.attack_choice, evidence, rows.member, findings)
         )
         losses = None if evidence is None else loss_of(scene.margins)
-        judged = self._judge(findings, scores, losses, end_of_window, drifting)
+        judged = self._decide(findings, scores, losses, end_of_window, drifting)
         if trail is not None:
             self._learner.audit(findings, trail, pool, scores, last=last)
 
@@ -159,17 +161,21 @@ class Inspector:
             attempt(name, findings, partial(probe, scene, findings))
         trained = end_of_window or pool.window > 1
         self._stability.audit(scene, rows.unit, findings, trained=trained, last=last)
-        attempt("trends", findings, partial(self._trends.report, findings, brief.lineup.primary))
-        export_files(brief, findings, rows, everyone, self._schema, evidence, scores)
+        attempt(
+            "trends",
+            findings,
+            partial(self._trends.report, findings, settings.attack_choice.primary),
+        )
+        export_files(settings, findings, rows, everyone, self._schema, evidence, scores)
 
-        candidate = self._auditor.candidate() if judged else None
+        candidate = self._judge.candidate() if judged else None
         if candidate is not None:
             candidate["ranks"] = self._stability.alerts.candidate()
         self._history.commit(findings, self._state(), pool, candidate)
         if pool.arrived:
             self._pool = replace(pool, arrived=frozenset())
 
-    def _judge(
+    def _decide(
         self,
         findings: Findings,
         scores: dict[str, Array],
@@ -177,21 +183,21 @@ class Inspector:
         end_of_window: bool,
         drifting: list[str],
     ) -> bool:
-        brief, rows, clients = self._brief, self._pool.rows, None
-        if brief.federation.enabled and brief.monitor.slices and rows:
-            clients = clients_of(rows.records, brief.holdout, brief.federation)
-        sample, warnings = sample_of(self._pool, self._schema.classes, brief.monitor, clients)
+        settings, rows, clients = self._settings, self._pool.rows, None
+        if settings.federation.enabled and settings.monitor.slices and rows:
+            clients = clients_of(rows.records, settings.holdout, settings.federation)
+        sample, warnings = sample_of(self._pool, self._schema.classes, settings.monitor, clients)
         findings.warnings += warnings
-        judge = partial(self._auditor.audit, end_of_window=end_of_window, drifting=drifting)
+        judge = partial(self._judge.audit, end_of_window=end_of_window, drifting=drifting)
         if attempt("statistics", findings, partial(judge, findings, sample, scores, losses=losses)):
             return True
-        primary = brief.lineup.primary
+        primary = settings.attack_choice.primary
         findings.verdict = Verdict("inconclusive", "The statistics failed.", primary, weak=True)
         return False
 
     def _accept_baselines(self) -> None:
         for number, reason, candidate in self._history.baseline_requests(self._baselines):
-            self._auditor.accept_baseline(candidate, reason)
+            self._judge.accept_baseline(candidate, reason)
             self._stability.alerts.accept_baseline(candidate.get("ranks", {}))
             self._baselines = number
 
@@ -199,7 +205,7 @@ class Inspector:
         return {
             "met": sorted(self._met),
             "baselines": self._baselines,
-            "auditor": self._auditor.state(),
+            "auditor": self._judge.state(),
             "learner": self._learner.state(),
             "drift": self._drift.state(),
             "trends": self._trends.state(),

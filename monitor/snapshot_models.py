@@ -93,7 +93,7 @@ class SnapshotModels:
 
 
 @dataclass(frozen=True)
-class Trail:
+class SnapshotTrail:
     """What the learner has left behind, up to the snapshot that is audited."""
 
     models: SnapshotModels

@@ -19,6 +19,8 @@ from ..streams.transport.windows import WindowSettings
 SECTIONS = ("data", "holdout", "learner", "objective", "federation", "dp", "probes")
 MOVABLE = ("data.path", "learner.device", "learner.compile", "learner.threads")
 """Keys that may change when a study resumes."""
+Parts = Mapping[str, bytes]
+"""A learner's snapshot."""
 
 
 class Setup(Settings):

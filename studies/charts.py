@@ -31,7 +31,7 @@ _STYLE = {
 }
 
 
-class Chart:
+class PngChart:
     """Panels under one legend. Only the study's own words may go in, never a user's."""
 
     def __init__(self, count: int, columns: int, height: float) -> None:
@@ -67,10 +67,10 @@ class Chart:
 
 
 @contextmanager
-def chart(count: int, columns: int, height: float = 2.4) -> Iterator[Chart]:
+def chart(count: int, columns: int, height: float = 2.4) -> Iterator[PngChart]:
     """Drawn alike whatever the user's matplotlibrc says."""
     with matplotlib.style.context(["default", _STYLE]):
-        yield Chart(count, columns, height)
+        yield PngChart(count, columns, height)
 
 
 def curve(

@@ -3,8 +3,7 @@
 import base64
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,35 +14,13 @@ from ..dashboards.report.wording import listed, printable
 from ..streams.batch import Array
 from ..streams.storage.atomic import write_atomically
 from ..streams.tables.writer import write_table
-from . import load_study
 from .cells import Cell
 from .markdown import markdown
-from .results import Results, Row, read_results, tidy
+from .results import Results, read_results, tidy
+from .sections import Report, Section
+from .study import load_study
 
 PAGE = "report.html"
-
-
-@dataclass(frozen=True)
-class Section:
-    name: str
-    """Its id in the page."""
-    title: str
-    text: str
-    charts: Mapping[str, bytes] = field(default_factory=dict)
-    """PNG files, by a name without the suffix."""
-    rows: Sequence[Mapping[str, str]] = ()
-    """A table, by column title."""
-    missing: str = ""
-    """Why it has nothing to show."""
-
-
-@dataclass(frozen=True)
-class Report:
-    title: str
-    lead: str
-    sections: Sequence[Section]
-    tables: Mapping[str, Sequence[Row]] = field(default_factory=dict)
-    """Further CSV files, by a name without the suffix."""
 
 
 def write_report(path: Path) -> Results:

@@ -13,7 +13,7 @@ from .cells import Cell, steps_of
 from .folder import Plan, read_plan
 from .store import StepStore
 
-Row = dict[str, Any]
+ResultRow = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Trial:
         return len(self.steps) == len(self.cell.steps)
 
     @property
-    def columns(self) -> Row:
+    def columns(self) -> ResultRow:
         return {"cell": self.cell.name, **self.cell.labels, "seed": self.seed}
 
 
@@ -53,7 +53,7 @@ def read_results(path: Path) -> Results:
     return Results(plan, trials)
 
 
-def tidy(results: Results) -> list[Row]:
+def tidy(results: Results) -> list[ResultRow]:
     """One measurement a row. Every row has every column, with None where one does not apply."""
     found = [
         (trial, number, reading)

@@ -10,8 +10,7 @@ from ..monitor.readings import Findings, Gap, Reading
 from ..streams.errors import InputError
 from ..streams.storage.atomic import write_atomically
 from ..streams.storage.checksums import dump_sealed, load_sealed, naming_damage
-from .cells import Step
-from .study import Parts
+from .cells import Parts, Step
 
 FORMAT = 1
 

@@ -7,18 +7,18 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
 from ..streams.errors import InputError, suggestion
-from .cells import SECTIONS, Cell, Setup, Step
+from ..streams.registry import resolve
+from . import STUDIES
+from .cells import SECTIONS, Cell, Parts, Setup, Step
 
 if TYPE_CHECKING:
     from ..monitor.readings import Findings
-    from .page import Report
     from .records import Records
     from .results import Results
+    from .sections import Report
     from .timing import Seconds
 
 Table = dict[str, Any]
-Parts = Mapping[str, bytes]
-"""A learner's snapshot."""
 Configure = Callable[[Table, Sequence[str]], Any]
 """Makes a run's config from a table and the values of `--set`."""
 
@@ -156,3 +156,7 @@ def _chosen(names: Sequence[str], only: Sequence[str]) -> list[str]:
             )
         found.update(matching)
     return [name for name in names if name in found]
+
+
+def load_study(name: str) -> Study:
+    return resolve(name, STUDIES, "study")

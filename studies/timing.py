@@ -12,7 +12,6 @@ from ..learners.settings import LearnerSettings
 from ..streams.batch import Batch
 from ..streams.dataset import Schema
 from .cells import Setup, Step, steps_of
-from .study import Study
 
 _KEY = b"timing"
 _ENOUGH = 0.6
@@ -31,9 +30,9 @@ class Seconds:
         return Seconds(self.elapsed * times, self.processor * times)
 
 
-def estimate(study: Study, steps: Sequence[Step], workers: int) -> Seconds:
+def estimate(time_of: Callable[[Setup], Seconds], steps: Sequence[Step], workers: int) -> Seconds:
     """With workers that each run as fast as this process does now."""
-    times = {step.name: study.estimate(step.cell.setup) for step in steps}
+    times = {step.name: time_of(step.cell.setup) for step in steps}
     total = sum(times.values(), Seconds())
     longest = max(
         sum(times[each.name].elapsed for each in steps_of(s.cell, s.seed) if each.name in times)

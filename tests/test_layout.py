@@ -4,6 +4,8 @@ import importlib
 import re
 import subprocess
 import sys
+from collections import Counter
+from graphlib import TopologicalSorter
 
 import pytest
 
@@ -18,6 +20,67 @@ MAY_IMPORT = {
     "studies": {"attacks", "streams", "learners", "monitor", "dashboards"},
     "cli": {"attacks", "streams", "learners", "monitor", "dashboards", "studies"},
 }
+ROOMS = {
+    "streams": {
+        "storage": "",
+        "tables": "storage",
+        "columns": "storage tables",
+        "log": "storage",
+        "transport": "storage log",
+        "run": "storage log transport",
+        "datasets": "tables columns transport",
+        "ingest": "storage tables columns log transport run",
+        "erasure": "storage tables columns log transport run ingest",
+    },
+    "learners": {
+        "networks": "",
+        "objectives": "networks",
+        "training": "networks objectives",
+        "private": "networks objectives training",
+        "snapshots": "private",
+        "river": "snapshots",
+        "federated": "networks training private snapshots",
+        "external": "snapshots",
+    },
+    "monitor": {
+        "catalogue": "",
+        "leakage": "",
+        "alerts": "leakage",
+        "pool": "leakage",
+        "history": "pool",
+        "score_file": "leakage alerts",
+        "probes": "pool score_file",
+        "drift": "",
+        "stability": "leakage alerts pool probes",
+        "learner_checks": "leakage pool probes",
+        "inspector": "leakage alerts pool history probes drift stability learner_checks",
+        "serving": "",
+        "live": "alerts pool history stability learner_checks inspector serving",
+        "api": "pool history probes inspector",
+    },
+    "cli": {
+        "output": "",
+        "config": "",
+        "run_folder": "output config",
+        "processes": "output config run_folder",
+        "commands": "output config run_folder processes",
+    },
+}
+"""What each subpackage may import within its folder, besides the files at the folder's top."""
+ENTRY_POINTS = {
+    *("learners.loop", "learners.epochs", "learners.factory", "learners.erasure"),
+    *("monitor", "monitor.erasure", "cli.main", "cli.__main__"),
+}
+"""They may import all of their folder, and nothing else in it imports them."""
+SHARED = re.compile(
+    r"(learners|monitor)\.\w+\.settings|learners\.objectives|monitor\.(alerts(\.kinds)?|catalogue.*)"
+)
+"""Settings and names, which count as files at the top."""
+EXCEPTIONS = {
+    ("streams.settings", "streams.columns.cells"),
+    ("learners.training.descent", "learners.private.descent"),
+}
+"""Each is imported inside a function."""
 FILES = sorted(
     path.relative_to(ROOT) for name in MAY_IMPORT for path in (ROOT / name).rglob("*.py")
 )
@@ -43,6 +106,64 @@ def test_imports_are_relative_and_go_one_way():
         and not (relative and name.split(".")[1] in {file.parts[0], *MAY_IMPORT[file.parts[0]]})
     ]
     assert wrong == []
+
+
+def module_of(file):
+    return ".".join(file.with_suffix("").parts).removesuffix(".__init__")
+
+
+@pytest.fixture(scope="module")
+def graph():
+    """Each module's imports of others, also those in functions and for types alone."""
+    modules = {module_of(file): file for file in FILES}
+
+    def source(name):
+        name = name.removeprefix("privdrift.")
+        return name if name in modules else name.rpartition(".")[0]
+
+    return {
+        module: {source(name) for name, relative in imports(file) if relative} - {module}
+        for module, file in modules.items()
+    }
+
+
+def room_of(module):
+    folder, room, *_ = *module.split("."), ""
+    return room if room in ROOMS[folder] and not SHARED.fullmatch(module) else None
+
+
+def is_allowed(module, imported):
+    folder = module.partition(".")[0]
+    if folder not in ROOMS or imported.partition(".")[0] != folder or module in ENTRY_POINTS:
+        return True
+    own, other = room_of(module), room_of(imported)
+    below = ROOMS[folder][own].split() if own else ()
+    return imported not in ENTRY_POINTS and other in (None, own, *below)
+
+
+def test_imports_go_one_way_within_each_folder(graph):
+    pairs = ((module, each) for module, imported in graph.items() for each in imported)
+    assert {pair for pair in pairs if not is_allowed(*pair)} == EXCEPTIONS
+
+
+def test_no_imports_form_a_circle(graph):
+    TopologicalSorter(graph).prepare()
+    for rooms in ROOMS.values():
+        TopologicalSorter({room: below.split() for room, below in rooms.items()}).prepare()
+
+
+@pytest.mark.parametrize("folder", ROOMS)
+def test_each_subpackage_has_its_place_in_the_order_and_tests_mirror_them(folder):
+    packages = {file.parent for file in FILES if file.parts[0] == folder}
+    assert {path.parts[1] for path in packages if path.parts[1:]} <= ROOMS[folder].keys()
+    tests = (ROOT / "tests" / folder).rglob("test_*.py")
+    assert {file.parent.relative_to(ROOT / "tests") for file in tests} <= packages
+
+
+def test_no_two_classes_share_a_name():
+    trees = (ast.parse((ROOT / file).read_text()) for file in FILES)
+    names = Counter(n.name for tree in trees for n in tree.body if isinstance(n, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1 and name[0] != "_"] == []
 
 
 def test_attacks_need_no_torch_and_no_files():

@@ -15,7 +15,7 @@ from ..output.terminal import messages, printable, results
 from .options import Folder
 
 if TYPE_CHECKING:
-    from ...streams.erasure.owners import Wanted
+    from ...streams.erasure.owners import WantedUnits
     from ..config.sections import Config
 
 _JOBS = ("run", "replay", "learner", "references", "monitor", "flower")
@@ -32,7 +32,7 @@ def erase(
 ) -> None:
     """Erase the raw records of some units from a stopped run's folder. It cannot be undone."""
     from ...monitor.api.options import OWN_LOOP
-    from ...streams.erasure.owners import Wanted
+    from ...streams.erasure.owners import WantedUnits
     from ..run_folder.opening import stored_config
 
     if not all(unit.strip() for unit in units):
@@ -40,7 +40,7 @@ def erase(
     run = RunFolder.open(folder)
     config, own = stored_config(run), run.config.get(OWN_LOOP)
     column = own["group"] or own["id"] if own else config.data.group or config.data.id
-    run, wanted = _without_a_strange_bucket(run), Wanted(units, column)
+    run, wanted = _without_a_strange_bucket(run), WantedUnits(units, column)
     with naming_a_full_disk(folder), ExitStack() as claims:
         clients = (lock.name for lock in folder.glob("locks/client-*"))
         for job in (*_JOBS, *filter(re.compile(r"client-\d+").fullmatch, clients)):
@@ -69,11 +69,11 @@ def _without_a_strange_bucket(run: RunFolder) -> RunFolder:
     return replace(run, config=run.config | {"storage": None})
 
 
-def _erase(run: RunFolder, wanted: "Wanted") -> Iterator[tuple[str, int]]:
+def _erase(run: RunFolder, wanted: "WantedUnits") -> Iterator[tuple[str, int]]:
     """Each step leaves a run that can go on, so an erasure that is cut short is just repeated."""
     from ...learners.erasure import erase_from_node, erase_from_snapshots
     from ...learners.snapshots.model_sets import LEARNER, REFERENCES
-    from ...monitor.erasure import erase_from_history, erase_from_ledger
+    from ...monitor.erasure import erase_from_history, erase_from_record_store
     from ...streams.erasure.erase import erase_from_journal, erase_from_letters, erase_from_log
 
     for pattern in _DRAFTS:
@@ -84,7 +84,7 @@ def _erase(run: RunFolder, wanted: "Wanted") -> Iterator[tuple[str, int]]:
             ("the audit pool", "the exports"), erase_from_history(history, wanted), strict=True
         )
     files = (
-        ("your own loop's records", "records.sqlite", erase_from_ledger),
+        ("your own loop's records", "records.sqlite", erase_from_record_store),
         ("the ingest's unsent records", "ingest.sqlite", erase_from_journal),
         ("the embedded log", "log.sqlite", erase_from_log),
         ("the copy of the dead letters", "dead-letters.jsonl", erase_from_letters),
@@ -92,7 +92,7 @@ def _erase(run: RunFolder, wanted: "Wanted") -> Iterator[tuple[str, int]]:
     )
     for place, pattern, erase_from in files:
         yield place, sum(erase_from(path, wanted) for path in sorted(run.path.glob(pattern)))
-    stores = (team.store(run) for team in (LEARNER, REFERENCES))
+    stores = (model_set.store(run) for model_set in (LEARNER, REFERENCES))
     yield "the snapshots' buffers", sum(erase_from_snapshots(store, wanted) for store in stores)
 
 

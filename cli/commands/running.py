@@ -133,9 +133,9 @@ def _run_all(config: "Config", serve: bool) -> int:
                 supervise(config, folder.pin(as_stored(config)))
             except KeyboardInterrupt:
                 if config.data.topic:  # the usual end of such a run, and its reader was killed
-                    from ...streams.ingest.loop import log_account
+                    from ...streams.ingest.loop import log_counts
 
-                    log_account(folder.path, config.data.topic)
+                    log_counts(folder.path, config.data.topic)
                     close_run(config, folder)
                 raise
         status = close_run(config, folder)

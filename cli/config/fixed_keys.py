@@ -88,7 +88,7 @@ def _trained(folder: RunFolder) -> bool:
         return True
     if (bucket := folder.bucket) and (bucket / LEDGERS).names():
         return True
-    return any(team.store(folder).numbers() for team in (LEARNER, REFERENCES))
+    return any(model_set.store(folder).numbers() for model_set in (LEARNER, REFERENCES))
 
 
 def _fixed(config: Config) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from ...monitor.alerts.kinds import PRIVACY_KINDS
 from ...monitor.alerts.sentences import undated
 from ...monitor.alerts.verdict import cohorts_first
-from ...monitor.history.deleted_summary import Past, past_of
+from ...monitor.history.deleted_summary import DeletedSummary, past_of
 from ...monitor.readings import ALL, RECENT, Findings, Gap
 from .tables import auc_cell, print_table, say, share_cell
 from .terminal import results
@@ -85,7 +85,7 @@ def print_verdict(findings: Findings) -> None:
             say(f"The snapshot fails all the same, for {' and '.join(failed)}.", "bold red")
 
 
-def _print_past(past: Past, *, every_alert: bool) -> None:
+def _print_past(past: DeletedSummary, *, every_alert: bool) -> None:
     if every_alert and past.alerts:
         title = "Alerts raised in deleted audits"
         if past.raised > len(past.alerts):

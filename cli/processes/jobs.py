@@ -10,7 +10,7 @@ from typing import Literal, get_args
 
 from ...learners.allocator import keep_freed_memory
 from ...learners.factory import build_model
-from ...learners.snapshots.model_sets import LEARNER, REFERENCES, Team
+from ...learners.snapshots.model_sets import LEARNER, REFERENCES, ModelSet
 from ...streams.errors import InputError, RunError
 from ...streams.progress import Progress
 from ...streams.run.folder import RunFolder
@@ -82,19 +82,19 @@ def _replay(config: Config, run: Run, progress: Progress) -> None:
         replay(stream, dataset, config.replay, progress)
 
 
-def _learn(config: Config, run: Run, progress: Progress, team: Team) -> None:
+def _learn(config: Config, run: Run, progress: Progress, model_set: ModelSet) -> None:
     from ...learners.loop import learn
     from ...learners.snapshots.ledger_copies import restore_ledgers
 
     if config.dp.enabled and (bucket := run.folder.bucket):
-        restore_ledgers(run.folder.path, team.name, bucket)
-    learn(run, team, config.recipe, config.references, progress)
+        restore_ledgers(run.folder.path, model_set.name, bucket)
+    learn(run, model_set, config.recipe, config.references, progress)
 
 
 def _monitor(config: Config, run: Run, progress: Progress, patience: float | None) -> None:
     from ...learners.external.published_model import PublishedModel
-    from ...monitor.attack_choice import line_up
-    from ...monitor.audit_settings import Brief
+    from ...monitor.attack_choice import choose_attacks
+    from ...monitor.audit_settings import AuditSettings
     from ...monitor.history.history import History
     from ...monitor.live.loop import watch
     from ...monitor.serving.gauges import Gauges
@@ -113,11 +113,11 @@ def _monitor(config: Config, run: Run, progress: Progress, patience: float | Non
         _log.info("Gauges at %s/metrics, live report at %s/", url, url)
         if last is None:
             _warn_of_a_lost_history(run)
-        brief = Brief(
+        audit_settings = AuditSettings(
             monitor=settings,
             alerts=config.alerts,
             drift=config.drift,
-            lineup=line_up(settings.attacks, config.references),
+            attack_choice=choose_attacks(settings.attacks, config.references),
             holdout=run.holdout,
             folder=run.folder.path,
             probes=config.probes,
@@ -131,7 +131,7 @@ def _monitor(config: Config, run: Run, progress: Progress, patience: float | Non
         if outside:
             build = partial(PublishedModel, config.trainer)
         watch(
-            *(run, brief, config.references, build, gauges, patience, progress),
+            *(run, audit_settings, config.references, build, gauges, patience, progress),
             outside=outside,
             waits=not (outside and config.data.stop_at_end),
         )

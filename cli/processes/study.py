@@ -9,13 +9,12 @@ from joblib import cpu_count
 
 from ...dashboards.report.wording import listed
 from ...streams.errors import InputError, RunError
-from ...studies import load_study
 from ...studies.cells import Cell, Step
 from ...studies.folder import agree, claim, draw_plan
 from ...studies.page import PAGE, write_report
 from ...studies.schedule import Schedule, chains, missing_steps
 from ...studies.store import StepStore
-from ...studies.study import lay_out
+from ...studies.study import lay_out, load_study
 from ...studies.timing import estimate
 from ..config.loading import build_config
 from ..output.progress_bars import progress_bars
@@ -117,7 +116,7 @@ def _rehearse(request: Request, chosen: Sequence[Cell], steps: Sequence[Step]) -
         return
     workers, threads = _share_cores(request, steps)
     use_threads(threads)
-    time = estimate(load_study(request.study), steps, workers)
+    time = estimate(load_study(request.study).estimate, steps, workers)
     _say(f"Processor time: about {_duration(time.processor)}")
     _say(f"Elapsed time: about {_duration(time.elapsed)} (workers: {workers}, threads: {threads})")
 

@@ -22,7 +22,7 @@ _Running = dict[Connection, tuple[Job, BaseProcess]]
 
 
 def supervise(config: Config, folder: RunFolder) -> None:
-    stores = [team.store(folder.path) for team in (LEARNER, REFERENCES)]
+    stores = [model_set.store(folder.path) for model_set in (LEARNER, REFERENCES)]
     damaged = [(s, last) for s in stores for last in s.numbers()[-1:] if not s.is_sound(last)]
     with own_flower(config, folder):
         _run_jobs(config, folder, jobs_of(config))
@@ -113,9 +113,9 @@ def _stop_replay(config: Config, folder: RunFolder, running: _Running, bars: Bar
     del running[pipe]
     bars.finish(job)
     if config.data.topic:
-        from ...streams.ingest.loop import log_account
+        from ...streams.ingest.loop import log_counts
 
-        log_account(folder.path, config.data.topic)
+        log_counts(folder.path, config.data.topic)
 
 
 def _work(job: Job, config: Config, folder: RunFolder, pipe: Connection) -> None:

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...monitor.api.options import OWN_LOOP
-from ...monitor.attack_choice import line_up
+from ...monitor.attack_choice import choose_attacks
 from ...streams.datasets import load_dataset
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout
 from ...streams.run.folder import RunFolder
-from ...streams.run.run import open_log
-from ...streams.run.run import Run
+from ...streams.run.run import Run, open_log
 from ..config.file_defaults import with_file_defaults
 from ..config.fixed_keys import as_stored, hold_to
 from ..config.loading import build_config, read_config
@@ -68,7 +67,7 @@ def stored_config(folder: RunFolder, overrides: Sequence[str] = ()) -> Config:
 def open_run(config: Config, *, replays: bool) -> RunFolder:
     """Make the run folder, or check that it was made with this config."""
     assert config.out is not None
-    line_up(config.monitor.attacks, config.references)
+    choose_attacks(config.monitor.attacks, config.references)
     known = _own_run(RunFolder.open(config.out)) if RunFolder.exists(config.out) else None
     if known is None:
         # Found later, these faults would leave a folder that refuses the corrected config.

@@ -18,7 +18,7 @@ class Cohort:
     peak: Reading | None = None
     """The highest AUC that this fold saw."""
     stated_peak: Reading | None = None
-    """The auditor's own, which has a sound lower bound and outlives a cohort's eviction here."""
+    """The judge's own, which has a sound lower bound and outlives a cohort's eviction here."""
     alerted: bool = False
     cells: dict[int, tuple[bool, float]] = field(default_factory=dict)
     """The `height` of the highest AUC in each column of the heat map."""

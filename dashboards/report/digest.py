@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...monitor.alerts.kinds import PRIVACY_KINDS
-from ...monitor.history.deleted_summary import Past, past_of
+from ...monitor.history.deleted_summary import DeletedSummary, past_of
 from ...monitor.history.kept_snapshots import STABILITY_PROBES
 from ...monitor.leakage.comparisons import CLASS
 from ...monitor.readings import Alert, Findings
@@ -39,7 +39,7 @@ class Digest:
         """The newest audit that `privdrift check` passes."""
         self._before = past = past_of(history)
         """What the charts and the tables leave out."""
-        self.past: Past | None = past
+        self.past: DeletedSummary | None = past
         """What has been deleted by now."""
         self.latest: dict[str | None, str] = {**past.latest} if past else {}
         """The newest snapshot with each status."""
@@ -90,7 +90,7 @@ class Digest:
         return "within budget" if plain else "within budget and without a privacy alert"
 
     def _recall(self, audit: Audit) -> None:
-        """A landmark among deleted audits. What happened before and after it is not known."""
+        """One kept among deleted audits. What happened before and after it is not known."""
         alarmed = any(alert.kind in PRIVACY_KINDS for alert in audit.findings.alerts)
         if audit.status == "within budget" and not alarmed:
             self.safe = audit.findings

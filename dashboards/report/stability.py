@@ -7,7 +7,7 @@ from ..kinds import ATTRIBUTE_LEAK, STABILITY_DROP
 from .audit import ATTRIBUTE, RANK, Audit, height
 from .digest import Digest
 from .plot import Chart
-from .tables import Row, Rows, first_rows
+from .tables import Rows, TableRow, first_rows
 from .time_charts import measures_over_time
 
 _PAIRS = {"targets": "Target domains", "sources": "Source domains", "augmented": "Augmented copies"}
@@ -54,7 +54,7 @@ def _attributes(audit: Audit, firing: set[tuple[str, str]]) -> Rows:
     accuracy = audit.by("attribute", "attribute_accuracy")
     floor = audit.by("attribute", "attribute_floor")
     rows = [
-        Row(name, (lead, accuracy.get(name), floor.get(name)), alert in firing)
+        TableRow(name, (lead, accuracy.get(name), floor.get(name)), alert in firing)
         for name, lead in audit.by("attribute", "attribute_advantage").items()
         for alert in [(ATTRIBUTE_LEAK, ATTRIBUTE + name)]
     ]
@@ -81,7 +81,9 @@ def _summary(audit: Audit) -> list[tuple[str, Reading, str]]:
 def _domains(audit: Audit) -> Rows:
     attacks = audit.by("domain", "protocol_domain_accuracy")
     accuracies = audit.by("domain", "domain_accuracy")
-    return first_rows([Row(d, (each, attacks.get(d))) for d, each in accuracies.items()], _lowness)
+    return first_rows(
+        [TableRow(d, (each, attacks.get(d))) for d, each in accuracies.items()], _lowness
+    )
 
 
 def _ranks(audit: Audit, firing: set[tuple[str, str]]) -> Rows:
@@ -93,7 +95,9 @@ def _ranks(audit: Audit, firing: set[tuple[str, str]]) -> Rows:
             audit.one("mean_rank", pairs=pairs),
             *(audit.one("overlap", pairs=pairs, top=top) for top in ("1", "10")),
         )
-        rows.append(Row(_PAIRS.get(pairs, pairs), cells, (STABILITY_DROP, RANK + pairs) in firing))
+        rows.append(
+            TableRow(_PAIRS.get(pairs, pairs), cells, (STABILITY_DROP, RANK + pairs) in firing)
+        )
     return first_rows(rows, height)
 
 
@@ -101,7 +105,7 @@ def _randomised(audit: Audit) -> Rows:
     rows = []
     for features, auc in audit.by("features", "randomised_auc").items():
         domains = audit.select("randomised_domain_auc", features=features)
-        rows.append(Row(features, (auc, max(domains, key=_lowness, default=None))))
+        rows.append(TableRow(features, (auc, max(domains, key=_lowness, default=None))))
     # The others are read against the AUC with nothing shuffled, so it leads.
     return first_rows(rows, lambda auc: (auc.labels["features"] == "(none)", -auc.value))
 

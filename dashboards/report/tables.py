@@ -43,7 +43,7 @@ class SliceRow:
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     name: str
     cells: tuple[Reading | None, ...]
     firing: bool = False
@@ -51,16 +51,16 @@ class Row:
 
 @dataclass(frozen=True)
 class Rows:
-    shown: list[Row]
+    shown: list[TableRow]
     count: int
 
 
 def first_rows(
-    rows: list[Row], news: Callable[[Reading], tuple[bool, float]], *, any_cell: bool = False
+    rows: list[TableRow], news: Callable[[Reading], tuple[bool, float]], *, any_cell: bool = False
 ) -> Rows:
     """Those with an alert, then those with the most `news` in their first cell, or in any."""
 
-    def rank(row: Row) -> tuple[bool, tuple[bool, float]]:
+    def rank(row: TableRow) -> tuple[bool, tuple[bool, float]]:
         return row.firing, max(map(news, filter(None, row.cells if any_cell else row.cells[:1])))
 
     return Rows(sorted(rows, key=rank, reverse=True)[:_MOST_SLICES], len(rows))

@@ -27,7 +27,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Span:
+class AuditSpan:
     """Audits `start` to `stop - 1`."""
 
     start: int
@@ -44,7 +44,7 @@ class Span:
 
 class Timeline:
     def __init__(self) -> None:
-        self.spans: list[Span] = []
+        self.spans: list[AuditSpan] = []
         self.audits = 0
         self.stride = 1
         """Audits in every span but the last."""
@@ -55,7 +55,7 @@ class Timeline:
         findings, place = audit.findings, self.audits
         kinds = frozenset(alert.kind for alert in findings.alerts)
         start, points = (place,) if raised else (), dict(_points(audit, place))
-        span = Span(place, place + 1, findings.snapshot, audit.status, kinds, start, points)
+        span = AuditSpan(place, place + 1, findings.snapshot, audit.status, kinds, start, points)
         if place == MOST_SPANS * self.stride:
             self.spans = list(map(_merged, self.spans[::2], self.spans[1::2]))
             self.stride *= 2
@@ -109,7 +109,7 @@ def _others(audit: Audit) -> Iterator[tuple[str, Reading | None]]:
         yield metric, highest(audit.select(metric, attack=audit.attack))
 
 
-def _merged(early: Span, late: Span) -> Span:
+def _merged(early: AuditSpan, late: AuditSpan) -> AuditSpan:
     points = early.points | late.points
     for name in early.points.keys() & late.points.keys():
         extreme = min if name in _LOW_IS_NEWS else max

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..kinds import DP_VIOLATION
 from .audit import Audit, height
 from .plot import Chart
-from .tables import Row, Rows, first_rows
+from .tables import Rows, TableRow, first_rows
 from .time_charts import measures_over_time
 from .timeline import Timeline
 
@@ -34,6 +34,6 @@ def clients(timeline: Timeline, audit: Audit) -> Clients | None:
     attack = audit.own_attack
     shared = audit.by("client", "mia_client_auc", attack=audit.attack)
     own = audit.by("client", "mia_client_model_auc", attack=attack) if attack else {}
-    rows = [Row(client, (shared.get(client), own.get(client))) for client in shared | own]
+    rows = [TableRow(client, (shared.get(client), own.get(client))) for client in shared | own]
     chart = measures_over_time(timeline, _CLIENTS, level="budget", spans=(0.48, 0.62))
     return Clients(first_rows(rows, height, any_cell=True), attack, chart)

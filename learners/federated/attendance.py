@@ -15,7 +15,7 @@ _NAMED = 3
 
 
 @dataclass
-class Tally:
+class Attendance:
     last_round: dict[str, int] = field(default_factory=dict)
     dropped: int = 0
     told: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -46,10 +46,10 @@ class Tally:
         return json.dumps({"format": FORMAT} | asdict(self)).encode()
 
     @staticmethod
-    def parse(content: bytes) -> "Tally":
+    def parse(content: bytes) -> "Attendance":
         stored = json.loads(content)
         check_format(stored.pop("format"), FORMAT, "the snapshot's count of clients")
-        return Tally(**stored)
+        return Attendance(**stored)
 
 
 def check_quorum(replies: Sequence[Reply], round: Round, settings: FederationSettings) -> None:

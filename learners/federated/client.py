@@ -13,11 +13,11 @@ from ...streams.batch import Batch
 from ...streams.dataset import Schema
 from ...streams.errors import InputError, RunError, check_format
 from ...streams.seeds import derive_key, derive_seed
-from ..interfaces import Site
+from ..interfaces import Epoch, LearnerContext
 from ..networks.device import choose_device
 from ..networks.network import Network, build_network, to_safetensors
 from ..recipe import Recipe
-from ..training.descent import Epoch, build_descent
+from ..training.descent import build_descent
 from ..training.optimisers import build_optimiser, moments_of, restore_moments
 from .rounds import Reply, Round, divergence, failure
 
@@ -35,14 +35,16 @@ def first_network(recipe: Recipe, schema: Schema, key: bytes) -> Network:
 class Client:
     """Its optimiser lasts from round to round, and only its weights are ever shared."""
 
-    def __init__(self, recipe: Recipe, schema: Schema, key: bytes, site: Site, number: int) -> None:
+    def __init__(
+        self, recipe: Recipe, schema: Schema, key: bytes, context: LearnerContext, number: int
+    ) -> None:
         self._recipe, self._number = recipe, number
         self.network = first_network(recipe, schema, key)
         self._optimiser = build_optimiser(recipe.learner, self.network)
         # The first client shuffles as a centralised learner does, and alone it is one.
         own_key = key if number == 1 else derive_key(key, "client", number)
-        own_site = replace(site, name=f"{site.name}.client-{number}")
-        self._descent = build_descent(recipe, self.network, self._optimiser, own_key, own_site)
+        own_context = replace(context, name=f"{context.name}.client-{number}")
+        self._descent = build_descent(recipe, self.network, self._optimiser, own_key, own_context)
         self._open: tuple[int, Epoch] | None = None
         self._buffered = 0
 

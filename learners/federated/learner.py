@@ -12,13 +12,13 @@ from ...streams.batch import Batch
 from ...streams.dataset import Schema
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout
-from ..interfaces import NOWHERE, WEIGHTS, Site
+from ..interfaces import NO_RUN, WEIGHTS, LearnerContext
 from ..networks.pretrained import load_pretrained
 from ..recipe import Recipe
 from ..snapshots.client_parts import model_part, own_models
 from ..training.descent import build_descent
 from ..training.optimisers import build_optimiser
-from .attendance import Tally, check_quorum, faults_of
+from .attendance import Attendance, check_quorum, faults_of
 from .average import Average
 from .client import Client, first_network
 from .embedded import Embedded
@@ -26,23 +26,25 @@ from .refusals import check_federation
 from .rounds import Engine, Reply, Round, plan_rounds
 from .shards import clients_of, column_of
 
-_TALLY = "clients.json"
+_ATTENDANCE = "clients.json"
 _log = logging.getLogger(__name__)
 
 
 class FederatedLearner:
-    def __init__(self, recipe: Recipe, schema: Schema, key: bytes, site: Site = NOWHERE) -> None:
+    def __init__(
+        self, recipe: Recipe, schema: Schema, key: bytes, context: LearnerContext = NO_RUN
+    ) -> None:
         check_federation(recipe)
-        self._recipe, self._settings, self._name = recipe, recipe.federation, site.name
+        self._recipe, self._settings, self._name = recipe, recipe.federation, context.name
         # All models of a run share its key, and so their shards. A study's model has only its own.
-        self._holdout = site.run.holdout if site.run else Holdout(key, recipe.holdout)
+        self._holdout = context.run.holdout if context.run else Holdout(key, recipe.holdout)
         self._network = first_network(recipe, schema, key)
         # This descent never trains. Building it refuses now what every client would refuse, and
         # under DP it fixes the encoder to the config's bounds, as theirs do.
         optimiser = build_optimiser(recipe.learner, self._network)
-        build_descent(recipe, self._network, optimiser, key, replace(site, run=None))
-        self._engine = _engine(recipe, schema, key, site, self._holdout)
-        self._tally = Tally()
+        build_descent(recipe, self._network, optimiser, key, replace(context, run=None))
+        self._engine = _engine(recipe, schema, key, context, self._holdout)
+        self._attendance = Attendance()
         self._own_models: dict[str, bytes] = {}
 
     def begin(self) -> None:
@@ -69,7 +71,7 @@ class FederatedLearner:
                 average.add(network.body.state_dict(), reply.weight)
                 if self._settings.keep_models:
                     own[model_part(reply.client)] = network.weights()
-        self._tally.add(replies)
+        self._attendance.add(replies)
         check_quorum(replies, round, self._settings)
         if dropped := [reply for reply in replies if reply.cause]:
             where = round.number, round.window, self._name
@@ -91,28 +93,30 @@ class FederatedLearner:
             )
 
     def facts(self) -> dict[str, Any]:
-        return self._tally.facts()
+        return self._attendance.facts()
 
     def snapshot(self) -> dict[str, bytes]:
-        own = {WEIGHTS: self._network.weights(), _TALLY: self._tally.dump()}
+        own = {WEIGHTS: self._network.weights(), _ATTENDANCE: self._attendance.dump()}
         return own | self._own_models | self._engine.parts()
 
     def restore(self, parts: Mapping[str, bytes]) -> None:
         self._network.load_weights(parts[WEIGHTS])
-        self._tally = Tally.parse(parts[_TALLY])
+        self._attendance = Attendance.parse(parts[_ATTENDANCE])
         self._own_models = {name: parts[name] for name in own_models(parts).values()}
         self._engine.restore(parts)
 
 
-def _engine(recipe: Recipe, schema: Schema, key: bytes, site: Site, holdout: Holdout) -> Engine:
+def _engine(
+    recipe: Recipe, schema: Schema, key: bytes, context: LearnerContext, holdout: Holdout
+) -> Engine:
     if not recipe.federation.flower:
         deal = partial(clients_of, holdout=holdout, settings=recipe.federation)
-        return Embedded(partial(Client, recipe, schema, key, site), deal)
-    if site.run is None:
+        return Embedded(partial(Client, recipe, schema, key, context), deal)
+    if context.run is None:
         raise InputError(
             "Flower's clients read a run's Kafka topics, and a study has none. Leave "
             "federation.engine out."
         )
     from .flower.engine import Flower
 
-    return Flower(recipe, site.run.folder, site.name, first_network(recipe, schema, key))
+    return Flower(recipe, context.run.folder, context.name, first_network(recipe, schema, key))

@@ -10,13 +10,13 @@ from torch import Tensor
 from torch.nn.functional import linear
 
 from ..networks.heads import CommonHead
-from .step import Step
+from .step import TrainingStep
 
 if TYPE_CHECKING:
     from ..networks.network import Network
 
 
-def csd(network: "Network", step: Step) -> Tensor:
+def csd(network: "Network", step: TrainingStep) -> Tensor:
     """CE(z0) + λ · (CE(tanh(a) · z0 + tanh(u_d) · z1) + Σ_c (W0_c · W1_c)² / 2K), with λ = 1."""
     head = network.head
     assert isinstance(head, CommonHead) and step.domain is not None

@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from .step import Step
+from .step import TrainingStep
 
 
-def erm(network: Callable[[Tensor], Tensor], step: Step) -> Tensor:
+def erm(network: Callable[[Tensor], Tensor], step: TrainingStep) -> Tensor:
     """A network that cannot tell two classes apart loses ln 2:
 
     >>> import torch
-    >>> round(erm(lambda x: x, Step(torch.zeros(3, 2), torch.tensor([0, 1, 1]))).item(), 4)
+    >>> round(erm(lambda x: x, TrainingStep(torch.zeros(3, 2), torch.tensor([0, 1, 1]))).item(), 4)
     0.6931
     """
     return step.cross_entropy(network(step.x))

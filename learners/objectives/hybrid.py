@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from .matchdg import phase_2
-from .step import Step
+from .step import TrainingStep
 
 
-def hybrid(network: Callable[[Tensor], Tensor], step: Step) -> Tensor:
+def hybrid(network: Callable[[Tensor], Tensor], step: TrainingStep) -> Tensor:
     """MatchDG's loss + λ_aug · the plain records' mean squared distance from their originals."""
     assert step.originals is not None
     count = len(step.x)

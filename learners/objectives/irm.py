@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from .step import Step
+from .step import TrainingStep
 
 
-def irm(network: Callable[[Tensor], Tensor], step: Step) -> Tensor:
+def irm(network: Callable[[Tensor], Tensor], step: TrainingStep) -> Tensor:
     """(CE + λ · P) / max(1, λ), and during the warm-up CE alone.
 
     P is the mean over domains of the squared slope of CE(w · logits) at w = 1.

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from .step import Step
+from .step import TrainingStep
 
 _TEMPERATURE = 0.05
 
@@ -28,12 +28,12 @@ def contrastive(features: Tensor, y: Tensor, pairs: Tensor) -> Tensor:
     return (rivals[pairs] / partners).log1p().sum() / max(1, pairs.numel())
 
 
-def matchdg(network: Callable[[Tensor], Tensor], step: Step) -> Tensor:
+def matchdg(network: Callable[[Tensor], Tensor], step: TrainingStep) -> Tensor:
     """Phase 2: CE(rows) + CE(plain) + λ · r(e) · M."""
     return phase_2(network(step.x), step)
 
 
-def phase_2(logits: Tensor, step: Step) -> Tensor:
+def phase_2(logits: Tensor, step: TrainingStep) -> Tensor:
     rows = len(step.y) - step.plain
     loss = step.cross_entropy(logits, slice(rows)) + step.match_penalty(logits)
     return loss + step.cross_entropy(logits, slice(rows, None)) if step.plain else loss

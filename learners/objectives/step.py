@@ -19,7 +19,7 @@ def ramp(epoch: int, epochs: int) -> float:
 
 
 @dataclass(frozen=True)
-class Step(Minibatch):
+class TrainingStep(Minibatch):
     settings: ObjectiveSettings = field(default_factory=ObjectiveSettings.model_construct)
     """With the objective's defaults filled in."""
     smoothing: float = 0.0

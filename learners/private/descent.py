@@ -13,7 +13,7 @@ from torch.optim import Optimizer
 from ...streams.batch import Array, Batch
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout
-from ..interfaces import Site
+from ..interfaces import Epoch, LearnerContext
 from ..networks.network import Network
 from ..objectives.refusals import check_records
 from ..objectives.step import ramp
@@ -21,19 +21,18 @@ from ..objectives.units import unit_losses
 from ..recipe import Recipe
 from ..settings import MODELS
 from ..training.augment import augment, training_copies
-from ..training.descent import Epoch
 from .accountant import Account, Accountant
 from .clipping import Totals, add_alone, add_together, trained_layers
 from .declared_columns import declare
 from .ledger import Ledger
 from .model_check import clips_together
-from .noise import Chance
+from .noise import Randomness
 from .refusals import check_private
-from .units import Roster, Units
+from .units import SeenUnits, Units
 
 _log = logging.getLogger(__name__)
 _ACCOUNT = "account.json"
-_ROSTER = "roster.safetensors"
+_SEEN = "roster.safetensors"
 _Columns = dict[str, Tensor]
 
 
@@ -46,7 +45,12 @@ class PrivateDescent:
     """
 
     def __init__(
-        self, recipe: Recipe, network: Network, optimiser: Optimizer, key: bytes, site: Site
+        self,
+        recipe: Recipe,
+        network: Network,
+        optimiser: Optimizer,
+        key: bytes,
+        context: LearnerContext,
     ) -> None:
         check_private(recipe)
         self._recipe, self._dp, self._key = recipe, recipe.dp, key
@@ -54,10 +58,10 @@ class PrivateDescent:
         declare(recipe.dp, network)
         self._layers = trained_layers(network)
         self._together = network.name in MODELS or clips_together(network)
-        self._roster = Roster(Holdout(key, recipe.holdout), self._dp.span)
+        self._seen = SeenUnits(Holdout(key, recipe.holdout), self._dp.span)
         passes = recipe.learner.epochs * recipe.federation.local_epochs
         self._accountant = Accountant(self._dp, window_steps=passes * self._dp.epoch_steps)
-        self._ledger = site.run and Ledger.of(site.run.folder.path, key)
+        self._ledger = context.run and Ledger.of(context.run.folder.path, key)
         if self._ledger and (account := self._ledger.read()):
             self._accountant.resume(account, str(self._ledger.path))
         expected = self._dp.rate * recipe.window.size / (recipe.federation.clients or 1)
@@ -66,7 +70,7 @@ class PrivateDescent:
 
     def open(self, records: Batch, window: int, epochs: int) -> Epoch:
         columns = self._columns(records)
-        units, turned_away = self._roster.admit(records, window)
+        units, turned_away = self._seen.admit(records, window)
         if turned_away and not self._warned:
             self._warned = True
             _log.warning(
@@ -77,11 +81,11 @@ class PrivateDescent:
         self._accountant.open(window)
 
         def epoch(number: int) -> None:
-            chance = Chance(self._dp.seed, self._key, window, number)
+            randomness = Randomness(self._dp.seed, self._key, window, number)
             self._network.train()
             for _ in range(min(self._dp.epoch_steps, self._accountant.steps_left)):
                 self._accountant.charge()
-                self._step(columns, units, chance, ramp(number, epochs))
+                self._step(columns, units, randomness, ramp(number, epochs))
             if self._ledger:
                 self._ledger.write(self._accountant.account)
 
@@ -103,12 +107,12 @@ class PrivateDescent:
         }
 
     def parts(self) -> dict[str, bytes]:
-        return {_ACCOUNT: self._accountant.account.dump(), _ROSTER: self._roster.dump()}
+        return {_ACCOUNT: self._accountant.account.dump(), _SEEN: self._seen.dump()}
 
     def restore(self, parts: Mapping[str, bytes]) -> None:
         place = "the snapshot's account"
         self._accountant.resume(Account.parse(parts[_ACCOUNT], place), place)
-        self._roster.restore(parts[_ROSTER])
+        self._seen.restore(parts[_SEEN])
 
     def _columns(self, records: Batch) -> _Columns:
         check_records(self._recipe, records)
@@ -128,18 +132,18 @@ class PrivateDescent:
                 columns[name] = np.unique(getattr(records, name), return_inverse=True)[1]
         return {name: torch.tensor(c, device=self._network.device) for name, c in columns.items()}
 
-    def _step(self, columns: _Columns, units: Units, chance: Chance, share: float) -> None:
+    def _step(self, columns: _Columns, units: Units, randomness: Randomness, share: float) -> None:
         clip, device = self._dp.clip, self._network.device
         parameters = [p for p in self._network.parameters() if p.requires_grad]
         sizes = [parameter.numel() for parameter in parameters]
-        noisy = chance.noise(sum(sizes), self._accountant.account.noise * clip, device)
+        noisy = randomness.noise(sum(sizes), self._accountant.account.noise * clip, device)
         # Views of the noise, laid out as the weights are, as a fused optimiser needs.
         totals: Totals = {
             p: part.as_strided(p.shape, p.stride())
             for p, part in zip(parameters, noisy.split(sizes), strict=True)
         }
-        chance.stir()
-        for rows in self._portions(units, chance):
+        randomness.stir()
+        for rows in self._portions(units, randomness):
             losses = partial(self._losses, columns, torch.tensor(rows, device=device), share)
             if self._together:
                 add_together(self._layers, losses, clip, totals)
@@ -151,14 +155,14 @@ class PrivateDescent:
         self._optimiser.step()
         self._optimiser.zero_grad()
 
-    def _portions(self, units: Units, chance: Chance) -> Iterator[Array]:
+    def _portions(self, units: Units, randomness: Randomness) -> Iterator[Array]:
         """A step's rows, as tables of (units, records of each) that fit in memory."""
-        most, taken = self._recipe.learner.batch_size, chance.sample(len(units), self._dp.rate)
+        most, taken = self._recipe.learner.batch_size, randomness.sample(len(units), self._dp.rate)
         starts, sizes = units.starts[taken], units.sizes[taken]
         for size in np.unique(sizes).tolist():
             rows = units.rows[starts[sizes == size, None] + np.arange(size)]
             if size > most:
-                rows = np.stack([chance.choose(unit, most) for unit in rows])
+                rows = np.stack([randomness.choose(unit, most) for unit in rows])
             fitting = most // rows.shape[1] if self._together else 1
             yield from np.array_split(rows, -(-len(rows) // fitting))
 

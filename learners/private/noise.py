@@ -10,7 +10,7 @@ from ...streams.batch import Array
 from ...streams.seeds import derive_seed
 
 
-class Chance:
+class Randomness:
     """The draws of one pass, from 128 bits of system entropy unless there is a `seed`."""
 
     def __init__(self, seed: int | None, key: bytes, window: int, epoch: int) -> None:

@@ -26,7 +26,7 @@ class Units:
         return len(self.sizes)
 
 
-class Roster:
+class SeenUnits:
     """An exact set of 63-bit keyed hashes, which is emptied after every `span` windows.
 
     Whether a unit trains must depend on no other unit. That rules out a Bloom filter, and a set

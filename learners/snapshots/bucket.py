@@ -19,15 +19,15 @@ _FILE = re.compile(r"([0-9]{8,18})\.[0-9a-f]{16}\.[^.]+\.(.+)")
 
 
 @dataclass(frozen=True)
-class BucketShelf:
+class BucketBackend:
     root: BucketPath
-    team: str
+    model_set: str
     folder: Path
     """This process's run folder."""
 
     @property
     def path(self) -> BucketPath:
-        return self.root / "snapshots" / self.team
+        return self.root / "snapshots" / self.model_set
 
     def numbers(self) -> list[int]:
         matches = map(_MANIFEST.fullmatch, (self.path / "manifests").names())
@@ -43,9 +43,9 @@ class BucketShelf:
         return self._files / _name(manifest, name)
 
     def put(self, manifest: Manifest, files: Mapping[str, bytes]) -> None:
-        lease, number = held(self.folder, self.team), manifest.number
+        lease, number = held(self.folder, self.model_set), manifest.number
         # 1. Charge. Weights in the bucket are released, also if no manifest ever follows them.
-        copy_ledgers(self.folder, self.team, lease)
+        copy_ledgers(self.folder, self.model_set, lease)
         # 2. Clear away what an earlier attempt has left.
         self._delete(set(self._names(number)) - {_name(manifest, name) for name in files})
         self.amend(manifest, files)
@@ -56,7 +56,7 @@ class BucketShelf:
             self.file(manifest, name).put(content)
         # 4. Commit, unless another process has taken over.
         name = self.manifest_file(manifest.number).url.removeprefix(f"{self.root}/")
-        held(self.folder, self.team).write(name, manifest.dump().decode())
+        held(self.folder, self.model_set).write(name, manifest.dump().decode())
 
     def delete_files(self, ending: str, kept: Collection[str]) -> list[str]:
         paths = {name: str(self._files / name) for name in self._files.names()}
@@ -94,7 +94,7 @@ class BucketShelf:
             (self._files / name).delete()
 
     def _confirm(self) -> None:
-        held(self.folder, self.team, "monitor").confirm()
+        held(self.folder, self.model_set, "monitor").confirm()
 
 
 def _name(manifest: Manifest, name: str) -> str:

@@ -1,4 +1,4 @@
-"""A team's privacy ledgers in the bucket, so that losing a disk never forgets what was spent."""
+"""Privacy ledgers copied to the bucket, so that losing a disk never forgets what was spent."""
 
 import re
 from pathlib import Path
@@ -18,20 +18,22 @@ _REMEDY = (
 )
 
 
-def copy_ledgers(folder: Path, team: str, lease: Lease) -> None:
-    """All in the folder. Where both teams share one, the other's do no harm."""
+def copy_ledgers(folder: Path, model_set: str, lease: Lease) -> None:
+    """All in the folder. Where both model sets share one, the other's do no harm."""
     files = sorted(file for file in (folder / LEDGERS).glob("*.json") if _NAME.fullmatch(file.name))
     if files:
         ledgers = {file.name: file.read_text(errors="replace") for file in files}
-        lease.write(f"{LEDGERS}/{team}.json", dump_sealed({"ledgers": ledgers}, FORMAT).decode())
+        lease.write(
+            f"{LEDGERS}/{model_set}.json", dump_sealed({"ledgers": ledgers}, FORMAT).decode()
+        )
 
 
-def restore_ledgers(folder: Path, team: str, root: BucketPath) -> None:
+def restore_ledgers(folder: Path, model_set: str, root: BucketPath) -> None:
     """Take each copy that has spent more than the folder's own ledger."""
     from ..private.accountant import Account
     from ..private.ledger import Ledger
 
-    file = root / LEDGERS / f"{team}.json"
+    file = root / LEDGERS / f"{model_set}.json"
     if (found := file.get()) is None:
         return
     with naming_damage(f"the copy of the privacy ledgers {file}", _REMEDY):
@@ -43,7 +45,7 @@ def restore_ledgers(folder: Path, team: str, root: BucketPath) -> None:
     def spent(account: Account) -> tuple[int, int, int, bool]:
         return account.earlier, account.window, account.current, account.closed
 
-    # The other team may be starting in the same folder, with older copies of these.
+    # The other model set may be starting in the same folder, with older copies of these.
     with FileLock(folder / "locks" / LEDGERS):
         for name, copy in copies.items():
             ledger = Ledger(folder / LEDGERS / name)

@@ -16,7 +16,7 @@ MODEL = "model"
 
 
 @dataclass(frozen=True)
-class Team:
+class ModelSet:
     """Models that step through the windows together and share each snapshot."""
 
     name: str
@@ -28,13 +28,13 @@ class Team:
         path, bucket = (run, bucket_of(run)) if isinstance(run, Path) else (run.path, run.bucket)
         if bucket is None:
             return SnapshotStore(path / "snapshots" / self.name)
-        from .bucket import BucketShelf
+        from .bucket import BucketBackend
 
-        return SnapshotStore(BucketShelf(bucket, self.name, path))
+        return SnapshotStore(BucketBackend(bucket, self.name, path))
 
 
-LEARNER = Team("learner", 0)
-REFERENCES = Team("references", 1)
+LEARNER = ModelSet("learner", 0)
+REFERENCES = ModelSet("references", 1)
 
 Selection = Callable[[Roles], Array]
 """Marks the records that one model trains on."""
@@ -50,9 +50,9 @@ def shares_of(
 
 
 def selections(
-    team: Team, holdout: Holdout, settings: ReferenceSettings
+    model_set: ModelSet, holdout: Holdout, settings: ReferenceSettings
 ) -> Mapping[str, Selection]:
-    if team == LEARNER:
+    if model_set == LEARNER:
         return {MODEL: lambda roles: ~roles.holdout}
 
     # A reference never looks at `member`: one that did would make any model look leaky.

@@ -1,4 +1,4 @@
-"""Where a team goes on after a stop, and what becomes of the snapshots that it makes again."""
+"""Where a model set goes on after a stop, and what becomes of the snapshots that it makes again."""
 
 import hashlib
 import logging
@@ -8,7 +8,7 @@ from pathlib import Path
 from ...streams.errors import RunError
 from ...streams.transport.stream import SNAPSHOTS, Stream
 from .client_parts import whose_state
-from .model_sets import Team
+from .model_sets import ModelSet
 from .store import Damaged, Manifest, SnapshotStore
 
 _log = logging.getLogger(__name__)
@@ -49,13 +49,17 @@ def newest_sound(store: SnapshotStore) -> Manifest | None:
 
 
 def weights_of(manifest: Manifest) -> str:
-    """One checksum for all of a team's models. It is announced, so it outlasts the manifest."""
+    """One checksum for all models of a set. It is announced, so it outlasts the manifest."""
     own = (manifest.checksums[manifest.model_file(name)] for name in sorted(manifest.losses))
     return hashlib.sha256("".join(own).encode()).hexdigest()
 
 
 def mend(
-    stream: Stream, team: Team, store: SnapshotStore, again: Manifest, files: Mapping[str, bytes]
+    stream: Stream,
+    model_set: ModelSet,
+    store: SnapshotStore,
+    again: Manifest,
+    files: Mapping[str, bytes],
 ) -> None:
     """Store an announced snapshot that was trained again, if it has the same weights.
 
@@ -63,7 +67,7 @@ def mend(
     """
     if not store.has(again.number):  # retention has deleted it
         return
-    note = next(stream.notes(SNAPSHOTS, team.partition, again.number))
+    note = next(stream.notes(SNAPSHOTS, model_set.partition, again.number))
     if note.get("weights") == weights_of(again.holding(files)):
         store.write(again, files)
         _log.info("Snapshot %d in %s is mended, with the same weights.", again.number, store.path)

@@ -1,4 +1,4 @@
-"""A team's snapshots, on disk or in a bucket. Each appears whole or not at all."""
+"""A model set's snapshots, on disk or in a bucket. Each appears whole or not at all."""
 
 import hashlib
 import shutil
@@ -16,7 +16,7 @@ from .manifest import Manifest
 from .signing import BadSignature
 
 if TYPE_CHECKING:
-    from .bucket import BucketShelf
+    from .bucket import BucketBackend
 
 _MANIFEST = "manifest.json"
 _DRAFT = ".draft"
@@ -30,54 +30,54 @@ class Damaged(RunError):
 class SnapshotStore:
     """The snapshots of one process: the learner's, or those of all its references."""
 
-    def __init__(self, place: "Path | BucketShelf") -> None:
-        self._shelf = DiskShelf(place) if isinstance(place, Path) else place
-        self.path = self._shelf.path
+    def __init__(self, place: "Path | BucketBackend") -> None:
+        self._backend = DiskBackend(place) if isinstance(place, Path) else place
+        self.path = self._backend.path
 
     def numbers(self) -> list[int]:
-        return self._shelf.numbers()
+        return self._backend.numbers()
 
     def has(self, number: int) -> bool:
         """Whether anything of the snapshot is there, sound or not."""
-        return self._shelf.has(number)
+        return self._backend.has(number)
 
     def folder(self, number: int) -> Path:
         """Only on disk does a snapshot have one."""
-        assert isinstance(self._shelf, DiskShelf)
-        return self._shelf.folder(number)
+        assert isinstance(self._backend, DiskBackend)
+        return self._backend.folder(number)
 
     def manifest_file(self, number: int) -> Path | BucketPath:
-        return self._shelf.manifest_file(number)
+        return self._backend.manifest_file(number)
 
     def file(self, manifest: Manifest, name: str) -> Path | BucketPath:
-        return self._shelf.file(manifest, name)
+        return self._backend.file(manifest, name)
 
     def write(self, manifest: Manifest, files: Mapping[str, bytes]) -> Manifest:
         manifest = manifest.holding(files)
-        self._shelf.put(manifest, files)
+        self._backend.put(manifest, files)
         # Clients' state is many times the model's size, and only a restart reads it.
         if manifest.number > 2 and any(whose_state(name.partition(".")[2]) for name in files):
-            self._shelf.shed(manifest.number - 2)
+            self._backend.shed(manifest.number - 2)
         return manifest
 
     def amend(self, manifest: Manifest, files: Mapping[str, bytes]) -> Manifest:
         """Replace some files of a stored snapshot. A bucket keeps the old until `delete_files`."""
         checksums = manifest.checksums | manifest.holding(files).checksums
-        self._shelf.amend(manifest := replace(manifest, checksums=checksums), files)
+        self._backend.amend(manifest := replace(manifest, checksums=checksums), files)
         return manifest
 
     def finish_amending(self) -> None:
         """On disk a crash may fall between a file and its manifest. A bucket commits at once."""
-        if isinstance(self._shelf, DiskShelf):
-            self._shelf.finish_amending()
+        if isinstance(self._backend, DiskBackend):
+            self._backend.finish_amending()
 
     def delete_files(self, ending: str, kept: Collection[str]) -> list[str]:
         """Delete each file whose name ends so, in a snapshot or not, but for the paths `kept`."""
-        return self._shelf.delete_files(ending, kept)
+        return self._backend.delete_files(ending, kept)
 
     def discard(self, through: int, kept: Collection[int]) -> None:
         """Delete the snapshots up to number `through`, but for those `kept`."""
-        self._shelf.discard(through, kept)
+        self._backend.discard(through, kept)
 
     def manifest(self, number: int) -> Manifest:
         path = self.manifest_file(number)
@@ -133,7 +133,7 @@ class SnapshotStore:
 
 
 @dataclass(frozen=True)
-class DiskShelf:
+class DiskBackend:
     """Each snapshot is a folder of files and a manifest, which is renamed into place."""
 
     path: Path

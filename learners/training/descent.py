@@ -1,43 +1,17 @@
-"""How one holder of records moves a network's weights. A federated learner has one a client."""
+"""The descent that a recipe calls for: plain, or DP-SGD."""
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Protocol
+from torch.optim import Optimizer
 
-from ...streams.batch import Batch
 from ...streams.errors import InputError
 from ..allocator import keep_freed_memory
-from ..interfaces import Site
+from ..interfaces import Descent, LearnerContext
+from ..networks.network import Network
 from ..recipe import Recipe
-
-if TYPE_CHECKING:
-    from torch.optim import Optimizer
-
-    from ..networks.network import Network
-
-Epoch = Callable[[int], float | None]
-"""Makes the pass with this number, from 1, and gives its mean loss if it has one to tell."""
-
-
-class Descent(Protocol):
-    def open(self, records: Batch, window: int, epochs: int) -> Epoch:
-        """Get ready for `epochs` passes over a window. After a restart, not all are asked for."""
-        ...
-
-    def close(self, records: Batch, window: int) -> None:
-        """The window's last pass is made, and its snapshot is still to be taken."""
-        ...
-
-    def facts(self) -> dict[str, Any]: ...
-
-    def parts(self) -> dict[str, bytes]:
-        """Its own state, without the network's and the optimiser's."""
-        ...
-
-    def restore(self, parts: Mapping[str, bytes]) -> None: ...
+from .plain_descent import PlainDescent
 
 
 def build_descent(
-    recipe: Recipe, network: "Network", optimiser: "Optimizer", key: bytes, site: Site
+    recipe: Recipe, network: Network, optimiser: Optimizer, key: bytes, context: LearnerContext
 ) -> Descent:
     if network.device.type == "cpu":
         keep_freed_memory()
@@ -46,7 +20,5 @@ def build_descent(
     if recipe.dp.enabled:
         from ..private.descent import PrivateDescent
 
-        return PrivateDescent(recipe, network, optimiser, key, site)
-    from .plain_descent import PlainDescent
-
-    return PlainDescent(recipe, network, optimiser, key, site)
+        return PrivateDescent(recipe, network, optimiser, key, context)
+    return PlainDescent(recipe, network, optimiser, key, context)

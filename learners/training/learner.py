@@ -10,7 +10,7 @@ import torch
 from ...streams.batch import Batch
 from ...streams.dataset import Schema
 from ...streams.seeds import derive_seed
-from ..interfaces import NOWHERE, WEIGHTS, Diverged, Site
+from ..interfaces import NO_RUN, WEIGHTS, Diverged, LearnerContext
 from ..networks.device import choose_device
 from ..networks.network import build_network, to_safetensors
 from ..networks.pretrained import load_pretrained
@@ -22,12 +22,14 @@ _OPTIMISER = "optimiser.safetensors"
 
 
 class TorchLearner:
-    def __init__(self, recipe: Recipe, schema: Schema, key: bytes, site: Site = NOWHERE) -> None:
+    def __init__(
+        self, recipe: Recipe, schema: Schema, key: bytes, context: LearnerContext = NO_RUN
+    ) -> None:
         self._settings = settings = recipe.learner
         torch.manual_seed(derive_seed(key, "weights"))
         self._network = build_network(recipe, schema).to(choose_device(settings.device))
         self._optimiser = build_optimiser(settings, self._network)
-        self._descent = build_descent(recipe, self._network, self._optimiser, key, site)
+        self._descent = build_descent(recipe, self._network, self._optimiser, key, context)
 
     def begin(self) -> None:
         if self._settings.weights:

@@ -10,13 +10,12 @@ from ...streams.batch import Batch
 from ...streams.erasure.owners import owner_keys, owners_of
 from ...streams.registry import resolve
 from ...streams.seeds import derive_key, derive_seed
-from ..interfaces import Site
+from ..interfaces import Epoch, LearnerContext
 from ..networks.network import Network
 from ..objectives import OBJECTIVES, Objective
 from ..objectives.refusals import check_objective, check_records
-from ..objectives.step import Step, ramp
+from ..objectives.step import TrainingStep, ramp
 from ..recipe import Recipe
-from .descent import Epoch
 from .feed import Feed
 from .matching.partners import Partners
 from .replay_buffer import BUFFER, ReplayBuffer, refill
@@ -30,7 +29,12 @@ _PARTNERS = "partners.safetensors"
 
 class PlainDescent:
     def __init__(
-        self, recipe: Recipe, network: Network, optimiser: Optimizer, key: bytes, site: Site
+        self,
+        recipe: Recipe,
+        network: Network,
+        optimiser: Optimizer,
+        key: bytes,
+        context: LearnerContext,
     ) -> None:
         check_objective(recipe)
         self._recipe, self._settings, self._key = recipe, recipe.learner, key
@@ -39,7 +43,7 @@ class PlainDescent:
         self._stepper = Stepper(network, optimiser, self._settings.precision)
         if self._settings.compile:
             self._stepper.compile(self._settings.batch_size)
-        self._partners = Partners(recipe, network, key, site)
+        self._partners = Partners(recipe, network, key, context)
         self._buffer: ReplayBuffer | None = None
 
     def open(self, records: Batch, window: int, epochs: int) -> Epoch:
@@ -76,14 +80,14 @@ class PlainDescent:
             plain = plain_turn(count, len(table), epoch, epochs, key)
         return by_rows(table, most, feed.home, plain)
 
-    def _steps(self, feed: Feed, window: int, epoch: int, epochs: int) -> Iterator[Step]:
+    def _steps(self, feed: Feed, window: int, epoch: int, epochs: int) -> Iterator[TrainingStep]:
         name, smoothing = self._settings.objective, self._settings.label_smoothing
         settings = self._recipe.objective.settled(name)
         share, done = ramp(epoch, epochs), (window - 1) * epochs + epoch - 1
         for places, pairs, plain in self._picks(feed, window, epoch, epochs):
             originals = feed.originals(places[len(places) - plain :]) if name == "hybrid" else None
             pairs = None if pairs is None else feed.send(pairs)
-            yield Step(
+            yield TrainingStep(
                 *feed.take(places), pairs, settings, smoothing, share, done, plain, originals
             )
 

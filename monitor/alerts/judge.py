@@ -29,7 +29,7 @@ from .verdict import STATUSES, verdict
 FORMAT = 1
 
 
-class Auditor:
+class Judge:
     """Audits one run's snapshots in order.
 
     `primary` is the attack that drives alerts, fixed for the run. `coins` says that a fair coin
@@ -107,7 +107,7 @@ class Auditor:
         is_baseline = self._baseline is None and end_of_window and self._pin()
         changes = self._compare(findings, leakages, is_baseline)
         changes = {} if is_baseline else changes
-        self._judge(findings, comparisons, leakages, classes, changes, drifting, sample.missed)
+        self._decide(findings, comparisons, leakages, classes, changes, drifting, sample.missed)
         if self._coins and not self._promised:
             if end_of_window and self._primary in leakages:
                 sides = comparisons.sides(scores[self._primary], comparisons.rows[ALL])
@@ -127,7 +127,7 @@ class Auditor:
         self._episodes.clear(RISE)
 
     def state(self) -> dict[str, Any]:
-        """JSON values from which another `Auditor` goes on identically."""
+        """JSON values from which another `Judge` goes on identically."""
         return {
             "format": FORMAT,
             "primary": self._primary,
@@ -206,7 +206,7 @@ class Auditor:
                 f"{aucs[worst].value:.3f} on {subject(worst)}, so no rise does not mean no leak."
             )
 
-    def _judge(
+    def _decide(
         self,
         findings: Findings,
         comparisons: Comparisons,

@@ -12,19 +12,19 @@ import numpy as np
 from ...learners.settings import ReferenceSettings
 from ...streams.batch import UNLABELLED, Array, Batch
 from ...streams.errors import InputError, RunError
-from ..attack_choice import Lineup, line_up
-from ..audit_settings import Brief
+from ..attack_choice import AttackChoice, choose_attacks
+from ..audit_settings import AuditSettings
 from ..history.history import History
-from ..history.sweep import landmarks_of, sweep_audits
+from ..history.sweep import kept_snapshots_of, sweep_audits
 from ..inspector import Inspector
 from ..pool.pool import Pool
 from ..readings import Findings
 from ..scene import References
 from . import caveats, guards
 from .handover import ARRIVAL, PREDICTED, PRIOR, REPEAT, UNPREDICTED
-from .models import Asker
+from .models import ModelAdapter
 from .refit_pool import OTHERS, joined_others, redraw
-from .stored_records import Held
+from .stored_records import StoredRecords
 
 HANDOVER = "handover"
 """The detail of an audit that numbers the last handover which it covers."""
@@ -45,7 +45,7 @@ class _Scored:
         return self.logits
 
 
-def lineup_for(attacks: Sequence[str], references: int, last: Findings | None) -> Lineup:
+def attacks_for(attacks: Sequence[str], references: int, last: Findings | None) -> AttackChoice:
     """The first audit chooses the attack that drives alerts."""
     primary = last.verdict.attack if last and last.verdict else None
     if primary not in (None, "loss") and not references:
@@ -53,52 +53,52 @@ def lineup_for(attacks: Sequence[str], references: int, last: Findings | None) -
             f"this run's alerts rest on the {primary} attack, which needs a reference model. Give "
             "Monitor(..., fit=...) or audit(model, reference=...), as at its first audit."
         )
-    lineup = line_up(attacks, ReferenceSettings(offline=references, online=0))
-    return replace(lineup, primary=primary or lineup.primary)
+    attack_choice = choose_attacks(attacks, ReferenceSettings(offline=references, online=0))
+    return replace(attack_choice, primary=primary or attack_choice.primary)
 
 
 def audit(
-    brief: Brief,
+    settings: AuditSettings,
     history: History,
-    held: Held,
-    asker: Asker,
+    stored: StoredRecords,
+    adapter: ModelAdapter,
     model: Any,
     references: Callable[[], Sequence[Any]],
     *,
     refit: bool,
 ) -> tuple[Findings, Array]:
     """The stored findings, and the places of the rows that the pool has kept."""
-    last, schema = history.audit(), held.layout.schema()
+    last, schema = history.audit(), stored.layout.schema()
     covered = last.details[HANDOVER] if last else 0
-    inspector = Inspector(brief, schema, None, history)
+    inspector = Inspector(settings, schema, None, history)
     pool, predicted = inspector.pool, bool(last and last.details[_PREDICTED])
-    if held.handovers > covered:
-        once = ~held.note(REPEAT)
-        new = once & (held.note(ARRIVAL) > covered)
+    if stored.handovers > covered:
+        once = ~stored.note(REPEAT)
+        new = once & (stored.note(ARRIVAL) > covered)
         places = np.flatnonzero(once if refit else new)
-        records = held.records(places)
+        records = stored.records(places)
         if new.any():
-            predicted = _watch(inspector, held, records[new[places]], brief.drift.sample)
-        pool = _advanced(inspector, brief, held, records[~held.earlier[places]], refit=refit)
+            predicted = _watch(inspector, stored, records[new[places]], settings.drift.sample)
+        pool = _advanced(inspector, settings, stored, records[~stored.earlier[places]], refit=refit)
     if pool.rows is None:
         raise InputError(
             "there is nothing to audit: every record handed over is older than the run, or has "
             "no label. Call observe() with newer records first."
         )
-    places = held.places(pool.rows.records)
-    rows, places = pool.rows[~held.earlier[places]], places[~held.earlier[places]]
-    pool, raw = replace(pool, rows=rows), held.raw(places)
+    places = stored.places(pool.rows.records)
+    rows, places = pool.rows[~stored.earlier[places]], places[~stored.earlier[places]]
+    pool, raw = replace(pool, rows=rows), stored.raw(places)
     guards.check_balance(rows[pool.recent])
 
-    logits, classes = asker.ask(model, raw, "the model")
-    others = [asker.ask(other, raw, "the reference")[0] for other in references()]
+    logits, classes = adapter.ask(model, raw, "the model")
+    others = [adapter.ask(other, raw, "the reference")[0] for other in references()]
     for each in others:
         guards.check_reference(rows, each)
     findings = Findings(str(int(last.snapshot) + 1 if last else 1))
-    findings.details |= {HANDOVER: held.handovers, _PREDICTED: predicted}
-    caveats.report_records(findings, held)
+    findings.details |= {HANDOVER: stored.handovers, _PREDICTED: predicted}
+    caveats.report_records(findings, stored)
     findings.warnings += guards.known_holdouts(rows, logits, others)
-    merged = {OTHERS: _joined(inspector, history, held, pool)} if refit else {}
+    merged = {OTHERS: _joined(inspector, history, stored, pool)} if refit else {}
     inspector.adopt(pool, replace(schema, classes=tuple(classes)), merged)
     inspector.audit(
         findings,
@@ -107,18 +107,18 @@ def audit(
         end_of_window=True,
         amend_drift=None if predicted else caveats.without_concept_drift,
     )
-    if newest := brief.retention.audits:
+    if newest := settings.retention.audits:
         try:
-            kept = landmarks_of(history, inspector.rank_baselines)
-            sweep_audits(brief.folder, history, newest, kept, int(findings.snapshot))
+            kept = kept_snapshots_of(history, inspector.rank_baselines)
+            sweep_audits(settings.folder, history, newest, kept, int(findings.snapshot))
         except RunError as error:  # The audit is stored, so its caller must get it.
             _log.warning("Retention failed, and the audits go on: %s", error)
     return findings, places
 
 
-def _watch(inspector: Inspector, held: Held, records: Batch, sample: int) -> bool:
+def _watch(inspector: Inspector, stored: StoredRecords, records: Batch, sample: int) -> bool:
     """Show the new records to the drift signals. True if most came with predictions."""
-    predicted, labelled = held.note(PREDICTED)[held.places(records)], records.y != UNLABELLED
+    predicted, labelled = stored.note(PREDICTED)[stored.places(records)], records.y != UNLABELLED
     lacking = labelled & (predicted == UNPREDICTED)
     usable = 2 * lacking.sum() < labelled.sum()
     rows = np.flatnonzero(~lacking) if usable else np.arange(len(records))
@@ -128,27 +128,32 @@ def _watch(inspector: Inspector, held: Held, records: Batch, sample: int) -> boo
 
 
 def _advanced(
-    inspector: Inspector, brief: Brief, held: Held, records: Batch, *, refit: bool
+    inspector: Inspector,
+    settings: AuditSettings,
+    stored: StoredRecords,
+    records: Batch,
+    *,
+    refit: bool,
 ) -> Pool:
-    pool, prior = inspector.pool, partial(_prior, held)
+    pool, prior = inspector.pool, partial(_prior, stored)
     records = records[records.y != UNLABELLED]
     if not len(records):
         return replace(pool, rows=None) if refit else pool
     if refit:
-        arrival = held.note(ARRIVAL)[held.places(records)]
-        return redraw(pool, records, arrival, brief.holdout, inspector.baseline_cohorts, prior)
-    return pool.admit(records, brief.holdout.roles(records), inspector.pinned, prior)
+        arrival = stored.note(ARRIVAL)[stored.places(records)]
+        return redraw(pool, records, arrival, settings.holdout, inspector.baseline_cohorts, prior)
+    return pool.admit(records, settings.holdout.roles(records), inspector.pinned, prior)
 
 
-def _joined(inspector: Inspector, history: History, held: Held, pool: Pool) -> list[str]:
+def _joined(inspector: Inspector, history: History, stored: StoredRecords, pool: Pool) -> list[str]:
     snapshot = inspector.baseline_snapshot
     if OTHERS not in pool.cohorts or not (baseline := snapshot and history.audit(int(snapshot))):
         return []
-    places = np.flatnonzero(~held.unaudited())
-    names, old = held.records(places).cohort, held.note(ARRIVAL) <= baseline.details[HANDOVER]
+    places = np.flatnonzero(~stored.unaudited())
+    names, old = stored.records(places).cohort, stored.note(ARRIVAL) <= baseline.details[HANDOVER]
     assert names is not None
     return joined_others(pool, names, old[places], inspector.baseline_cohorts)
 
 
-def _prior(held: Held, records: Batch) -> Array:
-    return held.note(PRIOR)[held.places(records)]
+def _prior(stored: StoredRecords, records: Batch) -> Array:
+    return stored.note(PRIOR)[stored.places(records)]

@@ -3,7 +3,7 @@
 from ...streams.transport.dead_letters import commonest_reasons
 from ..readings import RECENT, Findings, Gap, Reading
 from .guards import NEVER_ASKED
-from .stored_records import Held
+from .stored_records import StoredRecords
 
 _CONCEPT = "concept_drift"
 _FROM_PREDICTIONS = (_CONCEPT, "prequential_accuracy", "prequential_balanced_accuracy")
@@ -13,23 +13,23 @@ _NO_PREDICTIONS = (
 )
 
 
-def report_records(findings: Findings, held: Held) -> None:
-    findings.add("bad_records", {}, len(held.rejected))
-    findings.warnings += held.layout.warnings
-    if not held.asked:
+def report_records(findings: Findings, stored: StoredRecords) -> None:
+    findings.add("bad_records", {}, len(stored.rejected))
+    findings.warnings += stored.layout.warnings
+    if not stored.asked:
         findings.warnings.append(NEVER_ASKED)
-    if held.rejected:
+    if stored.rejected:
         findings.warnings.append(
-            f"{len(held.rejected):,} records could not be used, and may_train() is false for "
-            f"them: {commonest_reasons(held.rejected)}."
+            f"{len(stored.rejected):,} records could not be used, and may_train() is false for "
+            f"them: {commonest_reasons(stored.rejected)}."
         )
-    if held.clashes:
+    if stored.clashes:
         findings.warnings.append(
-            f"{held.clashes:,} records have the id of another but other values, and only the first "
-            "is audited. If the id is a person's, name it as group=. If rows are edited and the "
-            "model is fitted anew, pass refit=True."
+            f"{stored.clashes:,} records have the id of another but other values, and only the "
+            "first is audited. If the id is a person's, name it as group=. If rows are edited and "
+            "the model is fitted anew, pass refit=True."
         )
-    if held.older_than_run:
+    if stored.older_than_run:
         findings.details["note"] = (
             "The model is older than the run. Only units first seen after the cut-off are audited, "
             "so this says nothing about what it gives away of earlier ones."

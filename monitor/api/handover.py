@@ -10,14 +10,14 @@ from ...attacks.scores.margin import margin
 from ...streams.batch import UNLABELLED, Array
 from ...streams.errors import InputError
 from .guards import check_both_sides
-from .incoming import Offer, hashes
-from .record_store import Ledger
+from .incoming import IncomingRecords, hashes
+from .record_store import RecordStore
 
 SERIAL, ARRIVAL, PRIORITY, AUDITED, REPEAT, PREDICTED, PRIOR = NOTES = tuple(
     f"privdrift:{name}"
     for name in ("serial", "arrival", "priority", "audited", "repeat", "predicted", "prior")
 )
-"""Columns that the ledger keeps beside a record's own."""
+"""Columns that the record store keeps beside a record's own."""
 UNPREDICTED = -1
 
 _log = logging.getLogger("privdrift.monitor")
@@ -25,34 +25,42 @@ _GROWN = 1000
 
 
 def hand_over(
-    offer: Offer, ledger: Ledger, before: Callable[[pa.Table], Array] | None, *, whole: bool
+    incoming: IncomingRecords,
+    store: RecordStore,
+    before: Callable[[pa.Table], Array] | None,
+    *,
+    whole: bool,
 ) -> int:
     """Store the new records, or the `whole` table in place of the last. Returns how many are new.
 
     `before` gives the logits of a model that has not trained on the new ones.
     """
-    ledger.reject(
+    store.reject(
         (key, bad.place, bad.reason)
         for key, bad in zip(
-            hashes(bad.content for bad in offer.rejected).tolist(), offer.rejected, strict=True
+            hashes(bad.content for bad in incoming.rejected).tolist(),
+            incoming.rejected,
+            strict=True,
         )
     )
-    if not len(offer.batch):
+    if not len(incoming.batch):
         if whole:
-            raise InputError(f"no record can be used: {offer.rejected[0].reason}. Correct them.")
+            raise InputError(f"no record can be used: {incoming.rejected[0].reason}. Correct them.")
         return 0
-    check_both_sides(offer.roles.unit[offer.roles.audited], offer.roles.member[offer.roles.audited])
-    keys, digests = offer.identities()
-    known, arrival = ledger.seen(keys)
+    check_both_sides(
+        incoming.roles.unit[incoming.roles.audited], incoming.roles.member[incoming.roles.audited]
+    )
+    keys, digests = incoming.identities()
+    known, arrival = store.seen(keys)
     _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
     first = firsts[which] == np.arange(len(keys))
-    new, number = first & (arrival == 0), ledger.get("handovers", 0) + 1
+    new, number = first & (arrival == 0), store.get("handovers", 0) + 1
     known = np.where((arrival == 0) | whole, digests[firsts[which]], known)
-    ledger.put(clashes=max(int((known != digests).sum()), 0 if whole else ledger.get("clashes", 0)))
+    store.put(clashes=max(int((known != digests).sum()), 0 if whole else store.get("clashes", 0)))
     if not whole and not new.any():
         return 0
     unseen = new
-    if not whole and _has_only_lookalikes(offer, ledger, arrival > 0):
+    if not whole and _has_only_lookalikes(incoming, store, arrival > 0):
         new, arrival = first, np.zeros_like(arrival)
     if not whole and (again := int((arrival > 0).sum())) >= _GROWN:
         _log.warning(
@@ -63,42 +71,45 @@ def hand_over(
         )
 
     predicted, prior = np.full(len(keys), UNPREDICTED), np.full(len(keys), np.nan)
-    if before is not None and (asked := new & (offer.batch.y != UNLABELLED)).any():
-        logits = before(offer.table.filter(asked))
-        predicted[asked], prior[asked] = logits.argmax(axis=1), margin(logits, offer.batch.y[asked])
-    serial = ledger.get("serial", 0)
+    if before is not None and (asked := new & (incoming.batch.y != UNLABELLED)).any():
+        logits = before(incoming.table.filter(asked))
+        predicted[asked], prior[asked] = (
+            logits.argmax(axis=1),
+            margin(logits, incoming.batch.y[asked]),
+        )
+    serial = store.get("serial", 0)
     notes = {
         SERIAL: serial + np.arange(len(keys)),
         ARRIVAL: np.where(arrival == 0, number, arrival),
-        PRIORITY: offer.roles.priority,
-        AUDITED: offer.roles.audited,
+        PRIORITY: incoming.roles.priority,
+        AUDITED: incoming.roles.audited,
         REPEAT: ~first,
         PREDICTED: predicted,
         PRIOR: prior,
     }
-    rows = offer.table
+    rows = incoming.table
     for name, values in notes.items():
         rows = rows.append_column(name, pa.array(values))
     if whole:
-        ledger.replace(rows)
+        store.replace(rows)
     else:
-        ledger.append(rows.filter(new))
-    ledger.see(keys[unseen], digests[unseen], number)
-    ledger.put(handovers=number, serial=serial + len(keys), form=offer.form.state())
+        store.append(rows.filter(new))
+    store.see(keys[unseen], digests[unseen], number)
+    store.put(handovers=number, serial=serial + len(keys), form=incoming.form.state())
     return int(new.sum())
 
 
-def _has_only_lookalikes(offer: Offer, ledger: Ledger, known: Array) -> bool:
+def _has_only_lookalikes(incoming: IncomingRecords, store: RecordStore, known: Array) -> bool:
     """Whether rows that equal earlier ones are other records, and not the same ones again.
 
     Where equal rows are common, a day's records match many of yesterday's. Passing over those
     would leave the rare rows, which reads as drift. A grown table has every earlier row, and a
     job that is run again has no other.
     """
-    return not known.all() and offer.has_many_copies() and known.sum() < ledger.count_seen()
+    return not known.all() and incoming.has_many_copies() and known.sum() < store.count_seen()
 
 
-def check_trained(offer: Offer | None, trained: Offer | None) -> None:
+def check_trained(incoming: IncomingRecords | None, trained: IncomingRecords | None) -> None:
     """Hold what the model trains on to what the audit will assume."""
     if trained is not None and (holdout := trained.roles.holdout).any():
         row = np.flatnonzero(trained.usable)[holdout.argmax()] + 1
@@ -108,13 +119,13 @@ def check_trained(offer: Offer | None, trained: Offer | None) -> None:
             "may_train() allows. If the model is older than the run, declare cutoff=, or hand "
             "over its records with earlier=True."
         )
-    if offer is None or not len(offer.batch):
+    if incoming is None or not len(incoming.batch):
         return
-    missed = offer.roles.member & (offer.batch.y != UNLABELLED)
+    missed = incoming.roles.member & (incoming.batch.y != UNLABELLED)
     if trained is not None:
-        missed &= ~np.isin(offer.identities()[0], trained.identities()[0])
+        missed &= ~np.isin(incoming.identities()[0], trained.identities()[0])
     if missed.any():
-        row = np.flatnonzero(offer.usable)[missed.argmax()] + 1
+        row = np.flatnonzero(incoming.usable)[missed.argmax()] + 1
         raise InputError(
             f"{missed.sum():,} members are among the records but not in trained=, the first in "
             f"row {row}. They would make the model read too safe. Take out your validation set, "

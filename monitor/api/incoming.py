@@ -22,13 +22,13 @@ from ...streams.transport.dead_letters import commonest_reasons
 from .columns import check_columns, check_ids, feature_names, first_layout
 from .forms import Form, take_apart
 from .options import Options
-from .record_store import Ledger
+from .record_store import RecordStore
 
 _FEWEST_BAD = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Offer:
+class IncomingRecords:
     usable: Array
     """For each row given, whether it can be a record. All else is of those that can."""
     rejected: list[Rejected]
@@ -69,17 +69,17 @@ class Offer:
         return list(map(repr, zip(self._contents, *self.batch.text().values(), strict=True)))
 
 
-def read_offer(
-    records: Any, options: Options, holdout: Holdout, ledger: Ledger, *, earlier: bool = False
-) -> Offer | None:
+def read_incoming(
+    records: Any, options: Options, holdout: Holdout, store: RecordStore, *, earlier: bool = False
+) -> IncomingRecords | None:
     """None if there are no rows. It notes what roles depend on: the layout and the older units."""
     table, form = take_apart(records, options.label, options.wanted)
     features = feature_names(table.column_names, form.label, options)
     if not len(table):
         return None
     check_ids(table, options)
-    columns = check_columns(table, ledger.get("columns"), joined=not options.refit)
-    stored = ledger.get("layout")
+    columns = check_columns(table, store.get("columns"), joined=not options.refit)
+    stored = store.get("layout")
     layout = Layout.parse(stored) if stored else first_layout(table, form.label, options)
     piece = as_piece(table, "the records")
     done = convert(piece, layout, most_classes=MAX_CLASSES)
@@ -89,17 +89,17 @@ def read_offer(
             f"{commonest_reasons(r.reason for r in done.rejected)}. The first is at "
             f"{done.rejected[0].place}. Correct them."
         )
-    ledger.put(layout=done.layout.state(), columns=columns)
-    ledger.put(features=ledger.get("features", features))
+    store.put(layout=done.layout.state(), columns=columns)
+    store.put(features=store.get("features", features))
 
     roles, old = holdout.roles(done.batch), np.full(len(done.batch), earlier)
     if options.cutoff is not None:
         read = days(column_of(piece, layout.roles["time"]), layout.time_format)
         old |= np.array([day is not None and day < options.cutoff for day in read])[done.kept]
-    ledger.add_earlier(roles.priority[old])
-    roles = sparing(roles, ledger.earlier(roles.priority))
+    store.add_earlier(roles.priority[old])
+    roles = sparing(roles, store.earlier(roles.priority))
     table = table.filter(done.kept)
-    return Offer(done.kept, done.rejected, table, done.batch, roles, form, done.layout)
+    return IncomingRecords(done.kept, done.rejected, table, done.batch, roles, form, done.layout)
 
 
 def sparing(roles: Roles, old: Array) -> Roles:

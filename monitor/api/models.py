@@ -49,7 +49,7 @@ def is_unfitted(model: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class Asker:
+class ModelAdapter:
     form: Form
     features: Sequence[str]
     classes: Sequence[str]

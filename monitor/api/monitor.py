@@ -17,19 +17,19 @@ from numpy.typing import NDArray
 from ...streams.batch import Array
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout
-from ..audit_settings import Brief
+from ..audit_settings import AuditSettings
 from ..history.history import History
 from ..readings import Findings
-from .audit import HANDOVER, audit, lineup_for
+from .audit import HANDOVER, attacks_for, audit
 from .forms import Form
 from .handover import check_trained, hand_over
-from .incoming import Offer, read_offer
+from .incoming import IncomingRecords, read_incoming
 from .isolation import random_state_kept
-from .models import Asker, check_model, is_unfitted
+from .models import ModelAdapter, check_model, is_unfitted
 from .options import hold_to, open_folder, parse_options
 from .outputs import Scale, class_names
-from .record_store import Ledger, open_ledger
-from .stored_records import Held
+from .record_store import RecordStore, open_record_store
+from .stored_records import StoredRecords
 
 _log = logging.getLogger("privdrift.monitor")
 
@@ -108,9 +108,9 @@ class Monitor:
         self._path, self._holdout = run.path, Holdout(run.key, options.holdout)
         self._release = weakref.finalize(self, _claim(run.path).release)
         try:
-            with self._ledger() as ledger:
-                hold_to(run, options, begun=ledger.get("layout") is not None)
-                self._keeps_all = _keeps_all(ledger, fit is not None, refit=refit)
+            with self._store() as store:
+                hold_to(run, options, begun=store.get("layout") is not None)
+                self._keeps_all = _keeps_all(store, fit is not None, refit=refit)
         except BaseException:
             self.close()
             raise
@@ -121,13 +121,13 @@ class Monitor:
         It is false for holdouts, and for records that cannot be used. It changes only when a unit
         turns out to be older than the run. Asking hands nothing over.
         """
-        with self._ledger() as ledger:
-            offer = self._read(records, ledger)
-            ledger.put(asked=True)
-        if offer is None:
+        with self._store() as store:
+            incoming = self._read(records, store)
+            store.put(asked=True)
+        if incoming is None:
             return np.zeros(0, bool)
-        allowed = offer.usable.copy()
-        allowed[offer.usable] = ~(offer.roles.audited if reference else offer.roles.holdout)
+        allowed, roles = incoming.usable.copy(), incoming.roles
+        allowed[incoming.usable] = ~(roles.audited if reference else roles.holdout)
         return allowed
 
     def observe(
@@ -145,23 +145,23 @@ class Monitor:
         """
         if before is not None:
             check_model(before, "before=")
-        with self._ledger() as ledger, random_state_kept():
-            offer = self._read(records, ledger, earlier=earlier)
+        with self._store() as store, random_state_kept():
+            incoming = self._read(records, store, earlier=earlier)
             if trained is not None:
-                check_trained(offer, self._read(trained, ledger))
-                ledger.put(asked=True)
-            if offer is None:
+                check_trained(incoming, self._read(trained, store))
+                store.put(asked=True)
+            if incoming is None:
                 if self._options.refit:
                     raise InputError("the table is empty. Hand over all that the model trains on.")
                 return 0
-            asker = self._asker(offer.form, ledger.get("features"), offer.layout.classes)
+            adapter = self._adapter(incoming.form, store.get("features"), incoming.layout.classes)
 
             def predict(rows: pa.Table) -> Array:
-                return asker.ask(before, rows, "before=", older=True)[0]
+                return adapter.ask(before, rows, "before=", older=True)[0]
 
             asked = None if before is None or is_unfitted(before) else predict
-            new = hand_over(offer, ledger, asked, whole=self._options.refit)
-        if bad := offer.rejected:
+            new = hand_over(incoming, store, asked, whole=self._options.refit)
+        if bad := incoming.rejected:
             _log.warning(
                 "%d records cannot be used. %s: %s.", len(bad), bad[0].place, bad[0].reason
             )
@@ -180,13 +180,13 @@ class Monitor:
         ready = [] if reference is None else reference if several else [reference]
         for each in ready:
             check_model(each, "the reference")
-        with self._ledger() as ledger:
-            if not ledger.get("handovers"):
+        with self._store() as store:
+            if not store.get("handovers"):
                 raise InputError("there is nothing to audit. Call observe(records) first.")
-            held = Held.read(ledger)
+            stored = StoredRecords.read(store)
 
         def references() -> Sequence[Any]:
-            found = ready or ([] if self._fit is None else [_fitted(self._fit, held)])
+            found = ready or ([] if self._fit is None else [_fitted(self._fit, stored)])
             if any(each is model for each in found):
                 raise InputError("the reference is the audited model itself. Train a new one.")
             return found
@@ -195,18 +195,18 @@ class Monitor:
         with closing(History(self._path)) as history, random_state_kept():
             last = history.audit()
             count = len(ready) or int(self._fit is not None)
-            lineup = lineup_for(options.monitor.attacks, count, last)
-            settings = options.monitor, options.alerts, options.drift
-            run = lineup, self._holdout, self._path, options.probes
-            brief = Brief(*settings, *run, retention=options.retention)
-            asker = self._asker(held.form, held.features, held.layout.classes)
+            attack_choice = attacks_for(options.monitor.attacks, count, last)
+            sections = options.monitor, options.alerts, options.drift
+            run = attack_choice, self._holdout, self._path, options.probes
+            settings = AuditSettings(*sections, *run, retention=options.retention)
+            adapter = self._adapter(stored.form, stored.features, stored.layout.classes)
             findings, pooled = audit(
-                brief, history, held, asker, model, references, refit=options.refit
+                settings, history, stored, adapter, model, references, refit=options.refit
             )
-        if not options.refit and (last is None or last.details[HANDOVER] < held.handovers):
-            kept = np.union1d(pooled, np.flatnonzero(held.unaudited() & self._keeps_all))
-            with self._ledger() as ledger:
-                ledger.replace(held.rows.take(kept))
+        if not options.refit and (last is None or last.details[HANDOVER] < stored.handovers):
+            kept = np.union1d(pooled, np.flatnonzero(stored.unaudited() & self._keeps_all))
+            with self._store() as store:
+                store.replace(stored.rows.take(kept))
         _log_news(findings, last)
         return findings
 
@@ -221,23 +221,25 @@ class Monitor:
         self.close()
 
     @contextmanager
-    def _ledger(self) -> Iterator[Ledger]:
+    def _store(self) -> Iterator[RecordStore]:
         if not self._release.alive:
             raise InputError(f"this Monitor is closed. Open another on {self._path}.")
-        with open_ledger(self._path) as ledger:
-            yield ledger
+        with open_record_store(self._path) as store:
+            yield store
 
-    def _read(self, records: Any, ledger: Ledger, *, earlier: bool = False) -> Offer | None:
-        return read_offer(records, self._options, self._holdout, ledger, earlier=earlier)
+    def _read(
+        self, records: Any, store: RecordStore, *, earlier: bool = False
+    ) -> IncomingRecords | None:
+        return read_incoming(records, self._options, self._holdout, store, earlier=earlier)
 
-    def _asker(self, form: Form, features: Sequence[str], classes: Sequence[str]) -> Asker:
-        return Asker(form, features, classes, self._classes, self._scale)
+    def _adapter(self, form: Form, features: Sequence[str], classes: Sequence[str]) -> ModelAdapter:
+        return ModelAdapter(form, features, classes, self._classes, self._scale)
 
 
 def has_unaudited_records(run: Path, newest: Findings | None) -> bool:
     """Whether a job handed over records, and has not audited the model that learned them."""
-    with open_ledger(run) as ledger:
-        return ledger.get("handovers", 0) > (newest.details[HANDOVER] if newest else 0)
+    with open_record_store(run) as store:
+        return store.get("handovers", 0) > (newest.details[HANDOVER] if newest else 0)
 
 
 def _claim(run: Path) -> FileLock:
@@ -253,20 +255,20 @@ def _claim(run: Path) -> FileLock:
     return lock
 
 
-def _keeps_all(ledger: Ledger, fits: bool, *, refit: bool) -> bool:
+def _keeps_all(store: RecordStore, fits: bool, *, refit: bool) -> bool:
     """Whether the records that are not audited are stored, which only `fit` needs."""
-    if not ledger.get("handovers"):
-        ledger.put(keeps_all=fits or refit)
-    if fits and not ledger.get("keeps_all"):
+    if not store.get("handovers"):
+        store.put(keeps_all=fits or refit)
+    if fits and not store.get("keeps_all"):
         raise InputError(
             "this run began without fit=, so it has not kept the records that fit needs. Give "
             "audit(model, reference=...), or start a new run."
         )
-    return ledger.get("keeps_all")
+    return store.get("keeps_all")
 
 
-def _fitted(fit: Callable[[Any], Any], held: Held) -> Any:
-    reference = fit(held.form.records(held.for_reference()))
+def _fitted(fit: Callable[[Any], Any], stored: StoredRecords) -> Any:
+    reference = fit(stored.form.records(stored.for_reference()))
     check_model(reference, "what fit returned")
     return reference
 

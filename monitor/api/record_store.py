@@ -35,7 +35,7 @@ _SCHEMA = (
 _LISTED = "(SELECT value FROM json_each(?))"
 
 
-class Ledger:
+class RecordStore:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         with _naming_damage():
@@ -117,14 +117,14 @@ class Ledger:
 
 
 @contextmanager
-def open_ledger(run: Path) -> Iterator[Ledger]:
+def open_record_store(run: Path) -> Iterator[RecordStore]:
     """One transaction, which an exception undoes."""
     path = run / _FILE
     with naming_faults(str(path), _REMEDY):
         db = open_private(path, partial(_begin, path), isolation_level=None)
     try:
         with closing(db), db:
-            yield Ledger(db)
+            yield RecordStore(db)
     except sqlite3.Error as error:  # Any other may be that of the user's own model.
         raise fault_of(str(path), _REMEDY, error) from error
 

@@ -1,4 +1,4 @@
-"""The records that the ledger holds, read back for one audit."""
+"""The records that the record store holds, read back for one audit."""
 
 from dataclasses import dataclass, replace
 
@@ -10,11 +10,11 @@ from ...streams.columns.convert import convert
 from ...streams.columns.layout import Layout
 from .forms import Form
 from .handover import AUDITED, NOTES, PRIORITY, SERIAL
-from .record_store import Ledger
+from .record_store import RecordStore
 
 
 @dataclass(frozen=True, eq=False)
-class Held:
+class StoredRecords:
     rows: pa.Table
     """The user's own columns and the `NOTES`, in the order of their serial numbers."""
     earlier: Array
@@ -31,19 +31,19 @@ class Held:
     rejected: list[str]
 
     @staticmethod
-    def read(ledger: Ledger) -> "Held":
-        rows = ledger.rows()
-        return Held(
+    def read(store: RecordStore) -> "StoredRecords":
+        rows = store.rows()
+        return StoredRecords(
             rows,
-            ledger.earlier(rows[PRIORITY].to_numpy()),
-            ledger.has_earlier(),
-            Layout.parse(ledger.get("layout")),
-            Form.parse(ledger.get("form")),
-            ledger.get("features"),
-            ledger.get("handovers"),
-            ledger.get("asked", False),
-            ledger.get("clashes", 0),
-            ledger.rejected(),
+            store.earlier(rows[PRIORITY].to_numpy()),
+            store.has_earlier(),
+            Layout.parse(store.get("layout")),
+            Form.parse(store.get("form")),
+            store.get("features"),
+            store.get("handovers"),
+            store.get("asked", False),
+            store.get("clashes", 0),
+            store.rejected(),
         )
 
     def note(self, name: str) -> Array:

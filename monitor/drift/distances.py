@@ -37,7 +37,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Distances:
     distances: Array
     """One for each feature, or a single one for the class mix or the embedding."""
     effect: float
@@ -87,7 +87,7 @@ def count_ranks(rows: Array, cuts: Array) -> Tally:
     return Tally(len(rows), products[np.triu_indices_from(products)].astype(np.int32))
 
 
-def compare_classes(reference: Tally, recent: Tally, level: float) -> Comparison:
+def compare_classes(reference: Tally, recent: Tally, level: float) -> Distances:
     """Total variation distance, tested by McDiarmid's inequality.
 
     Two samples of one mix are some way apart, and further with more classes. The effect leaves
@@ -101,12 +101,10 @@ def compare_classes(reference: Tally, recent: Tally, level: float) -> Comparison
     bias = np.sqrt(pooled * (1 - pooled) * spread).sum() / 2
     top = int(change.argmax())
     radius = _radius(spread, level)
-    return Comparison(
-        np.array([distance]), distance - bias, radius, (top,), before[top], after[top]
-    )
+    return Distances(np.array([distance]), distance - bias, radius, (top,), before[top], after[top])
 
 
-def compare_features(reference: Tally, recent: Tally, level: float) -> Comparison:
+def compare_features(reference: Tally, recent: Tally, level: float) -> Distances:
     """Kolmogorov–Smirnov distance at the deciles, tested by Hoeffding's inequality.
 
     The level is shared among all features, events and both directions.
@@ -117,10 +115,10 @@ def compare_features(reference: Tally, recent: Tally, level: float) -> Compariso
     feature = int(change.max(axis=1).argmax())
     top = (feature, len(EVENTS) - 1 - int(change[feature, ::-1].argmax()))
     radius = _radius(1 / reference.size + 1 / recent.size, level / (2 * change.size))
-    return Comparison(change.max(axis=1), change[top], radius, top, before[top], after[top])
+    return Distances(change.max(axis=1), change[top], radius, top, before[top], after[top])
 
 
-def compare_ranks(reference: Tally, recent: Tally, level: float) -> Comparison:
+def compare_ranks(reference: Tally, recent: Tally, level: float) -> Distances:
     """Hotelling's test on ranks, which sees a shift that is spread thinly over many columns.
 
     The Mahalanobis distance, less its mean under no shift, is given as the total variation
@@ -140,7 +138,7 @@ def compare_ranks(reference: Tally, recent: Tally, level: float) -> Comparison:
     surprise = math.log(1 / level)
     chance = 2 * math.sqrt(weights @ weights * surprise) + 2 * weights.max() * surprise
     effect, radius = (math.erf(math.sqrt(max(0, d) / 8)) for d in (squared - weights.sum(), chance))
-    return Comparison(np.array([effect]), effect, radius)
+    return Distances(np.array([effect]), effect, radius)
 
 
 def _radius(spread: float, level: float) -> float:

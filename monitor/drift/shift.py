@@ -12,7 +12,7 @@ import numpy as np
 from ...attacks.spending import alpha_spent
 from ...streams.batch import Array
 from . import distances
-from .distances import Comparison, Tally
+from .distances import Distances, Tally
 from .embedding import embed
 from .episode import BLOCK, SETTLE, Episode
 from .packing import pack, unpack
@@ -97,26 +97,26 @@ class Shift(ABC):
     def _count(self, block: Array) -> Tally: ...
 
     @abstractmethod
-    def _compare(self, reference: Tally, recent: Tally, level: float) -> Comparison: ...
+    def _compare(self, reference: Tally, recent: Tally, level: float) -> Distances: ...
 
     @abstractmethod
-    def _gauges(self, result: Comparison) -> dict[str, float]: ...
+    def _gauges(self, result: Distances) -> dict[str, float]: ...
 
     @abstractmethod
-    def _message(self, result: Comparison) -> str: ...
+    def _message(self, result: Distances) -> str: ...
 
 
 class LabelShift(Shift):
     def _count(self, block: Array) -> Tally:
         return distances.count_classes(block)
 
-    def _compare(self, reference: Tally, recent: Tally, level: float) -> Comparison:
+    def _compare(self, reference: Tally, recent: Tally, level: float) -> Distances:
         return distances.compare_classes(reference, recent, level)
 
-    def _gauges(self, result: Comparison) -> dict[str, float]:
+    def _gauges(self, result: Distances) -> dict[str, float]:
         return {"": float(result.distances[0])}
 
-    def _message(self, result: Comparison) -> str:
+    def _message(self, result: Distances) -> str:
         return (
             f"The mix of classes changed by {result.distances[0]:.0%} of the records. Class number "
             f"{result.where[0]} moved most, from {result.before:.0%} to {result.after:.0%}."
@@ -144,14 +144,14 @@ class TableShift(DataShift):
     def _count(self, block: Array) -> Tally:
         return distances.count_features(block, self._cuts, self.categorical)
 
-    def _compare(self, reference: Tally, recent: Tally, level: float) -> Comparison:
+    def _compare(self, reference: Tally, recent: Tally, level: float) -> Distances:
         return distances.compare_features(reference, recent, level)
 
-    def _gauges(self, result: Comparison) -> dict[str, float]:
+    def _gauges(self, result: Distances) -> dict[str, float]:
         top = np.argsort(-result.distances, kind="stable")[:_SHOWN]
         return {self._name(int(column)): float(result.distances[column]) for column in top}
 
-    def _message(self, result: Comparison) -> str:
+    def _message(self, result: Distances) -> str:
         # The cut itself is some record's value, so it stays out of a message that travels.
         column, event = result.where
         if column in self.categorical and distances.EVENTS[event] != "missing":
@@ -175,13 +175,13 @@ class ImageShift(DataShift):
     def _count(self, block: Array) -> Tally:
         return distances.count_ranks(block, self._cuts)
 
-    def _compare(self, reference: Tally, recent: Tally, level: float) -> Comparison:
+    def _compare(self, reference: Tally, recent: Tally, level: float) -> Distances:
         return distances.compare_ranks(reference, recent, level)
 
-    def _gauges(self, result: Comparison) -> dict[str, float]:
+    def _gauges(self, result: Distances) -> dict[str, float]:
         return {"embedding": result.effect}
 
-    def _message(self, result: Comparison) -> str:
+    def _message(self, result: Distances) -> str:
         return (
             "The images changed in colour or texture, by as much as if "
             f"{result.effect:.0%} of them were of a new kind."

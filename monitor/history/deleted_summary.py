@@ -18,7 +18,7 @@ EMPTY = {"through": 0, "audits": 0, "statuses": {}, "latest": {}, "raised": 0, "
 
 
 @dataclass(frozen=True)
-class Past:
+class DeletedSummary:
     """The audits up to snapshot `through`, the few that are still stored among them."""
 
     through: int
@@ -45,17 +45,17 @@ class Audits:
     """The stored audits, oldest first and to be read once, with what is known of the others."""
 
     stored: Iterator[Findings]
-    past: Past | None
+    past: DeletedSummary | None
 
     def __iter__(self) -> Iterator[Findings]:
         return self.stored
 
 
-def past_of(history: Iterable[Findings]) -> Past | None:
+def past_of(history: Iterable[Findings]) -> DeletedSummary | None:
     return history.past if isinstance(history, Audits) else None
 
 
-def load_past(db: sqlite3.Connection) -> Past | None:
+def load_past(db: sqlite3.Connection) -> DeletedSummary | None:
     stored = read_document(db, "past")
     if not stored["through"]:
         return None
@@ -63,7 +63,7 @@ def load_past(db: sqlite3.Connection) -> Past | None:
     alerts = [Alert(*unpack(alert)) for (alert,) in rows]
     if len(alerts) != stored.pop("held"):
         raise Corrupt("some of its earlier alerts are missing")
-    return Past(**stored, alerts=alerts)
+    return DeletedSummary(**stored, alerts=alerts)
 
 
 def add_to_past(db: sqlite3.Connection, audits: Iterable[Findings]) -> None:

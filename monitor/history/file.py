@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from ...streams.storage.sqlite import has_format, naming_faults, open_private
 from . import deleted_summary, pool_table, rows
-from .kept_snapshots import Landmarks
+from .kept_snapshots import KeptSnapshots
 from .rows import Corrupt, write_document
 
 FORMAT = 1
@@ -28,7 +28,7 @@ CREATE TABLE baselines (number INTEGER PRIMARY KEY, request BLOB NOT NULL, candi
 PRAGMA user_version = {FORMAT};
 """
 _DOCUMENTS = {
-    "contents": {"newest": None, "audits": 0, "landmarks": Landmarks().state()},
+    "contents": {"newest": None, "audits": 0, "landmarks": KeptSnapshots().state()},
     "past": deleted_summary.EMPTY,
     "state": {},
     "pool": None,

@@ -16,7 +16,7 @@ from ..readings import Findings
 from . import pool_table, rows
 from .deleted_summary import Audits, add_to_past, load_past
 from .file import faults_of, open_history
-from .kept_snapshots import Landmarks
+from .kept_snapshots import KeptSnapshots
 from .rows import Corrupt, pack, read_document, unpack, write_document
 
 CANDIDATES = 32
@@ -83,10 +83,10 @@ class History:
         with self._transaction("IMMEDIATE"):
             db.execute("INSERT INTO audits VALUES (?, ?)", (snapshot, rows.pack_audit(findings)))
             contents = read_document(db, "contents")
-            landmarks = Landmarks(contents["landmarks"])
-            landmarks.add(findings)
+            kept_snapshots = KeptSnapshots(contents["landmarks"])
+            kept_snapshots.add(findings)
             count = contents["audits"] + 1
-            contents = {"newest": snapshot, "audits": count, "landmarks": landmarks.state()}
+            contents = {"newest": snapshot, "audits": count, "landmarks": kept_snapshots.state()}
             write_document(db, "contents", contents)
             write_document(db, "state", state)
             pool_table.save_pool(db, pool)
@@ -94,9 +94,9 @@ class History:
                 db.execute("INSERT INTO candidates VALUES (?, ?)", (snapshot, pack(candidate)))
             db.execute("DELETE FROM candidates WHERE snapshot <= ?", (self._before(CANDIDATES),))
 
-    def landmarks(self) -> Landmarks:
+    def kept_snapshots(self) -> KeptSnapshots:
         with self._faults():
-            return Landmarks(read_document(self._db, "contents")["landmarks"])
+            return KeptSnapshots(read_document(self._db, "contents")["landmarks"])
 
     def forget(self, newest: int, kept: Collection[int], limit: int) -> int:
         """Delete audits up to snapshot `limit`, but for the `newest` few and those `kept`.

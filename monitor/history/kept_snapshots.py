@@ -10,7 +10,7 @@ STABILITY_PROBES = ("attribute:", "rank:", "randomised:")
 """How the names of the probes begin that need not run at every audit."""
 
 
-class Landmarks:
+class KeptSnapshots:
     """Stored with every audit, so retention can be turned on late and can delete audits."""
 
     def __init__(self, state: Mapping[str, Any] | None = None) -> None:
@@ -23,7 +23,7 @@ class Landmarks:
         """The last audit with the probes of stable features. Its snapshot is of no interest."""
 
     def add(self, findings: Findings) -> None:
-        """Take in the next audit. One whose statistics failed leaves every landmark standing."""
+        """Take in the next audit. One whose statistics failed changes none of them."""
         if baseline := findings.details.get("baseline"):
             self._named["baseline"] = baseline["snapshot"]
         within = findings.verdict and findings.verdict.status == "within budget"

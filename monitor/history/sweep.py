@@ -7,14 +7,14 @@ from ...streams.errors import RunError
 from .history import History
 
 
-def landmarks_of(history: History, wanted: Iterable[int]) -> set[int]:
+def kept_snapshots_of(history: History, wanted: Iterable[int]) -> set[int]:
     """The snapshots that stay however old they are, with the `wanted` ones."""
-    return history.landmarks().numbers() | history.possible_baselines() | set(wanted)
+    return history.kept_snapshots().numbers() | history.possible_baselines() | set(wanted)
 
 
 def sweep_audits(run: Path, history: History, newest: int, kept: set[int], limit: int) -> None:
     """Of the snapshots up to number `limit`, only the `newest` audits and those `kept` stay."""
-    if (probed := history.landmarks().probed) is not None:
+    if (probed := history.kept_snapshots().probed) is not None:
         kept = kept | {probed}
     through = history.forget(newest, kept, limit)
     try:

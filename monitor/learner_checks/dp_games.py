@@ -16,12 +16,12 @@ from ...learners.private.canaries import canaries_of
 from ...learners.snapshots.store import Damaged, Manifest
 from ...streams.batch import Array, Batch
 from ...streams.dataset import Schema
-from ..audit_settings import Brief
+from ..audit_settings import AuditSettings
 from ..leakage.comparisons import Comparisons, UnitKeys
 from ..leakage.sample import Sample
 from ..pool.pool import ACTIVE_COHORTS, Pool, Pooled
 from ..scene import margins_of
-from ..snapshot_models import Trail
+from ..snapshot_models import SnapshotTrail
 from .federated_clients import own_margins
 
 UNITS, CANARIES = "audited units", "canaries"
@@ -30,7 +30,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Trial:
+class Game:
     """One score a unit."""
 
     subject: str
@@ -41,44 +41,50 @@ class Trial:
         return len(self.members) + len(self.holdouts)
 
 
-def trials_of(
-    brief: Brief, schema: Schema, trail: Trail, pool: Pool, scores: Mapping[str, Array]
-) -> Iterator[Trial]:
+def games_of(
+    settings: AuditSettings,
+    schema: Schema,
+    trail: SnapshotTrail,
+    pool: Pool,
+    scores: Mapping[str, Array],
+) -> Iterator[Game]:
     """`scores` are each attack's over the pool. A reference knows no coin, so RMIA may be used."""
     assert pool.rows is not None
-    if (values := scores.get(brief.lineup.primary, scores.get("loss"))) is not None:
+    if (values := scores.get(settings.attack_choice.primary, scores.get("loss"))) is not None:
         # Not the baseline's older cohorts: their members and holdouts were counted to choose it.
         newest = np.concatenate([pool.core[name] for name in pool.cohorts[-ACTIVE_COHORTS:]])
         yield _by_unit(UNITS, pool.rows[newest], values[newest])
-    if brief.federation.keep_models:
+    if settings.federation.keep_models:
         rows = pool.rows[pool.recent]
-        yield _by_unit(UNITS + _OWN, rows, _own(brief, trail, trail.manifest, rows.records))
-    if brief.dp.canaries:
-        yield from _canaries(brief, schema, trail, pool.rows.records or trail.window())
+        yield _by_unit(UNITS + _OWN, rows, _own(settings, trail, trail.manifest, rows.records))
+    if settings.dp.canaries:
+        yield from _canaries(settings, schema, trail, pool.rows.records or trail.window())
 
 
-def canary_windows(brief: Brief, now: Manifest) -> range:
+def canary_windows(settings: AuditSettings, now: Manifest) -> range:
     """The windows whose canaries a test at this snapshot takes. The last is its own."""
-    windows = max(1, brief.monitor.pool // brief.dp.canaries)
+    windows = max(1, settings.monitor.pool // settings.dp.canaries)
     return range(max(0, now.window - windows) + 1, now.window + 1)
 
 
-def _by_unit(subject: str, rows: Pooled, values: Array) -> Trial:
+def _by_unit(subject: str, rows: Pooled, values: Array) -> Game:
     comparisons = Comparisons(Sample(rows.member, rows.unit, {}), UnitKeys())
-    return Trial(subject, *comparisons.sides(values, np.arange(len(rows))))
+    return Game(subject, *comparisons.sides(values, np.arange(len(rows))))
 
 
-def _canaries(brief: Brief, schema: Schema, trail: Trail, like: Batch) -> Iterator[Trial]:
+def _canaries(
+    settings: AuditSettings, schema: Schema, trail: SnapshotTrail, like: Batch
+) -> Iterator[Game]:
     """Those of the newest windows, each scored at its own window's end, before it is forgotten."""
     now = trail.manifest
     coins, scores = [], {CANARIES: [], CANARIES + _OWN: []}
-    for window in canary_windows(brief, now):
-        canaries = canaries_of(brief.holdout.key, brief.dp, schema, window, like)
+    for window in canary_windows(settings, now):
+        canaries = canaries_of(settings.holdout.key, settings.dp, schema, window, like)
         try:
             manifest = trail.models.end_of(window, now) if window < now.window else now
             found = {CANARIES: margins_of(trail.models.spare(manifest), canaries.records)}
-            if brief.federation.keep_models:
-                found[CANARIES + _OWN] = _own(brief, trail, manifest, canaries.records)
+            if settings.federation.keep_models:
+                found[CANARIES + _OWN] = _own(settings, trail, manifest, canaries.records)
         except Damaged as fault:  # which depends on no coin, so the rest are still a fair test
             _log.warning("The canaries of window %d are left out, as %s", window, fault)
             continue
@@ -89,10 +95,12 @@ def _canaries(brief: Brief, schema: Schema, trail: Trail, like: Batch) -> Iterat
         if parts:
             member, values = np.concatenate(coins), np.concatenate(parts)
             known = ~np.isnan(values)
-            yield Trial(subject, values[known & member], values[known & ~member])
+            yield Game(subject, values[known & member], values[known & ~member])
 
 
-def _own(brief: Brief, trail: Trail, manifest: Manifest, records: Batch) -> Array:
+def _own(
+    settings: AuditSettings, trail: SnapshotTrail, manifest: Manifest, records: Batch
+) -> Array:
     """A unit has one client, so all clients' models together keep the worst one's promise."""
-    holders = clients_of(records, brief.holdout, brief.federation)
+    holders = clients_of(records, settings.holdout, settings.federation)
     return own_margins(trail.models.clients(manifest, set(holders.tolist())), records, holders)

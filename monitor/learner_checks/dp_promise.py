@@ -10,7 +10,7 @@ from ...streams.errors import check_format
 from ..leakage.epsilon import ALPHA, MIN_UNITS, TESTED_AT
 from ..probes import attempt
 from ..readings import ALL, Alert, Findings
-from .dp_games import CANARIES, Trial
+from .dp_games import CANARIES, Game
 
 FORMAT = 1
 VIOLATION, BUDGET_SPENT = "dp_violation", "dp_budget"
@@ -35,7 +35,7 @@ class Outcome:
     """In each trial, by its subject."""
 
 
-class Promise:
+class DpPromise:
     """A test is due when a window of `TESTED_AT` has ended, and at the last snapshot.
 
     It spends all the error that has fallen due, so a test that was skipped passes its share on.
@@ -55,7 +55,7 @@ class Promise:
         self,
         findings: Findings,
         facts: Facts,
-        trials: Callable[[], Iterable[Trial]],
+        games: Callable[[], Iterable[Game]],
         *,
         windows: int,
         last: bool,
@@ -63,7 +63,7 @@ class Promise:
         """`windows` have been trained to their end. `details["promise"]` sums up in words."""
         due = SHARES if last else sum(window <= windows for window in TESTED_AT)
         if due > self._spent and (last or windows > self._windows):
-            attempt("promise", findings, partial(self._test, findings.snapshot, facts, trials, due))
+            attempt("promise", findings, partial(self._test, findings.snapshot, facts, games, due))
         self._windows = windows
         _report_account(findings, facts)
         self._report_evidence(findings)
@@ -79,14 +79,14 @@ class Promise:
         }
 
     def _test(
-        self, snapshot: str, facts: Facts, trials: Callable[[], Iterable[Trial]], due: int
+        self, snapshot: str, facts: Facts, games: Callable[[], Iterable[Game]], due: int
     ) -> None:
-        if not (usable := [trial for trial in trials() if len(trial) >= MIN_UNITS]):
+        if not (usable := [game for game in games() if len(game) >= MIN_UNITS]):
             return
         alpha = ALPHA * (due - self._spent) / SHARES / len(usable)
         level = {"delta": facts["delta"], "alpha": alpha}
         bounds = {t.subject: epsilon_from_scores(t.members, t.holdouts, **level) for t in usable}
-        ceiling = max(epsilon_ceiling(len(trial), **level) for trial in usable)
+        ceiling = max(epsilon_ceiling(len(game), **level) for game in usable)
         best, units = max(bounds, key=bounds.__getitem__), {t.subject: len(t) for t in usable}
         promised = facts["epsilon_spent"]
         self._tests.append(Outcome(snapshot, promised, bounds[best], ceiling, units))

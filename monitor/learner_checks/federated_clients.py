@@ -11,7 +11,7 @@ from ...learners.federated.rounds import Cause
 from ...learners.federated.shards import clients_of
 from ...learners.interfaces import Model
 from ...streams.batch import Array, Batch
-from ..audit_settings import Brief
+from ..audit_settings import AuditSettings
 from ..leakage.comparisons import Comparisons, UnitKeys
 from ..leakage.membership import report_slices
 from ..leakage.sample import Sample, Slice
@@ -19,7 +19,7 @@ from ..pool.pool import Pool
 from ..pool.slices import commonest
 from ..readings import Findings
 from ..scene import margins_of
-from ..snapshot_models import Trail
+from ..snapshot_models import SnapshotTrail
 
 OWN_AUC = "mia_client_model_auc"
 _CALIBRATED = "rmia_offline"
@@ -40,15 +40,17 @@ def own_margins(models: Iterable[tuple[int, Model]], records: Batch, holders: Ar
     return margins
 
 
-def report_own_models(findings: Findings, brief: Brief, trail: Trail, pool: Pool) -> None:
+def report_own_models(
+    findings: Findings, settings: AuditSettings, trail: SnapshotTrail, pool: Pool
+) -> None:
     """Attack the model that each client sent the server, on its share of the last window.
 
     A reference is federated alike, so its own client of the same number has trained on the same
     shard without the audited units. Its global model would differ in more than those.
     """
     assert pool.rows is not None
-    rows, limit = pool.rows[pool.recent], brief.monitor.slices
-    holders = clients_of(rows.records, brief.holdout, brief.federation)
+    rows, limit = pool.rows[pool.recent], settings.monitor.slices
+    holders = clients_of(rows.records, settings.holdout, settings.federation)
     sent = np.flatnonzero(np.isin(holders, trail.clients))
     groups = dict(sorted(commonest(holders, sent)[:limit], key=lambda group: group[0]))
     if (count := len(np.unique(holders[sent]))) > limit:
@@ -70,7 +72,7 @@ def report_own_models(findings: Findings, brief: Brief, trail: Trail, pool: Pool
 
     own = margins(trail.models.clients(trail.manifest, groups))
     report("loss", own, groups)
-    if brief.lineup.primary != _CALIBRATED:
+    if settings.attack_choice.primary != _CALIBRATED:
         return
     if not trail.paired:
         findings.skip(OWN_AUC, {"attack": _CALIBRATED}, "this snapshot has no references")

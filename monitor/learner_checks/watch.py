@@ -7,42 +7,44 @@ from typing import Any
 from ...learners.snapshots.model_sets import MODEL
 from ...streams.batch import Array
 from ...streams.dataset import Schema
-from ..audit_settings import Brief
+from ..audit_settings import AuditSettings
 from ..pool.pool import Pool
 from ..probes import attempt
 from ..readings import Findings
-from ..snapshot_models import Trail
-from .dp_games import trials_of
-from .dp_promise import Promise
+from ..snapshot_models import SnapshotTrail
+from .dp_games import games_of
+from .dp_promise import DpPromise
 from .federated_clients import report_own_models, report_round
 
 
 class LearnerWatch:
     """`state` is what `state()` gave before a restart."""
 
-    def __init__(self, brief: Brief, schema: Schema, state: Mapping[str, Any] | None) -> None:
-        self._brief, self._schema = brief, schema
-        self._promise = Promise(state) if brief.dp.enabled else None
+    def __init__(
+        self, settings: AuditSettings, schema: Schema, state: Mapping[str, Any] | None
+    ) -> None:
+        self._settings, self._schema = settings, schema
+        self._promise = DpPromise(state) if settings.dp.enabled else None
 
     def audit(
         self,
         findings: Findings,
-        trail: Trail,
+        trail: SnapshotTrail,
         pool: Pool,
         scores: Mapping[str, Array],
         *,
         last: bool,
     ) -> None:
-        brief, manifest = self._brief, trail.manifest
-        if brief.federation.enabled:
+        settings, manifest = self._settings, trail.manifest
+        if settings.federation.enabled:
             report_round(findings, manifest.facts[MODEL])
-        if brief.federation.keep_models and brief.monitor.slices:
-            own = partial(report_own_models, findings, brief, trail, pool)
+        if settings.federation.keep_models and settings.monitor.slices:
+            own = partial(report_own_models, findings, settings, trail, pool)
             attempt("client_models", findings, own)
         if self._promise is not None:
-            trials = partial(trials_of, brief, self._schema, trail, pool, scores)
+            games = partial(games_of, settings, self._schema, trail, pool, scores)
             windows = manifest.window - (not manifest.end_of_window)
-            self._promise.audit(findings, manifest.facts[MODEL], trials, windows=windows, last=last)
+            self._promise.audit(findings, manifest.facts[MODEL], games, windows=windows, last=last)
 
     def state(self) -> dict[str, Any] | None:
         return None if self._promise is None else self._promise.state()

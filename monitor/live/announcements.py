@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ...learners.snapshots.model_sets import LEARNER, REFERENCES, Team
+from ...learners.snapshots.model_sets import LEARNER, REFERENCES, ModelSet
 from ...streams.log.interface import Cancelled
 from ...streams.transport.stream import SNAPSHOTS, Stream
 
@@ -27,7 +27,7 @@ class Announced:
 
 
 class Announcements:
-    """Snapshots are numbered without gaps, so a team's newest announcement covers all before it.
+    """Snapshots are numbered without gaps, so the newest announcement covers all before it.
 
     A `paired` run has references, which are waited for until `patience` seconds of their silence.
     Only time spent listening counts: an outage that holds up the monitor holds them up too.
@@ -51,8 +51,8 @@ class Announcements:
         last_is_extra = self.learner.ended and newest % self._every and newest > self.audited
         return max(0, newest // self._every - self.audited // self._every) + bool(last_is_extra)
 
-    def of(self, team: Team) -> Announced:
-        return self.learner if team == LEARNER else self.references
+    def of(self, model_set: ModelSet) -> Announced:
+        return self.learner if model_set == LEARNER else self.references
 
     def due(self, choose: Callable[[Sequence[int]], int], *, waits: bool = True) -> Iterator[int]:
         """Every n-th snapshot and the last, as they come. Asking for the next marks one as done.
@@ -124,11 +124,11 @@ class Announcements:
         patient = self._patience is None or silence <= self._patience
         return self._paired and patient and not self.references.ended
 
-    def _catch_up(self, team: Team, announced: Announced, end: int) -> None:
-        if end > self._offsets[team] and (
-            note := self._stream.last_note(SNAPSHOTS, team.partition)
+    def _catch_up(self, model_set: ModelSet, announced: Announced, end: int) -> None:
+        if end > self._offsets[model_set] and (
+            note := self._stream.last_note(SNAPSHOTS, model_set.partition)
         ):
-            self._offsets[team] = end
+            self._offsets[model_set] = end
             announced.diverged = announced.diverged or "fault" in note
             announced.number = max(announced.number, note["number"] - note.get("end", False))
             # Last, since the gauges read these from another thread.

@@ -10,21 +10,21 @@ from ...streams.batch import Batch
 from ...streams.ingest.layout_file import stored_layout
 from ...streams.run.run import Run
 from ...streams.transport.dead_letters import count_dead_letters
-from ...streams.transport.evaluation import Header, read_evaluation
+from ...streams.transport.evaluation import StreamHeader, read_evaluation
 from ...streams.transport.stream import WINDOWS, Stream
 from ...streams.transport.windows import follow_plan, planned_window
-from ..audit_settings import Brief
+from ..audit_settings import AuditSettings
 from ..history.history import History
 from ..inspector import Inspector
 from ..pool.test_sample import draw_test_records
 from ..readings import Findings
 from ..scene import References
-from ..snapshot_models import SnapshotModels, Trail
+from ..snapshot_models import SnapshotModels, SnapshotTrail
 from ..stability.evaluation import Draw
 from .announcements import Announcements
 from .backlog import Backlog
 from .catch_up import planned, published
-from .damaged_snapshots import Damage
+from .damaged_snapshots import DamagedSnapshots
 
 _log = logging.getLogger(__name__)
 _NO_REFERENCES = (
@@ -40,10 +40,10 @@ class SnapshotAudits:
         self,
         run: Run,
         stream: Stream,
-        header: Header,
+        header: StreamHeader,
         feed: Announcements,
         models: SnapshotModels,
-        brief: Brief,
+        settings: AuditSettings,
         history: History,
         patience: float | None,
         *,
@@ -51,11 +51,11 @@ class SnapshotAudits:
         waits: bool,
     ) -> None:
         self._run, self._stream, self._header, self._feed = run, stream, header, feed
-        self._models, self._brief, self._outside, self._waits = models, brief, outside, waits
-        last, mendable = history.audit(), not (outside or brief.dp.enabled)
-        self.backlog = Backlog(brief.retention.backlog, last)
-        self.inspector = inspector = _inspector(stream, header, brief, history)
-        self._damage = damage = Damage(run.folder.path, feed, patience, mendable=mendable)
+        self._models, self._settings, self._outside, self._waits = models, settings, outside, waits
+        last, mendable = history.audit(), not (outside or settings.dp.enabled)
+        self.backlog = Backlog(settings.retention.backlog, last)
+        self.inspector = inspector = _inspector(stream, header, settings, history)
+        self._damage = damage = DamagedSnapshots(run.folder.path, feed, patience, mendable=mendable)
         self._catch_up = (
             published(run, stream, inspector, models, damage, last)
             if outside
@@ -86,13 +86,14 @@ class SnapshotAudits:
         if self._models.settings.count and not present:
             findings.warnings.append(_NO_REFERENCES)
         window = partial(_records, self._stream, manifest.window)
+        trail = SnapshotTrail(self._models, manifest, bool(paired), window)
         self.inspector.audit(
             findings,
             model,
             paired or References(),
             end_of_window=manifest.end_of_window,
             last=done == self._header.size or self._is_last(manifest),
-            trail=None if self._outside else Trail(self._models, manifest, bool(paired), window),
+            trail=None if self._outside else trail,
         )
         return findings, done
 
@@ -112,15 +113,19 @@ class SnapshotAudits:
         """Known before the learner announces its end, which an audit that keeps up would miss."""
         return (
             self._feed.is_last(manifest.number, waits=self._waits)
-            or (self._brief.dp.enabled and manifest.facts[MODEL]["budget_spent"])
+            or (self._settings.dp.enabled and manifest.facts[MODEL]["budget_spent"])
             or (manifest.end_of_window and _ends_plan(self._stream, manifest.window))
         )
 
 
-def _inspector(stream: Stream, header: Header, brief: Brief, history: History) -> Inspector:
-    read, draw = partial(read_evaluation, stream), Draw(brief.probes)
-    tests = draw_test_records(draw.noting(read()), brief.monitor.test_pool, header.schema.sources)
-    return Inspector(brief, header.schema, tests, history, draw.sample(read))
+def _inspector(
+    stream: Stream, header: StreamHeader, settings: AuditSettings, history: History
+) -> Inspector:
+    read, draw = partial(read_evaluation, stream), Draw(settings.probes)
+    tests = draw_test_records(
+        draw.noting(read()), settings.monitor.test_pool, header.schema.sources
+    )
+    return Inspector(settings, header.schema, tests, history, draw.sample(read))
 
 
 def _ends_plan(stream: Stream, window: int) -> bool:

@@ -18,13 +18,15 @@ from ..inspector import Inspector
 from ..pool.pool import ACTIVE_COHORTS
 from ..readings import Findings
 from ..snapshot_models import SnapshotModels
-from .damaged_snapshots import Damage
+from .damaged_snapshots import DamagedSnapshots
 
-Course = Callable[[Manifest], dict[str, Any]]
+CatchUp = Callable[[Manifest], dict[str, Any]]
 """Admits what a snapshot has trained on, and gives details to store with its audit."""
 
 
-def planned(stream: Stream, inspector: Inspector, models: SnapshotModels, damage: Damage) -> Course:
+def planned(
+    stream: Stream, inspector: Inspector, models: SnapshotModels, damage: DamagedSnapshots
+) -> CatchUp:
     """For privdrift's own learner, which posts its windows."""
     plan = follow_plan(stream, inspector.window + 1)
 
@@ -42,9 +44,9 @@ def published(
     stream: Stream,
     inspector: Inspector,
     models: SnapshotModels,
-    damage: Damage,
+    damage: DamagedSnapshots,
     last: Findings | None,
-) -> Course:
+) -> CatchUp:
     """For another trainer, whose snapshots say how far it has read. `last` is the last audit."""
     from ...learners.external.publishing import source_of
     from ...streams.ingest.trainer_windows import Bookmark, next_stretch
@@ -67,7 +69,7 @@ def published(
     return catch_up
 
 
-def _prior(models: SnapshotModels, number: int, damage: Damage) -> Model | None:
+def _prior(models: SnapshotModels, number: int, damage: DamagedSnapshots) -> Model | None:
     try:
         return models.model(models.manifest(number))
     except Damaged as fault:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from ...learners.snapshots.model_sets import LEARNER, Team
+from ...learners.snapshots.model_sets import LEARNER, ModelSet
 from ...learners.snapshots.store import Damaged
 from ..readings import Findings
 from .announcements import Announcements
@@ -19,8 +19,8 @@ class Postponed(Exception):
     """The audit can be made once a process that has ended is started again."""
 
 
-class Damage:
-    """A team that restarts trains again all that follows its newest sound snapshot.
+class DamagedSnapshots:
+    """A model set that restarts trains again all that follows its newest sound snapshot.
 
     Where that gives the same weights, those snapshots are `mendable`, and worth waiting for.
     """
@@ -31,13 +31,13 @@ class Damage:
         self._run, self._feed, self._patience, self._mendable = run, feed, patience, mendable
         self._unreported: list[str] = []
 
-    def load(self, team: Team, load: Callable[[], T], loss: str) -> T | None:
+    def load(self, model_set: ModelSet, load: Callable[[], T], loss: str) -> T | None:
         """What `load` gives, or None if it meets damage that will stay. `loss` says the cost."""
         began, fault, awaited = self._feed.waited, None, False
         while True:
             # Asked before loading, or a snapshot that is mended in between would be passed over.
-            stays = fault is not None and not self._may_be_mended(team, began)
-            ended = self._feed.of(team).ended
+            stays = fault is not None and not self._may_be_mended(model_set, began)
+            ended = self._feed.of(model_set).ended
             try:
                 return load()
             except Damaged as error:
@@ -47,7 +47,7 @@ class Damage:
                 return None
             if first:
                 continue
-            command = "privdrift learn" + ("" if team == LEARNER else " --references")
+            command = "privdrift learn" + ("" if model_set == LEARNER else " --references")
             if not awaited:
                 _log.warning("An audit waits for `%s` to mend it, as %s", command, fault)
             if ended:
@@ -65,8 +65,8 @@ class Damage:
         findings.warnings += self._unreported
         self._unreported = []
 
-    def _may_be_mended(self, team: Team, began: float) -> bool:
-        patience = None if team == LEARNER else self._patience
+    def _may_be_mended(self, model_set: ModelSet, began: float) -> bool:
+        patience = None if model_set == LEARNER else self._patience
         if not self._mendable or (patience is not None and self._feed.waited - began > patience):
             return False
-        return not team.store(self._run).is_sound(self._feed.of(team).number)
+        return not model_set.store(self._run).is_sound(self._feed.of(model_set).number)

@@ -14,7 +14,7 @@ from ...streams.progress import Progress, silent
 from ...streams.run.run import Run
 from ...streams.transport.evaluation import read_header
 from ..alerts.sentences import undated
-from ..audit_settings import Brief
+from ..audit_settings import AuditSettings
 from ..history.history import History
 from ..readings import Findings
 from ..serving.gauges import Gauges
@@ -29,7 +29,7 @@ _log = logging.getLogger(__name__)
 
 def watch(
     run: Run,
-    brief: Brief,
+    settings: AuditSettings,
     references: ReferenceSettings,
     build: Callable[[Schema], LoadableModel],
     gauges: Gauges,
@@ -47,15 +47,17 @@ def watch(
     with closing(History(run.folder.path)) as history, run.connect() as stream:
         last = history.audit()
         audited, paired = int(last.snapshot) if last else 0, references.count > 0
-        feed = Announcements(stream, brief.monitor.every, audited, paired=paired, patience=patience)
+        feed = Announcements(
+            stream, settings.monitor.every, audited, paired=paired, patience=patience
+        )
         gauges.health = partial(_health, feed, paired)
         header = read_header(stream)
         feed.refresh()
         check_not_behind(LEARNER.store(run.folder.path), feed.learner.number)
         models = SnapshotModels(run.folder.path, references, partial(build, header.schema))
         sources = run, stream, header, feed, models
-        audits = SnapshotAudits(*sources, brief, history, patience, outside=outside, waits=waits)
-        retention = Retention(brief, history, stream)
+        audits = SnapshotAudits(*sources, settings, history, patience, outside=outside, waits=waits)
+        retention = Retention(settings, history, stream)
         sweep = partial(_sweep, retention, audits, feed, paired)
         if last:
             sweep(last)

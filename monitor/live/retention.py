@@ -13,9 +13,9 @@ from ...streams.errors import RunError
 from ...streams.log.sqlite import SqliteLog
 from ...streams.transport.stream import RECORDS, SNAPSHOTS, WINDOWS, Stream
 from ...streams.transport.windows import planned_window
-from ..audit_settings import Brief
+from ..audit_settings import AuditSettings
 from ..history.history import History
-from ..history.sweep import landmarks_of, sweep_audits
+from ..history.sweep import kept_snapshots_of, sweep_audits
 from ..learner_checks.dp_games import canary_windows
 from ..readings import Findings
 from .announcements import Announced
@@ -26,10 +26,9 @@ _LISTED = 100
 
 
 class Retention:
-    def __init__(self, brief: Brief, history: History, stream: Stream) -> None:
-        self._settings, self._brief, self._history = brief.retention, brief, history
-        self._stream = stream
-        self._stores = {team: team.store(brief.folder) for team in (LEARNER, REFERENCES)}
+    def __init__(self, settings: AuditSettings, history: History, stream: Stream) -> None:
+        self._settings, self._history, self._stream = settings, history, stream
+        self._stores = {each: each.store(settings.folder) for each in (LEARNER, REFERENCES)}
         self._swept = 0
         """The audit after which snapshots were last deleted."""
         self._trimmed = 0
@@ -47,13 +46,13 @@ class Retention:
         audited, faults = int(last.snapshot), []
         # A sweep lists every snapshot, so behind a long queue one serves several audits.
         due = audited - self._swept >= (learner - audited) // _LISTED
-        if (count := self._settings.snapshots) and due:
+        if (count := self._settings.retention.snapshots) and due:
             with _noted(faults):
                 self._sweep_snapshots(count, audited, references and references.number, wanted)
                 self._swept = audited
         # References that have not begun will read the stream from its start; diverged ones, never.
         reading = references.number if references and not references.diverged else None
-        if (count := self._settings.windows) and reading != 0:
+        if (count := self._settings.retention.windows) and reading != 0:
             with _noted(faults):
                 self._sweep_log(count, audited, reading)
         for fault in faults:
@@ -64,20 +63,20 @@ class Retention:
     def _sweep_snapshots(
         self, count: int, audited: int, references: int | None, wanted: Iterable[int]
     ) -> None:
-        kept = landmarks_of(self._history, [*wanted, *self._tested(audited)])
+        kept = kept_snapshots_of(self._history, [*wanted, *self._tested(audited)])
         # The prior model of the next window is the audited snapshot or a later one.
         self._stores[LEARNER].discard(audited - count, kept)
         if references is not None:
             self._stores[REFERENCES].discard(min(audited, references) - count, kept)
         # Last, so that no snapshot outlasts its audit.
-        if newest := self._settings.audits:
-            sweep_audits(self._brief.folder, self._history, newest, kept, audited - count)
+        if newest := self._settings.retention.audits:
+            sweep_audits(self._settings.folder, self._history, newest, kept, audited - count)
 
     def _sweep_log(self, count: int, audited: int, references: int | None) -> None:
-        team, number = LEARNER, audited
+        model_set, number = LEARNER, audited
         if references is not None and references < audited:
-            team, number = REFERENCES, references
-        stream, slowest = self._stream, self._stores[team].manifest(number)
+            model_set, number = REFERENCES, references
+        stream, slowest = self._stream, self._stores[model_set].manifest(number)
         assert isinstance(stream.log, SqliteLog)
         if (window := slowest.window - count) <= self._trimmed:
             return
@@ -95,10 +94,10 @@ class Retention:
 
     def _tested(self, number: int) -> list[int]:
         """The earlier snapshots that the next test of the DP promise may score canaries with."""
-        if not self._brief.dp.canaries:
+        if not self._settings.dp.canaries:
             return []
         audited = self._stores[LEARNER].manifest(number)
-        return [audited.end_of(window) for window in canary_windows(self._brief, audited)[:-1]]
+        return [audited.end_of(window) for window in canary_windows(self._settings, audited)[:-1]]
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Runs a lineup of attacks on the pool, with whatever references are at hand."""
+"""Runs the chosen attacks on the pool, with whatever references are at hand."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,8 +10,8 @@ from ...attacks.evidence import Attack, Evidence
 from ...learners.interfaces import Model
 from ...streams.batch import Array
 from ...streams.holdout import Holdout
-from ..attack_choice import Lineup
-from ..audit_settings import Brief
+from ..attack_choice import AttackChoice
+from ..audit_settings import AuditSettings
 from ..pool.pool import Pooled
 from ..readings import Findings
 from ..scene import References, Scene, margins_of
@@ -19,16 +19,16 @@ from . import attempt
 
 
 def try_evidence(
-    scene: Scene, rows: Pooled, references: References, brief: Brief, findings: Findings
+    scene: Scene, rows: Pooled, references: References, settings: AuditSettings, findings: Findings
 ) -> Evidence | None:
     """Without references if they fail, and none at all if the model does."""
     found = []
 
     def gather(references: References) -> None:
-        found.append(gather_evidence(scene, rows, references, brief.holdout))
+        found.append(gather_evidence(scene, rows, references, settings.holdout))
 
     if attempt("model", findings, partial(gather, References())) and references:
-        if not any(attack.online for attack in brief.lineup.attacks.values()):
+        if not any(attack.online for attack in settings.attack_choice.attacks.values()):
             references = replace(references, online=())
         attempt("references", findings, partial(gather, references))
     return found[-1] if found else None
@@ -53,7 +53,7 @@ def gather_evidence(
 
 
 def run_attacks(
-    lineup: Lineup, evidence: Evidence, member: Array, findings: Findings
+    attack_choice: AttackChoice, evidence: Evidence, member: Array, findings: Findings
 ) -> dict[str, Array]:
     """The scores of each attack that could be made."""
     scores: dict[str, Array] = {}
@@ -66,7 +66,7 @@ def run_attacks(
             raise ValueError(f"it gave scores of shape {found.shape} for {len(member)} records")
         scores[name] = found.astype(np.float64)
 
-    for name, attack in lineup.attacks.items():
+    for name, attack in attack_choice.attacks.items():
         if (attack.offline and evidence.offline is None) or (
             attack.online and evidence.online is None
         ):

@@ -10,7 +10,7 @@ from ...attacks.evidence import Evidence
 from ...attacks.scores import loss_of
 from ...streams.batch import Array
 from ...streams.dataset import Schema
-from ..audit_settings import Brief
+from ..audit_settings import AuditSettings
 from ..pool.pool import Pooled
 from ..readings import Findings
 from ..score_file.writer import write_exposed, write_outputs
@@ -18,7 +18,7 @@ from . import attempt
 
 
 def export_files(
-    brief: Brief,
+    settings: AuditSettings,
     findings: Findings,
     pool: Pooled,
     rows: Array,
@@ -26,12 +26,12 @@ def export_files(
     evidence: Evidence | None,
     scores: Mapping[str, Array],
 ) -> None:
-    if evidence is not None and brief.monitor.outputs:
-        export = partial(export_outputs, brief.folder, findings, pool, rows)
+    if evidence is not None and settings.monitor.outputs:
+        export = partial(export_outputs, settings.folder, findings, pool, rows)
         attempt("export_outputs", findings, partial(export, evidence, schema))
-    if brief.monitor.exposed and brief.lineup.primary in scores:
-        export = partial(export_exposed, brief.folder, pool, rows, brief.monitor.exposed)
-        attempt("export_exposed", findings, partial(export, scores[brief.lineup.primary]))
+    if settings.monitor.exposed and settings.attack_choice.primary in scores:
+        export = partial(export_exposed, settings.folder, pool, rows, settings.monitor.exposed)
+        attempt("export_exposed", findings, partial(export, scores[settings.attack_choice.primary]))
 
 
 def export_outputs(

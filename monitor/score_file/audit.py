@@ -9,10 +9,10 @@ from ...attacks.scores import ATTACKS, loss_of
 from ...attacks.scores.rmia import rmia_from_losses
 from ...streams.batch import Array
 from ..alerts import AlertSettings
-from ..alerts.judge import Auditor
+from ..alerts.judge import Judge
 from ..leakage.sample import Sample, Slice
 from ..readings import Findings
-from .reader import Records, ScoreFile
+from .reader import ScoredRecords, ScoreFile
 
 DRAWN_ALIKE = (
     "The result holds only if members and non-members were drawn alike, as by a random split of "
@@ -26,7 +26,7 @@ _MIX_LEAST_DISTANCE = 0.05
 
 def audit_score_file(file: ScoreFile, settings: AlertSettings) -> Iterator[Findings]:
     primary = _primary(file.snapshots[0])
-    auditor = Auditor(settings, primary, coins=False)
+    judge = Judge(settings, primary, coins=False)
     for records in file.snapshots:
         findings = Findings(records.snapshot, warnings=[DRAWN_ALIKE, *file.notes])
         if warning := _label_mix_warning(records):
@@ -44,17 +44,19 @@ def audit_score_file(file: ScoreFile, settings: AlertSettings) -> Iterator[Findi
                 f"The {primary} attack gives every record the same score, so it can "
                 "find nothing. Check how the file was made."
             )
-        auditor.audit(findings, sample, scores, end_of_window=True, losses=losses)
+        judge.audit(findings, sample, scores, end_of_window=True, losses=losses)
         yield findings
 
 
-def _primary(records: Records) -> str:
+def _primary(records: ScoredRecords) -> str:
     if records.ref_loss is not None:
         return "rmia_offline"
     return "score" if records.score is not None and records.loss is None else "loss"
 
 
-def _attack(records: Records, from_probabilities: bool) -> tuple[dict[str, Array], Array | None]:
+def _attack(
+    records: ScoredRecords, from_probabilities: bool
+) -> tuple[dict[str, Array], Array | None]:
     """The scores of every attack that the file allows, and the losses if it has them."""
     scores, losses = {}, records.loss
     if records.logits is not None and records.label is not None:
@@ -86,7 +88,9 @@ def _stated_losses(evidence: Evidence, from_margins: Array) -> Array:
     return np.where(stated > _SATURATED, stated, np.minimum(from_margins, _SATURATED))
 
 
-def _class_slices(records: Records, classes: list[str], findings: Findings) -> tuple[Slice, ...]:
+def _class_slices(
+    records: ScoredRecords, classes: list[str], findings: Findings
+) -> tuple[Slice, ...]:
     if records.label is None:
         return ()
     present, sizes = np.unique(records.label, return_counts=True)
@@ -102,7 +106,7 @@ def _class_slices(records: Records, classes: list[str], findings: Findings) -> t
     )
 
 
-def _label_mix_warning(records: Records) -> str | None:
+def _label_mix_warning(records: ScoredRecords) -> str | None:
     """Pearson's chi-squared test within cohorts, which are what the AUC compares."""
     if records.label is None:
         return None

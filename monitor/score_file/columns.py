@@ -34,13 +34,13 @@ class Outputs:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ScoreColumns:
     roles: dict[str, str]
     outputs: Outputs | None
     notes: tuple[str, ...] = field(compare=False)
 
 
-def find_layout(piece: Piece, names: ColumnNames) -> Layout:
+def find_layout(piece: Piece, names: ColumnNames) -> ScoreColumns:
     roles, notes = _roles(piece, names), []
     outputs = _outputs(piece, names, set(roles.values()))
     if "member" not in roles:
@@ -66,7 +66,7 @@ def find_layout(piece: Piece, names: ColumnNames) -> Layout:
             f"Column {quoted(roles.pop('ref_loss'))} is not used: a reference's loss calibrates a "
             "loss or class outputs, not a score."
         )
-    return Layout(roles, outputs, tuple(notes))
+    return ScoreColumns(roles, outputs, tuple(notes))
 
 
 def _roles(piece: Piece, names: ColumnNames) -> dict[str, str]:

@@ -16,7 +16,7 @@ from ...streams.tables.piece import Piece
 from ...streams.tables.reader import read_table
 from ...streams.tables.source import Source, quoted
 from .cells import read_classes, read_logits, read_losses, read_members, read_names
-from .columns import ColumnNames, Layout, Outputs, find_layout
+from .columns import ColumnNames, Outputs, ScoreColumns, find_layout
 
 MAX_VALUES = 100_000_000
 """Cells in use. A whole file's are in memory at once, since ranks need every score."""
@@ -26,7 +26,7 @@ ONLY_SNAPSHOT = "1"
 
 
 @dataclass(frozen=True)
-class Records:
+class ScoredRecords:
     """One snapshot's rows. A field is None if the file lacks it."""
 
     snapshot: str
@@ -43,7 +43,7 @@ class Records:
 
 @dataclass(frozen=True)
 class ScoreFile:
-    snapshots: list[Records]
+    snapshots: list[ScoredRecords]
     classes: list[str]
     notes: list[str]
     from_probabilities: bool
@@ -76,7 +76,7 @@ def read_score_file(
 class _Table:
     """Gathers pieces, with snapshots, cohorts and labels as numbers in order of appearance."""
 
-    def __init__(self, source: Source, layout: Layout) -> None:
+    def __init__(self, source: Source, layout: ScoreColumns) -> None:
         self.source, self.layout = source, layout
         self.parts: dict[str, list[Array]] = defaultdict(list)
         self.numbers: dict[str, dict[str, int]] = defaultdict(dict)
@@ -139,7 +139,7 @@ class _Table:
             raise piece.fault(int((codes == limit).argmax()), column, cause)
         return codes
 
-    def _records(self, snapshot: str | None, columns: dict[str, Array]) -> Records:
+    def _records(self, snapshot: str | None, columns: dict[str, Array]) -> ScoredRecords:
         rows, member = columns.pop("row"), columns["member"]
         within = "" if snapshot is None else f" in snapshot {quoted(snapshot)}"
         if member.all() or not member.any():
@@ -160,7 +160,7 @@ class _Table:
         cohorts = {}
         if "cohort" in columns:
             cohorts = _group(columns.pop("cohort"), list(self.numbers["cohort"]))
-        return Records(snapshot or ONLY_SNAPSHOT, cohorts=_oldest_first(cohorts), **columns)
+        return ScoredRecords(snapshot or ONLY_SNAPSHOT, cohorts=_oldest_first(cohorts), **columns)
 
 
 def _group(codes: Array, names: list[str]) -> dict[str, Array]:

@@ -22,7 +22,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Metric, MetricsHandler
 
 
-class Line:
+class Channel:
     """Questions one way and answers the other, each a line of JSON."""
 
     def __init__(self, end: socket.socket) -> None:
@@ -67,7 +67,7 @@ def tls_context(certfile: str, keyfile: str, passphrase: Callable[[], str] = str
 class _Renewed:
     """A certificate, read again whenever its files change, since a run outlives it."""
 
-    def __init__(self, files: list[str], monitor: Line) -> None:
+    def __init__(self, files: list[str], monitor: Channel) -> None:
         self._files, self._monitor, self._lock = files, monitor, threading.Lock()
         self._seen: list[tuple[int, int, int]] | None = None
         self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -142,7 +142,7 @@ class _Handler(MetricsHandler):
 
 
 class _Server(ThreadingHTTPServer):
-    def __init__(self, listening: socket.socket, monitor: Line, files: list[str]) -> None:
+    def __init__(self, listening: socket.socket, monitor: Channel, files: list[str]) -> None:
         super().__init__(listening.getsockname(), _Handler, bind_and_activate=False)
         self.socket.close()
         self.socket, self.monitor = listening, monitor
@@ -179,8 +179,8 @@ class _Server(ThreadingHTTPServer):
 def serve(ends: list[socket.socket], files: list[str]) -> None:
     """`ends` are the listening socket and the two lines; `files`, any certificate and key."""
     listening, told, asking = ends
-    with _Server(listening, Line(asking), files) as server:
-        Line(told).answer(server.hear)
+    with _Server(listening, Channel(asking), files) as server:
+        Channel(told).answer(server.hear)
 
 
 if __name__ == "__main__":

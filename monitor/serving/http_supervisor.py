@@ -22,7 +22,7 @@ SILENCE = 60
 INHERITS_SOCKETS = os.name == "posix"
 
 
-class FrontKeeper:
+class HttpSupervisor:
     def __init__(
         self,
         listening: socket.socket,
@@ -32,7 +32,7 @@ class FrontKeeper:
     ) -> None:
         self._listening, self._gauges, self._page = listening, gauges, page
         self._certificate, self._lock, self._parts = certificate, threading.Lock(), ExitStack()
-        self._line: http_process.Line | None = None
+        self._channel: http_process.Channel | None = None
         self._told: list[GaugeMetricFamily] | None = None
         self.scraped = False
         """Whether Prometheus ever has, from this process or from one that it replaced."""
@@ -40,15 +40,15 @@ class FrontKeeper:
     def tell(self, *, anew: bool = False) -> bool:
         """Return once the gauges are served, with whether Prometheus has had these very ones."""
         with self._lock:
-            if self._line is not None:
+            if self._channel is not None:
                 try:
-                    return self._tell(self._line, anew)
+                    return self._tell(self._channel, anew)
                 except OSError:
                     _log.warning("The process that serves /metrics has failed. Starting another.")
                     self.close()
             try:
-                self._line = self._start()
-                return self._tell(self._line, anew=True)
+                self._channel = self._start()
+                return self._tell(self._channel, anew=True)
             except OSError as error:
                 self.close()
                 raise RunError(
@@ -57,10 +57,10 @@ class FrontKeeper:
                 ) from error
 
     def close(self) -> None:
-        self._line = None
+        self._channel = None
         self._parts.close()
 
-    def _tell(self, line: http_process.Line, anew: bool) -> bool:
+    def _tell(self, channel: http_process.Channel, anew: bool) -> bool:
         news: dict[str, object] = {"good_for": SILENCE}
         if (families := list(self._gauges.collect())) != self._told or anew:
             self._told = families
@@ -68,21 +68,21 @@ class FrontKeeper:
                 (f.name, f.documentation, [(s.labels, float(s.value)) for s in f.samples])
                 for f in families
             ]
-        scraped = line.ask(news)
+        scraped = channel.ask(news)
         self.scraped |= scraped["ever"]
         return scraped["these"]
 
-    def _start(self) -> http_process.Line:
+    def _start(self) -> http_process.Channel:
         (telling, told), (asked, asking) = socket.socketpair(), socket.socketpair()
         telling.settimeout(SILENCE)
-        line, questions = http_process.Line(telling), http_process.Line(asked)
-        self._parts.callback(line.close)
+        channel, questions = http_process.Channel(telling), http_process.Channel(asked)
+        self._parts.callback(channel.close)
         threading.Thread(target=questions.answer, args=(self._reply,), daemon=True).start()
         ends = [self._listening.dup(), told, asking]
         files = self._certificate.files if self._certificate else []
         if not INHERITS_SOCKETS:
             threading.Thread(target=http_process.serve, args=(ends, files), daemon=True).start()
-            return line
+            return channel
         with ends[0], told, asking:
             numbers = [end.fileno() for end in ends]
             process = subprocess.Popen(
@@ -94,7 +94,7 @@ class FrontKeeper:
             )
         self._parts.callback(process.wait)
         self._parts.callback(process.kill)
-        return line
+        return channel
 
     def _reply(self, question: str) -> str | None:
         if question == "page":

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager, suppress
 
 from ...streams.errors import InputError, RunError
 from .gauges import Gauges
-from .http_supervisor import FrontKeeper
+from .http_supervisor import HttpSupervisor
 from .tls import Certificate
 
 _log = logging.getLogger(__name__)
@@ -35,33 +35,33 @@ def serving(
     """
     with (
         _listen(host, port) as listening,
-        closing(FrontKeeper(listening, gauges, page, certificate)) as keeper,
-        _kept_told(keeper, gauges),
+        closing(HttpSupervisor(listening, gauges, page, certificate)) as supervisor,
+        _kept_told(supervisor, gauges),
     ):
         scheme = "http" if certificate is None else "https"
         yield f"{scheme}://{f'[{host}]' if ':' in host else host}:{listening.getsockname()[1]}"
-        keeper.tell(anew=True)
-        if keeper.scraped:
+        supervisor.tell(anew=True)
+        if supervisor.scraped:
             _log.info("Waiting up to %d s for Prometheus to scrape the last audit.", LINGER)
             deadline = time.monotonic() + LINGER
-            while not keeper.tell() and time.monotonic() < deadline:
+            while not supervisor.tell() and time.monotonic() < deadline:
                 time.sleep(_PAUSE)
 
 
 @contextmanager
-def _kept_told(keeper: FrontKeeper, gauges: Gauges) -> Iterator[None]:
+def _kept_told(supervisor: HttpSupervisor, gauges: Gauges) -> Iterator[None]:
     """Of each audit at once, and of the monitor's health a few times a second."""
     done = threading.Event()
 
     def repeat() -> None:
         while not done.wait(_PAUSE):
             with suppress(RunError):  # the next audit reports it, if it lasts
-                keeper.tell()
+                supervisor.tell()
 
-    keeper.tell()
+    supervisor.tell()
     thread = threading.Thread(target=repeat, daemon=True)
     thread.start()
-    gauges.shown = keeper.tell
+    gauges.shown = supervisor.tell
     try:
         yield
     finally:

@@ -8,7 +8,7 @@ from ...streams.batch import Array, Batch
 from ...streams.dataset import Schema
 from ...streams.errors import check_format
 from ...streams.seeds import derive_seed
-from ..audit_settings import Brief
+from ..audit_settings import AuditSettings
 from ..readings import ALL, Findings
 from ..scene import Scene
 from .alerts import ProbeAlerts
@@ -26,7 +26,7 @@ class StabilityWatch:
 
     def __init__(
         self,
-        brief: Brief,
+        settings: AuditSettings,
         schema: Schema,
         evaluation: Mapping[str, Batch],
         state: Mapping[str, Any] | None,
@@ -34,23 +34,23 @@ class StabilityWatch:
         if state is not None:
             check_format(state.get("format"), FORMAT, "the stored state of the probes")
         state = state or {}
-        check_probes(brief.probes, schema)
-        self._brief, self._schema, self._evaluation = brief, schema, evaluation
+        check_probes(settings.probes, schema)
+        self._settings, self._schema, self._evaluation = settings, schema, evaluation
         self._audits: int = state.get("audits", 0)
-        self.alerts = ProbeAlerts(brief.probes, brief.alerts.alpha, state.get("alerts"))
+        self.alerts = ProbeAlerts(settings.probes, settings.alerts.alpha, state.get("alerts"))
 
     def audit(
         self, scene: Scene, units: Array, findings: Findings, *, trained: bool, last: bool
     ) -> None:
         """`units` are the pool's. `trained` says that some window has been trained to its end."""
         self._audits += 1
-        settings = self._brief.probes
+        settings = self._settings.probes
         records = self._evaluation.get(TEST, scene.records)
         if not settings.every or (records.domain is None and not settings.named):
             self.alerts.update(findings, {}, settled=False)
         elif last or self._audits % settings.every == 0:
             measures = run_probes(self._view(scene, units), findings)
-            settled = trained and self._audits > self._brief.alerts.warmup
+            settled = trained and self._audits > self._settings.alerts.warmup
             self.alerts.update(findings, measures, settled=settled)
         else:
             for metric in _HEADLINES:
@@ -62,7 +62,7 @@ class StabilityWatch:
         return {"format": FORMAT, "audits": self._audits, "alerts": self.alerts.state()}
 
     def _view(self, scene: Scene, units: Array) -> View:
-        holdout, model, records = self._brief.holdout, scene.model, scene.records
+        holdout, model, records = self._settings.holdout, scene.model, scene.records
         if holdout.settings.unit == "content":
             records = replace(records, group=units)
         pool = Part(records, units_of(records), lambda: scene.logits)[scene.cohorts[ALL]]
@@ -70,4 +70,4 @@ class StabilityWatch:
         parts = {split: Part.of(model, batch) for split, batch in self._evaluation.items()}
         seed = derive_seed(holdout.key, "probes")
         sides = pool[member], pool[~member]
-        return View(model, self._schema, self._brief.probes, seed, *sides, parts)
+        return View(model, self._schema, self._settings.probes, seed, *sides, parts)

@@ -17,14 +17,14 @@ from ..storage.sqlite import scrubbing
 from ..transport import wire
 from ..transport.stream import DEAD_LETTERS, EVALUATION, RECORDS, Note
 from .blanks import blanked
-from .owners import Wanted, owners_of
+from .owners import WantedUnits, owners_of
 
 _REMEDY = "Restore the file, and run the command again."
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _ERASED = {"place": "erased", "reason": "erased on request", "content": ""}
 
 
-def erase_from_log(path: Path, wanted: Wanted) -> int:
+def erase_from_log(path: Path, wanted: WantedUnits) -> int:
     """Every message keeps its offset. Returns the number of records, as the others here do."""
     SqliteLog(path).close()  # refuses a file that this release cannot read
     count = 0
@@ -42,7 +42,7 @@ def erase_from_log(path: Path, wanted: Wanted) -> int:
             if name == DEAD_LETTERS:
                 value, erased = _letter(value, place, wanted)
             else:
-                value, erased = _parcel(value, place, wanted, keep_rows=name == RECORDS)
+                value, erased = _message(value, place, wanted, keep_rows=name == RECORDS)
             if erased:
                 value = stamp(value, key, offset)
                 db.execute("UPDATE messages SET value = ? WHERE rowid = ?", (value, row))
@@ -50,7 +50,7 @@ def erase_from_log(path: Path, wanted: Wanted) -> int:
     return count
 
 
-def erase_from_journal(path: Path, wanted: Wanted) -> int:
+def erase_from_journal(path: Path, wanted: WantedUnits) -> int:
     """What the ingest has committed and not yet sent."""
     with closing(Journal(path.parent)) as journal:
         journal.state()  # refuses a file that this release cannot read
@@ -58,7 +58,7 @@ def erase_from_journal(path: Path, wanted: Wanted) -> int:
     with scrubbing(path) as db, naming_damage(path, _REMEDY):
         for sequence, value in db.execute("SELECT sequence, value FROM parcels").fetchall():
             place = f"message {sequence} in {path}"
-            value, erased = _parcel(unstamp(value, sequence), place, wanted, keep_rows=True)
+            value, erased = _message(unstamp(value, sequence), place, wanted, keep_rows=True)
             value = stamp(value, sequence)
             db.execute("UPDATE parcels SET value = ? WHERE sequence = ?", (value, sequence))
             count += erased
@@ -69,7 +69,7 @@ def erase_from_journal(path: Path, wanted: Wanted) -> int:
     return count
 
 
-def erase_from_letters(path: Path, wanted: Wanted) -> int:
+def erase_from_letters(path: Path, wanted: WantedUnits) -> int:
     lines = enumerate(path.read_bytes().splitlines(), 1)
     letters = [_letter(line, f"line {n} of {path}", wanted) for n, line in lines if line.strip()]
     if count := sum(erased for _, erased in letters):
@@ -88,15 +88,17 @@ def erased_as_in(copy: Path, letters: Iterable[Note]) -> Iterator[Note]:
     return (letter | _ERASED if letter["number"] in erased else letter for letter in letters)
 
 
-def _parcel(value: bytes, place: str, wanted: Wanted, *, keep_rows: bool) -> tuple[bytes, int]:
-    parcel = wire.decode(value, place)
-    if (batch := parcel.batch) is None or not (rows := wanted.among(owners_of(batch))).any():
+def _message(
+    value: bytes, place: str, wanted: WantedUnits, *, keep_rows: bool
+) -> tuple[bytes, int]:
+    message = wire.decode(value, place)
+    if (batch := message.batch) is None or not (rows := wanted.among(owners_of(batch))).any():
         return value, 0
     batch = blanked(batch, rows, keep=SOURCE) if keep_rows else batch[~rows]
-    return wire.encode(replace(parcel, batch=batch)), int(rows.sum())
+    return wire.encode(replace(message, batch=batch)), int(rows.sum())
 
 
-def _letter(value: bytes, place: str, wanted: Wanted) -> tuple[bytes, int]:
+def _letter(value: bytes, place: str, wanted: WantedUnits) -> tuple[bytes, int]:
     try:
         letter: dict[str, Any] = json.loads(value)
         if not wanted.in_letter(letter["place"], letter["content"]):

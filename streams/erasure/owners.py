@@ -24,7 +24,7 @@ def owner_keys(names: Collection[str] | Array) -> Array:
     return np.frombuffer(b"".join(digests), "<i8")
 
 
-class Wanted:
+class WantedUnits:
     """The units to be erased, and what has come to light of them so far.
 
     `column` is the one that names the unit in the user's own rows.

@@ -31,7 +31,7 @@ _REMEDY = "Restore the whole run folder from one backup, or start a new run."
 
 
 @dataclass
-class Account:
+class IngestCounts:
     """Every message that was read is in exactly one of these."""
 
     trainable: int = 0
@@ -61,12 +61,12 @@ class State:
     gated: Position = field(default_factory=dict)
     """The ends of the gated topic, with everything before `position` copied."""
     sequence: int = 0
-    """Of the next parcel."""
+    """Of the next message."""
     unclosed: int = 0
     """Records in the window that is still open."""
     expired: int = 0
     ended: bool = False
-    account: Account = field(default_factory=Account)
+    account: IngestCounts = field(default_factory=IngestCounts)
 
 
 class Journal:
@@ -81,7 +81,7 @@ class Journal:
             stored = load_sealed(content, FORMAT, str(self._path))
         for key in ("position", "gated"):
             stored[key] = {int(partition): offset for partition, offset in stored[key].items()}
-        stored["account"] = Account(**stored["account"])
+        stored["account"] = IngestCounts(**stored["account"])
         return State(**stored)
 
     def first_deliveries(self, batch: Batch) -> Array:
@@ -98,11 +98,11 @@ class Journal:
                 new.append(self._db.execute(insert, values).rowcount)
         return np.array(new, bool)
 
-    def commit(self, state: State, parcels: Sequence[bytes], letters: Sequence[Rejected]) -> None:
-        """The parcels and letters are the last that `state` counts."""
+    def commit(self, state: State, messages: Sequence[bytes], letters: Sequence[Rejected]) -> None:
+        """The messages and dead letters are the last that `state` counts."""
         with self._faults(), self._db:
             self._put(state)
-            numbered = enumerate(parcels, state.sequence - len(parcels))
+            numbered = enumerate(messages, state.sequence - len(messages))
             stamped = [(sequence, stamp(value, sequence)) for sequence, value in numbered]
             self._db.executemany("INSERT INTO parcels VALUES (?, ?)", stamped)
             rows = [(stamp(json.dumps(asdict(letter)).encode()),) for letter in letters]
@@ -114,10 +114,10 @@ class Journal:
     def unsent(self) -> tuple[list[tuple[int, bytes]], list[Rejected]]:
         """What was committed since `mark_sent`. Some of it may have been sent."""
         with self._faults():
-            parcels = self._db.execute("SELECT * FROM parcels ORDER BY sequence").fetchall()
+            messages = self._db.execute("SELECT * FROM parcels ORDER BY sequence").fetchall()
             letters = self._db.execute("SELECT letter FROM letters ORDER BY number").fetchall()
             return (
-                [(sequence, unstamp(value, sequence)) for sequence, value in parcels],
+                [(sequence, unstamp(value, sequence)) for sequence, value in messages],
                 [Rejected(**json.loads(unstamp(letter))) for (letter,) in letters],
             )
 

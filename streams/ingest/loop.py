@@ -21,10 +21,10 @@ from ..progress import Progress, silent
 from ..run.run import Run
 from ..transport import wire
 from ..transport.chunking import cut_to_size
-from ..transport.evaluation import Header, read_header
-from ..transport.replay import last_parcel, message_bytes
+from ..transport.evaluation import StreamHeader, read_header
+from ..transport.replay import last_message, message_bytes
 from ..transport.stream import EVALUATION, Stream
-from ..transport.wire import Parcel
+from ..transport.wire import WireMessage
 from .gate import Gate
 from .infer_layout import layout_of, sample_topic
 from .journal import Journal
@@ -71,10 +71,10 @@ def ingest(
                 gate = gated and Gate(log, job.topic, gated, run.folder.id, job.state.gated)
                 job.follow(TopicReader(log, job.topic, job.state.position), gate or None, progress)
         finally:
-            log_account(run.folder.path, job.topic)
+            log_counts(run.folder.path, job.topic)
 
 
-def log_account(folder: Path, topic: str) -> None:
+def log_counts(folder: Path, topic: str) -> None:
     """Say what became of every message up to the last commit."""
     with closing(Journal(folder)) as journal:
         state = journal.state()
@@ -95,23 +95,23 @@ def _survey(
     return layout
 
 
-def _header(stream: Stream, layout: Layout, data: DataSettings) -> Header:
+def _header(stream: Stream, layout: Layout, data: DataSettings) -> StreamHeader:
     if stream.last(EVALUATION, 0) is None:
         slots = len(layout.classes) + (0 if data.classes else data.spare_classes)
         schema = layout.schema(max(2, min(slots, MAX_CLASSES)))
         size = message_bytes(stream, schema)
-        fields = asdict(Header(stream.run, schema, None, "", size, None))
+        fields = asdict(StreamHeader(stream.run, schema, None, "", size, None))
         stream.log.append(
-            stream.topic(EVALUATION), 0, wire.encode(Parcel("header", 0, fields=fields))
+            stream.topic(EVALUATION), 0, wire.encode(WireMessage("header", 0, fields=fields))
         )
     header = read_header(stream)
     if _last_kind(stream) != "end":
-        stream.log.append(stream.topic(EVALUATION), 0, wire.encode(Parcel("end", 1)))
+        stream.log.append(stream.topic(EVALUATION), 0, wire.encode(WireMessage("end", 1)))
     return header
 
 
 def _last_kind(stream: Stream) -> str | None:
-    last = last_parcel(stream, EVALUATION, 0)
+    last = last_message(stream, EVALUATION, 0)
     return last and last.kind
 
 
@@ -123,7 +123,7 @@ class _Ingest:
         journal: Journal,
         data: DataSettings,
         layout: Layout,
-        header: Header,
+        header: StreamHeader,
     ) -> None:
         self._run, self._stream, self._journal, self._data = run, stream, journal, data
         self._layout, self._header = layout, header
@@ -152,7 +152,7 @@ class _Ingest:
             self._outbox.letters.check()
         if gate is None:
             self.state.ended = True
-            self._commit([Parcel("end", 0)] * self._stream.partitions)
+            self._commit([WireMessage("end", 0)] * self._stream.partitions)
 
     def _step(self, messages: list[Record], gate: Gate | None) -> None:
         state, account = self.state, self.state.account
@@ -167,7 +167,7 @@ class _Ingest:
             gate.match(len(state.position))
             gate.copy(found.trainable)
             state.gated = gate.ends
-        parcels: list[Parcel] = []
+        wire_messages: list[WireMessage] = []
         if (batch := found.batch) is not None:
             new, labelled = self._journal.first_deliveries(batch), batch.y != UNLABELLED
             account.trainable += int((new & labelled & ~found.held_out).sum())
@@ -177,15 +177,15 @@ class _Ingest:
             if gate is not None:
                 sources = np.array([f"{r.partition}:{r.offset}" for r in found.sources], object)
                 batch = replace(batch, attributes={**batch.attributes, SOURCE: sources})
-            parcels = self._parcels(batch[new])
+            wire_messages = self._messages(batch[new])
         if gate is not None:
-            last = parcels.pop() if parcels else Parcel("mark", 0)
-            parcels.append(replace(last, fields={"position": state.position}))
+            last = wire_messages.pop() if wire_messages else WireMessage("mark", 0)
+            wire_messages.append(replace(last, fields={"position": state.position}))
         account.dead += len(found.letters)
         account.tombstones += found.tombstones
-        self._commit(parcels, found.letters, len(found.sources))
+        self._commit(wire_messages, found.letters, len(found.sources))
 
-    def _parcels(self, batch: Batch) -> list[Parcel]:
+    def _messages(self, batch: Batch) -> list[WireMessage]:
         if not len(batch):
             return []
         state, size = self.state, self._run.window.size
@@ -199,14 +199,17 @@ class _Ingest:
         seconds = self._run.window.seconds
         if seconds and self.state.unclosed and time.monotonic() - self._opened >= seconds:
             self.state.unclosed = 0
-            self._commit([Parcel("mark", 0)])
+            self._commit([WireMessage("mark", 0)])
 
     def _commit(
-        self, parcels: list[Parcel], letters: list[Rejected] | None = None, sound: int = 0
+        self,
+        wire_messages: list[WireMessage],
+        letters: list[Rejected] | None = None,
+        sound: int = 0,
     ) -> None:
-        numbered = enumerate(parcels, self.state.sequence)
-        values = [wire.encode(replace(parcel, sequence=number)) for number, parcel in numbered]
-        self.state.sequence += len(parcels)
+        numbered = enumerate(wire_messages, self.state.sequence)
+        values = [wire.encode(replace(message, sequence=number)) for number, message in numbered]
+        self.state.sequence += len(wire_messages)
         # 3. Commit the position with all that it gave rise to.
         self._journal.commit(self.state, values, letters or ())
         # 4. Send. After a crash before or during this, the restart sends the rest.

@@ -5,7 +5,7 @@ from contextlib import suppress
 from ..errors import InputError
 from ..log.kafka.reader import Expired
 from ..transport.dead_letters import DeadLetters
-from ..transport.replay import last_parcel
+from ..transport.replay import last_message
 from ..transport.stream import RECORDS, Stream
 from .journal import Journal
 
@@ -13,17 +13,17 @@ from .journal import Journal
 class Outbox:
     def __init__(self, stream: Stream, journal: Journal) -> None:
         self._stream, self._journal = stream, journal
-        parcels, letters = journal.unsent()
+        messages, letters = journal.unsent()
         before = journal.state().account.dead - len(letters)
         self.letters = DeadLetters(stream, before=before)
-        self._newest = self._newest_stored() if parcels else -1
+        self._newest = self._newest_stored() if messages else -1
         # How many sound records came with them is not known, so they do not count against it.
         self.send(len(letters))
 
     def send(self, sound: int) -> None:
         """Raises `InputError`, once all is sent, if bad records have become the rule."""
-        stream, (parcels, letters) = self._stream, self._journal.unsent()
-        for sequence, value in parcels:
+        stream, (messages, letters) = self._stream, self._journal.unsent()
+        for sequence, value in messages:
             if sequence > self._newest:
                 stream.log.append(stream.topic(RECORDS), sequence % stream.partitions, value)
         self.letters.accept(sound)
@@ -42,6 +42,6 @@ class Outbox:
         for partition in range(stream.partitions):
             # On a quiet topic. If it was one of those to send, readers recognise the repeat.
             with suppress(Expired):
-                if last := last_parcel(stream, RECORDS, partition):
+                if last := last_message(stream, RECORDS, partition):
                     newest = max(newest, last.sequence)
         return newest

@@ -90,12 +90,12 @@ def _look_ahead(stream: Stream, mark: Bookmark, bound: Position) -> tuple[list[i
         if mark.offset == end:
             _log.info("Waiting for records that the trainer has read. Is `privdrift gate` running?")
         message = next(coming)
-        parcel = wire.decode(message.value, stream.place(RECORDS, 0, message.offset))
+        decoded = wire.decode(message.value, stream.place(RECORDS, 0, message.offset))
         mark = replace(mark, offset=message.offset + 1)
-        if parcel.sequence >= mark.sequence:  # else it was sent again after a crash
-            reached = _position(parcel.fields.get("position", mark.reached))
-            mark = replace(mark, sequence=parcel.sequence + 1, reached=reached)
-            messages += [message.offset] if parcel.batch is not None else []
+        if decoded.sequence >= mark.sequence:  # else it was sent again after a crash
+            reached = _position(decoded.fields.get("position", mark.reached))
+            mark = replace(mark, sequence=decoded.sequence + 1, reached=reached)
+            messages += [message.offset] if decoded.batch is not None else []
     return messages, mark
 
 

@@ -16,7 +16,7 @@ from .reader import Record
 
 
 @dataclass(frozen=True, eq=False)
-class Sorted:
+class Triaged:
     batch: Batch | None
     sources: list[Record]
     """The message of each row."""
@@ -32,7 +32,7 @@ class Sorted:
 
 def sort_messages(
     messages: Sequence[Record], layout: Layout, most_classes: int, holdout: Holdout
-) -> Sorted:
+) -> Triaged:
     texts = {*layout.roles.values(), *(f.name for f in layout.features if f.kind == "category")}
     names = {*texts, *layout.attributes, *(feature.name for feature in layout.features)}
     filled = [message for message in messages if message.value is not None]
@@ -41,7 +41,7 @@ def sort_messages(
     letters = {at: each for at, each in enumerate(found) if isinstance(each, Rejected)}
     places = [at for at in range(len(found)) if at not in letters]
     if not places:
-        return Sorted(None, [], np.empty(0, bool), [*letters.values()], tombstones, [], layout)
+        return Triaged(None, [], np.empty(0, bool), [*letters.values()], tombstones, [], layout)
 
     rows = [each for each in found if isinstance(each, dict)]
     piece = piece_of(filled[0].topic, rows, names, texts)
@@ -52,7 +52,7 @@ def sort_messages(
     trainable = np.zeros(len(rows), bool)
     trainable[done.kept] = ~held_out
     trainable[~done.kept] = _known_to_train(piece, ~done.kept, layout, holdout)
-    return Sorted(
+    return Triaged(
         done.batch if len(done.batch) else None,
         [filled[places[row]] for row in np.flatnonzero(done.kept)],
         held_out,

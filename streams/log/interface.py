@@ -1,4 +1,4 @@
-"""The seam between processes: an append-only log of topics and partitions."""
+"""What connects the processes: an append-only log of topics and partitions."""
 
 import threading
 from dataclasses import dataclass

@@ -10,51 +10,55 @@ import numpy as np
 from ..batch import UNLABELLED, Array, Batch
 from ..dataset import RESERVED_COHORTS, Dataset, Schema
 from ..errors import InputError
-from .evaluation import Header
-from .wire import Parcel
+from .evaluation import StreamHeader
+from .wire import WireMessage
 
 # Arrow's own framing, with room for some dozens of columns.
 _OVERHEAD = 4096
 _OVERHEAD_A_COLUMN = 256
 
 
-def evaluation_parcels(dataset: Dataset, header: Header) -> Iterator[Parcel]:
-    def parcels() -> Iterator[Parcel]:
-        yield Parcel("header", 0, fields=asdict(header))
+def evaluation_messages(dataset: Dataset, header: StreamHeader) -> Iterator[WireMessage]:
+    def messages() -> Iterator[WireMessage]:
+        yield WireMessage("header", 0, fields=asdict(header))
         for batch in _checked(dataset.evaluation(), dataset.schema, 0):
             yield from cut_to_size(batch, header.message_bytes, None)
-        yield Parcel("end", 0)
+        yield WireMessage("end", 0)
 
-    return _numbered(parcels())
+    return _numbered(messages())
 
 
-def record_parcels(batches: Iterable[Batch], header: Header, partitions: int) -> Iterator[Parcel]:
+def record_messages(
+    batches: Iterable[Batch], header: StreamHeader, partitions: int
+) -> Iterator[WireMessage]:
     """Message s is meant for partition s modulo `partitions`, so each marker comes that often."""
 
-    def parcels() -> Iterator[Parcel]:
+    def messages() -> Iterator[WireMessage]:
         cohort = None
         for batch in _checked(batches, header.schema, UNLABELLED):
             for name, part in _by_cohort(batch):
                 if cohort is not None and name != cohort:
-                    yield from [Parcel("cohort_end", 0, fields={"cohort": cohort})] * partitions
+                    yield from [
+                        WireMessage("cohort_end", 0, fields={"cohort": cohort})
+                    ] * partitions
                 cohort = name
                 yield from cut_to_size(part, header.message_bytes, header.message_rows)
         if cohort is not None:
-            yield from [Parcel("cohort_end", 0, fields={"cohort": cohort})] * partitions
-        yield from [Parcel("end", 0)] * partitions
+            yield from [WireMessage("cohort_end", 0, fields={"cohort": cohort})] * partitions
+        yield from [WireMessage("end", 0)] * partitions
 
-    return _numbered(parcels())
+    return _numbered(messages())
 
 
-def _numbered(parcels: Iterable[Parcel]) -> Iterator[Parcel]:
+def _numbered(messages: Iterable[WireMessage]) -> Iterator[WireMessage]:
     """Add the sequence and a checksum of all records so far, by which a resume knows its data."""
     checksum = 0
-    for sequence, parcel in enumerate(parcels):
-        if (batch := parcel.batch) is not None:
+    for sequence, message in enumerate(messages):
+        if (batch := message.batch) is not None:
             text = "\0".join("\0".join(column.tolist()) for column in batch.text().values())
             for part in (np.ascontiguousarray(batch.x).data, batch.y.tobytes(), text.encode()):
                 checksum = zlib.crc32(part, checksum)
-        yield replace(parcel, sequence=sequence, fields=parcel.fields | {"checksum": checksum})
+        yield replace(message, sequence=sequence, fields=message.fields | {"checksum": checksum})
 
 
 def _checked(batches: Iterable[Batch], schema: Schema, lowest: int) -> Iterator[Batch]:
@@ -101,7 +105,7 @@ def _by_cohort(batch: Batch) -> Iterator[tuple[str | None, Batch]]:
         yield batch.cohort[start], batch[start:stop]
 
 
-def cut_to_size(batch: Batch, limit: int, most_rows: int | None) -> Iterator[Parcel]:
+def cut_to_size(batch: Batch, limit: int, most_rows: int | None) -> Iterator[WireMessage]:
     columns = [*batch.text().values(), *batch.attributes.values()]
     room = limit - _OVERHEAD - sum(_OVERHEAD_A_COLUMN + len(n.encode()) for n in batch.attributes)
     sizes = np.full(len(batch), batch.x[0].nbytes + 8 + 4 * len(columns))
@@ -116,5 +120,5 @@ def cut_to_size(batch: Batch, limit: int, most_rows: int | None) -> Iterator[Par
     while start < len(batch):
         stop = int(np.searchsorted(ends, ends[start] - sizes[start] + room, side="right"))
         stop = min(stop, start + most_rows) if most_rows else stop
-        yield Parcel("records", 0, batch[start:stop])
+        yield WireMessage("records", 0, batch[start:stop])
         start = stop

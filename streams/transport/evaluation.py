@@ -12,7 +12,7 @@ from .stream import EVALUATION, Stream
 
 
 @dataclass(frozen=True)
-class Header:
+class StreamHeader:
     run: str
     schema: Schema
     size: int | None
@@ -22,18 +22,18 @@ class Header:
     """With `message_bytes`, what the replayer cuts messages to. A resumed replay must cut alike."""
 
     @staticmethod
-    def parse(fields: dict[str, Any]) -> "Header":
+    def parse(fields: dict[str, Any]) -> "StreamHeader":
         stated: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
             for name, value in fields["schema"].items()
         }
         cut = fields["message_bytes"], fields["message_rows"]
-        return Header(fields["run"], Schema(**stated), fields["size"], fields["note"], *cut)
+        return StreamHeader(fields["run"], Schema(**stated), fields["size"], fields["note"], *cut)
 
 
-def read_header(stream: Stream) -> Header:
+def read_header(stream: Stream) -> StreamHeader:
     """Waits for the replayer if it has not begun."""
-    header = Header.parse(next(_parcels(stream)).fields)
+    header = StreamHeader.parse(next(_messages(stream)).fields)
     if header.run != stream.run:
         raise InputError(
             f"the topics {stream.prefix}.* belong to another run ({header.run}). Choose another "
@@ -43,17 +43,17 @@ def read_header(stream: Stream) -> Header:
 
 
 def read_evaluation(stream: Stream) -> Iterator[Batch]:
-    for parcel in _parcels(stream):
-        if parcel.kind == "end":
+    for decoded in _messages(stream):
+        if decoded.kind == "end":
             return
-        if parcel.batch:  # erasure may have left it empty
-            yield parcel.batch
+        if decoded.batch:  # erasure may have left it empty
+            yield decoded.batch
 
 
-def _parcels(stream: Stream) -> Iterator[wire.Parcel]:
+def _messages(stream: Stream) -> Iterator[wire.WireMessage]:
     expected = 0
     for message in stream.follow(EVALUATION, 0, 0):
-        parcel = wire.decode(message.value, stream.place(EVALUATION, 0, message.offset))
-        if parcel.sequence >= expected:
-            expected = parcel.sequence + 1
-            yield parcel
+        decoded = wire.decode(message.value, stream.place(EVALUATION, 0, message.offset))
+        if decoded.sequence >= expected:
+            expected = decoded.sequence + 1
+            yield decoded

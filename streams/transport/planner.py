@@ -54,17 +54,17 @@ def _cut(
         partition = sequence % stream.partitions
         message = next(readers[partition])
         place = stream.place(RECORDS, partition, message.offset)
-        parcel = wire.decode(message.value, place)
-        if parcel.sequence < sequence:  # sent again after a crash of the replayer
+        decoded = wire.decode(message.value, place)
+        if decoded.sequence < sequence:  # sent again after a crash of the replayer
             continue
-        if parcel.sequence > sequence:
+        if decoded.sequence > sequence:
             raise RunError(f"message {sequence} is missing before {place}. Start a new run.")
-        rows = 0 if parcel.batch is None else len(parcel.batch)
-        bad = parcel.fields.get("bad")
-        while parcel.batch is not None and skip < rows:
-            if not pieces and total and parcel.batch.cohort is None:
+        rows = 0 if decoded.batch is None else len(decoded.batch)
+        bad = decoded.fields.get("bad")
+        while decoded.batch is not None and skip < rows:
+            if not pieces and total and decoded.batch.cohort is None:
                 room = _room(size, total - records - (bad or 0))
-            part = parcel.batch[skip : skip + room]
+            part = decoded.batch[skip : skip + room]
             span = Span(partition, message.offset, message.offset + 1, skip, len(part))
             pieces.append((span, part))
             skip, room, records = skip + len(part), room - len(part), records + len(part)
@@ -74,12 +74,12 @@ def _cut(
                     Cursor(position | {partition: message.offset}, sequence, skip, records, bad),
                 )
                 pieces, room = [], size
-        if parcel.kind != "end":  # the cursor stays on the end, so that a restart meets it too
+        if decoded.kind != "end":  # the cursor stays on the end, so that a restart meets it too
             position[partition], sequence, skip = message.offset + 1, sequence + 1, 0
-        if parcel.batch is None and pieces:
+        if decoded.batch is None and pieces:
             yield pieces, Cursor(dict(position), sequence, 0, records, bad)
             pieces, room = [], size
-        if parcel.kind == "end":
+        if decoded.kind == "end":
             return
 
 

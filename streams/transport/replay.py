@@ -14,9 +14,9 @@ from ..errors import InputError
 from ..progress import Progress, silent
 from ..settings import Settings
 from . import wire
-from .chunking import evaluation_parcels, record_parcels
+from .chunking import evaluation_messages, record_messages
 from .dead_letters import DeadLetters
-from .evaluation import Header, read_header
+from .evaluation import StreamHeader, read_header
 from .stream import EVALUATION, RECORDS, Stream
 
 # Just under Kafka's default limit, so that both logs get the same messages.
@@ -32,25 +32,25 @@ def replay(
     stream: Stream, dataset: Dataset, settings: ReplaySettings, progress: Progress = silent
 ) -> None:
     header = _header(stream, dataset, settings)
-    for parcel, unsent in _resume(stream, EVALUATION, 1, evaluation_parcels(dataset, header)):
+    for decoded, unsent in _resume(stream, EVALUATION, 1, evaluation_messages(dataset, header)):
         if unsent:
-            stream.log.append(stream.topic(EVALUATION), 0, wire.encode(parcel))
-        if parcel.kind == "header":
+            stream.log.append(stream.topic(EVALUATION), 0, wire.encode(decoded))
+        if decoded.kind == "header":
             read_header(stream)  # of two runs that begin at once, the first header wins
 
     letters = DeadLetters(stream, size=dataset.size)
-    parcels = record_parcels(_sound_records(dataset, letters), header, stream.partitions)
-    parcels = _with_bad_counts(parcels, letters)
+    messages = record_messages(_sound_records(dataset, letters), header, stream.partitions)
+    messages = _with_bad_counts(messages, letters)
     done, due = 0, time.monotonic()
-    for parcel, unsent in _resume(stream, RECORDS, stream.partitions, parcels):
-        rows = 0 if parcel.batch is None else len(parcel.batch)
+    for decoded, unsent in _resume(stream, RECORDS, stream.partitions, messages):
+        rows = 0 if decoded.batch is None else len(decoded.batch)
         done += rows
         if unsent:
             if settings.rate:
                 due = max(due + rows / settings.rate, time.monotonic())
                 time.sleep(max(0.0, due - time.monotonic()))
-            partition = parcel.sequence % stream.partitions
-            stream.log.append(stream.topic(RECORDS), partition, wire.encode(parcel))
+            partition = decoded.sequence % stream.partitions
+            stream.log.append(stream.topic(RECORDS), partition, wire.encode(decoded))
         progress(done, dataset.size)
 
 
@@ -64,11 +64,13 @@ def _sound_records(dataset: Dataset, letters: DeadLetters) -> Iterator[Batch]:
     letters.check()
 
 
-def _with_bad_counts(parcels: Iterator[wire.Parcel], letters: DeadLetters) -> Iterator[wire.Parcel]:
+def _with_bad_counts(
+    messages: Iterator[wire.WireMessage], letters: DeadLetters
+) -> Iterator[wire.WireMessage]:
     """Each counts the bad records up to the next, so the last window's count leaves none out."""
-    for parcel, _ in pairwise(chain(parcels, [None])):
-        assert parcel is not None
-        yield replace(parcel, fields=parcel.fields | {"bad": letters.count})
+    for decoded, _ in pairwise(chain(messages, [None])):
+        assert decoded is not None
+        yield replace(decoded, fields=decoded.fields | {"bad": letters.count})
 
 
 def message_bytes(stream: Stream, schema: Schema) -> int:
@@ -79,7 +81,7 @@ def message_bytes(stream: Stream, schema: Schema) -> int:
     return min(limit, wanted)
 
 
-def _header(stream: Stream, dataset: Dataset, settings: ReplaySettings) -> Header:
+def _header(stream: Stream, dataset: Dataset, settings: ReplaySettings) -> StreamHeader:
     if stream.last(EVALUATION, 0) is not None:
         header = read_header(stream)
         if (header.schema, header.size) != (dataset.schema, dataset.size):
@@ -88,20 +90,25 @@ def _header(stream: Stream, dataset: Dataset, settings: ReplaySettings) -> Heade
     size = message_bytes(stream, dataset.schema)
     # A paced replay sends a message a second at least, not rare bursts.
     rows = math.ceil(settings.rate) if settings.rate else None
-    return Header(stream.run, dataset.schema, dataset.size, dataset.note, size, rows)
+    return StreamHeader(stream.run, dataset.schema, dataset.size, dataset.note, size, rows)
 
 
 def _resume(
-    stream: Stream, name: str, partitions: int, parcels: Iterator[wire.Parcel]
-) -> Iterator[tuple[wire.Parcel, bool]]:
-    """Each parcel and whether the log lacks it. Sends are confirmed in turn, so it has no holes."""
-    stored = filter(None, (last_parcel(stream, name, partition) for partition in range(partitions)))
-    newest = max(stored, key=lambda parcel: parcel.sequence, default=None)
+    stream: Stream, name: str, partitions: int, messages: Iterator[wire.WireMessage]
+) -> Iterator[tuple[wire.WireMessage, bool]]:
+    """Each message and whether the log lacks it. Sends are confirmed in turn, so it has no gap."""
+    stored = filter(
+        None, (last_message(stream, name, partition) for partition in range(partitions))
+    )
+    newest = max(stored, key=lambda decoded: decoded.sequence, default=None)
     caught_up = newest is None
-    for parcel in parcels:
-        yield parcel, caught_up
-        if newest is not None and parcel.sequence == newest.sequence:
-            if (parcel.kind, parcel.fields["checksum"]) != (newest.kind, newest.fields["checksum"]):
+    for decoded in messages:
+        yield decoded, caught_up
+        if newest is not None and decoded.sequence == newest.sequence:
+            if (decoded.kind, decoded.fields["checksum"]) != (
+                newest.kind,
+                newest.fields["checksum"],
+            ):
                 raise _other_data()
             caught_up = True
     if not caught_up:
@@ -115,12 +122,12 @@ def _other_data() -> InputError:
     )
 
 
-def last_parcel(stream: Stream, name: str, partition: int) -> wire.Parcel | None:
+def last_message(stream: Stream, name: str, partition: int) -> wire.WireMessage | None:
     message = stream.last(name, partition)
     return message and wire.decode(message.value, stream.place(name, partition, message.offset))
 
 
 def is_replayed(stream: Stream) -> bool:
     """The end markers are the last that a replay sends, after every record and dead letter."""
-    parcels = (last_parcel(stream, RECORDS, partition) for partition in range(stream.partitions))
-    return all(parcel is not None and parcel.kind == "end" for parcel in parcels)
+    messages = (last_message(stream, RECORDS, partition) for partition in range(stream.partitions))
+    return all(decoded is not None and decoded.kind == "end" for decoded in messages)

@@ -81,10 +81,10 @@ def planned_window(stream: Stream, number: int) -> Window:
 def _read(stream: Stream, span: Span) -> Iterator[Batch]:
     skip, wanted, previous = span.skip, span.rows, -1
     for message in stream.follow(RECORDS, span.partition, span.start):
-        parcel = wire.decode(message.value, stream.place(RECORDS, span.partition, message.offset))
-        if parcel.batch is not None and parcel.sequence > previous:
-            part = parcel.batch[skip : skip + wanted]
+        decoded = wire.decode(message.value, stream.place(RECORDS, span.partition, message.offset))
+        if decoded.batch is not None and decoded.sequence > previous:
+            part = decoded.batch[skip : skip + wanted]
             yield part
-            skip, wanted, previous = 0, wanted - len(part), parcel.sequence
+            skip, wanted, previous = 0, wanted - len(part), decoded.sequence
         if message.offset + 1 >= span.stop:
             return

@@ -18,7 +18,7 @@ _ATTRIBUTE = "attribute:"
 
 
 @dataclass(frozen=True)
-class Parcel:
+class WireMessage:
     kind: Literal["header", "records", "cohort_end", "mark", "end"]
     """Every kind but `records` closes the open window."""
     sequence: int
@@ -27,11 +27,11 @@ class Parcel:
     fields: dict[str, Any] = field(default_factory=dict)
 
 
-def encode(parcel: Parcel) -> bytes:
-    envelope = {"format": FORMAT, "kind": parcel.kind, "sequence": parcel.sequence}
-    envelope["fields"] = parcel.fields
+def encode(message: WireMessage) -> bytes:
+    envelope = {"format": FORMAT, "kind": message.kind, "sequence": message.sequence}
+    envelope["fields"] = message.fields
     columns = {}
-    if (batch := parcel.batch) is not None:
+    if (batch := message.batch) is not None:
         envelope["shape"] = shape = batch.x.shape[1:]
         values = pa.array(np.ascontiguousarray(batch.x).reshape(-1))
         text = batch.text() | {_ATTRIBUTE + k: v for k, v in batch.attributes.items()}
@@ -47,7 +47,7 @@ def encode(parcel: Parcel) -> bytes:
     return sink.getvalue()
 
 
-def decode(value: bytes, place: str) -> Parcel:
+def decode(value: bytes, place: str) -> WireMessage:
     """Features are a read-only view of `value`. `place` says where it was, for errors."""
     try:
         table = pa.ipc.open_stream(value).read_all()
@@ -55,7 +55,7 @@ def decode(value: bytes, place: str) -> Parcel:
         envelope = json.loads(table.schema.metadata[_KEY])
         check_format(envelope["format"], FORMAT, f"the message at {place}")
         batch = _batch(table, envelope["shape"]) if envelope["kind"] == "records" else None
-        return Parcel(envelope["kind"], envelope["sequence"], batch, envelope["fields"])
+        return WireMessage(envelope["kind"], envelope["sequence"], batch, envelope["fields"])
     except InputError:
         raise
     except (pa.ArrowException, OSError, KeyError, TypeError, ValueError, RecursionError) as error:

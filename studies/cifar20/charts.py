@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from ...attacks.estimate import Estimate
 from ...dashboards.report.plot import BLUE, GREEN, INK, ORANGE, PURPLE, RED, SKY
 from ..charts import chart, curve, guessing, reach
-from ..results import Row, Trial
+from ..results import ResultRow, Trial
 from .measures import SHIFT
 from .series import (
     HOLDOUT,
@@ -79,7 +79,7 @@ def by_clients(trials: Sequence[Trial]) -> bytes:
         return drawn.png(f"All partitions seen. {_MEANS}")
 
 
-def spread_of_r(rows: Sequence[Row]) -> bytes:
+def spread_of_r(rows: Sequence[ResultRow]) -> bytes:
     trainings = list(dict.fromkeys(row["training"] for row in rows))
     kinds = list(dict.fromkeys(row["nonmembers"] for row in rows))
     with chart(len(SCOPES), 2, 3) as drawn:

@@ -10,9 +10,8 @@ from ...learners.settings import ReferenceSettings
 from ...learners.snapshots.model_sets import LEARNER, MODEL, selections, shares_of
 from ...monitor.readings import Findings, Reading
 from ...streams.seeds import derive_key
-from ..cells import Setup, Step
+from ..cells import Parts, Setup, Step
 from ..records import Records, first_records
-from ..study import Parts
 from ..timing import Seconds, epoch_time, scoring_time
 from .measures import MOST_AUDITED, MOST_TESTS, measure_phase
 

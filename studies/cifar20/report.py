@@ -6,8 +6,8 @@ from statistics import fmean
 
 from ...attacks.estimate import Estimate
 from ...monitor.readings import ALL, RECENT
-from ..page import Report, Section
-from ..results import Results, Row, Trial
+from ..results import ResultRow, Results, Trial
+from ..sections import Report, Section
 from .grid import NO_DEFENCE
 from .measures import SHIFT
 from .series import (
@@ -48,7 +48,7 @@ def report(results: Results) -> Report:
     return Report("Privacy drift on CIFAR-20", _LEAD, sections, {"pearson": rows})
 
 
-def _correlation(rows: Sequence[Row]) -> Section:
+def _correlation(rows: Sequence[ResultRow]) -> Section:
     from .charts import spread_of_r
 
     words = (

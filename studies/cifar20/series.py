@@ -6,7 +6,7 @@ from statistics import correlation
 
 from ...attacks.estimate import Estimate
 from ...monitor.readings import ALL, RECENT, Reading
-from ..results import Row, Trial, summary
+from ..results import ResultRow, Trial, summary
 from .grid import CENTRAL
 
 PROTOCOLS = ("uniform", "additive")
@@ -58,7 +58,7 @@ def training_title(training: str) -> str:
     return "Centralised" if training == CENTRAL else f"{training.removeprefix('clients-')} clients"
 
 
-def correlations(trials: Sequence[Trial]) -> Iterator[Row]:
+def correlations(trials: Sequence[Trial]) -> Iterator[ResultRow]:
     """Of training accuracy with AUC over the phases, both on the same members."""
     for trial in trials:
         for cohort in SCOPES:

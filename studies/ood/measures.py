@@ -45,7 +45,7 @@ class ByTarget(Measure):
         return None if found is None else self.scale * found.value
 
 
-class Gap(ByTarget):
+class GeneralizationGap(ByTarget):
     def of(self, findings: Findings, target: str | None = None) -> float | None:
         trained, unseen = TRAIN.of(findings), OOD.of(findings, target)
         return None if trained is None or unseen is None else trained - unseen
@@ -66,7 +66,7 @@ VALID = Measure("validation_accuracy", "Validation accuracy", "accuracy", {"spli
 OOD = ByTarget(
     "ood_accuracy", "OOD accuracy", "accuracy", {"split": "ood"}, domain_metric="domain_accuracy"
 )
-GAP = Gap("gap", "Generalization gap", "generalization_gap")
+GAP = GeneralizationGap("gap", "Generalization gap", "generalization_gap")
 EPOCH = Measure(KEPT_EPOCH, "Epoch kept", KEPT_EPOCH, scale=1, digits=0)
 PERMUTED = Measure("permuted_accuracy", "Permuted accuracy", "accuracy", {"split": "permuted"})
 ATTACK = ByTarget(

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...streams.datasets.domains import chestxray, pneumoniamnist
-from ..page import Report, Section
-from ..results import Results, Row
+from ..results import ResultRow, Results
+from ..sections import Report, Section
 from . import measures as m
 from .comparisons import Comparison, comparisons, measured
 from .departures import departures
@@ -129,7 +129,7 @@ def report(results: Results) -> Report:
     )
 
 
-def _ordering(groups: Sequence[Comparison], found: Sequence[Row]) -> list[dict[str, str]]:
+def _ordering(groups: Sequence[Comparison], found: Sequence[ResultRow]) -> list[dict[str, str]]:
     rows = []
     for group in groups:
         own = {row["predictor"]: row for row in found if row["setting"] == group.name}
@@ -140,7 +140,7 @@ def _ordering(groups: Sequence[Comparison], found: Sequence[Row]) -> list[dict[s
     return rows
 
 
-def _rho(row: Row | None) -> str:
+def _rho(row: ResultRow | None) -> str:
     if row is None or row["rho"] is None:
         return BLANK if row is None else row["reason"]
     several = row["seeds"] > 1 and row["lowest"] is not None

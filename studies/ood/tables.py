@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ...attacks.estimate import Estimate
-from ..results import Row
+from ..results import ResultRow
 from .comparisons import Comparison, column_title, measured
 from .grid import EPSILONS
 from .measures import MEASURES, Measure
@@ -31,7 +31,7 @@ def table(groups: Sequence[Comparison], *measures: Measure) -> list[dict[str, st
     return rows
 
 
-def means(groups: Sequence[Comparison]) -> Iterator[Row]:
+def means(groups: Sequence[Comparison]) -> Iterator[ResultRow]:
     """One row for each mean, and one more for each further publication of it."""
     for measure in MEASURES:
         for group in measured(groups, measure):
@@ -52,7 +52,7 @@ def means(groups: Sequence[Comparison]) -> Iterator[Row]:
                     yield own | _beside(row, column, group.stand_in)
 
 
-def _beside(row: Published | None, column: str, stand_in: bool) -> Row:
+def _beside(row: Published | None, column: str, stand_in: bool) -> ResultRow:
     if row is None:
         return dict.fromkeys(("published", "source", "caveat"))
     caveat = "unverified" if column in row.unverified else "real ChestXray" if stand_in else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ...attacks.share import Share
 from ...learners.factory import build_learner, build_model
-from ...learners.interfaces import WEIGHTS, Learner, LoadableModel, Site
+from ...learners.interfaces import WEIGHTS, Learner, LearnerContext, LoadableModel
 from ...learners.settings import LearnerSettings
 from ...learners.snapshots.model_sets import MODEL
 from ...monitor.leakage.membership import add_estimate
@@ -17,9 +17,8 @@ from ...monitor.stability.view import Part
 from ...streams.batch import Batch
 from ...streams.errors import RunError
 from ...streams.seeds import derive_key, derive_seed
-from ..cells import Step
+from ..cells import Parts, Step
 from ..records import Records
-from ..study import Parts
 from .tasks import ATTACK_SIZES, RANDOMISED_POINTS
 
 VALIDATION, KEPT_EPOCH = "validation", "kept_epoch"
@@ -40,8 +39,11 @@ def train(
     # DP divides by the expected size of a step, and here that counts base images.
     recipe = setup.recipe(len(set(units_of(records.training))))
     validation = evaluation[evaluation.split == VALIDATION]  # only source domains have any
-    key, site = derive_key(step.key, "learner", MODEL), Site(evaluation=lambda: [validation])
-    learner = build_learner(recipe, schema, key, b"", site)
+    key, context = (
+        derive_key(step.key, "learner", MODEL),
+        LearnerContext(evaluation=lambda: [validation]),
+    )
+    learner = build_learner(recipe, schema, key, b"", context)
     model = build_model(recipe, schema, setup.learner.device, b"")
     epochs = setup.learner.epochs
     kept = best_epoch(learner, model, records.training, validation, lambda n: progress(n / epochs))

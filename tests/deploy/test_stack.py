@@ -115,8 +115,8 @@ def test_a_finished_monitor_passes_its_health_check(stack, services):
 
 
 def test_old_snapshots_do_not_pile_up(stack):
-    for team in ("learner", "references"):
-        kept = list(Path(stack.local("/state/run/snapshots"), team).glob("[0-9]*"))
+    for model_set in ("learner", "references"):
+        kept = list(Path(stack.local("/state/run/snapshots"), model_set).glob("[0-9]*"))
         assert 10 <= len(kept) <= 10 + 8 < 4 * 20  # at most the eight audited ones besides
 
 

@@ -16,7 +16,7 @@ from privdrift.monitor.pool.pool import Pool
 from privdrift.monitor.readings import Findings
 from privdrift.monitor.score_file.writer import write_exposed, write_outputs
 from privdrift.streams import Batch, RunError
-from privdrift.streams.erasure.owners import Wanted
+from privdrift.streams.erasure.owners import WantedUnits
 from privdrift.streams.holdout import Holdout, HoldoutSettings
 
 NUMBERS = np.arange(12)
@@ -32,7 +32,7 @@ def write_history(folder):
 
 
 def erase_history(folder):
-    counts = erase_from_history(path := folder / "history.sqlite", Wanted(["1", "4"], "group"))
+    counts = erase_from_history(path := folder / "history.sqlite", WantedUnits(["1", "4"], "group"))
     with closing(sqlite3.connect(path)) as db:
         return counts, db.execute("SELECT serial FROM pool").fetchall()
 
@@ -51,7 +51,9 @@ def outputs(path):
 TARGETS = {
     "erased-pool": stored("history.sqlite", write_history, erase_history, worn),
     "erased-outputs": export(
-        "1.parquet", outputs, lambda path: erase_from_outputs(path, Wanted(["v2"], "id"), {"=3"})
+        "1.parquet",
+        outputs,
+        lambda path: erase_from_outputs(path, WantedUnits(["v2"], "id"), {"=3"}),
     ),
     "erased-exposed": export(
         "exposed.csv",

@@ -49,7 +49,7 @@ RSNA = b"patientId,x,Target\na,2.0,1\na,3.0,1\nb,,0\n"
 IDX_LABELS = struct.pack(">2I", 0x801, 2) + b"\1\2"
 IDX_IMAGES = struct.pack(">4I", 0x803, 2, 28, 28) + bytes(2 * 28 * 28)
 MESSAGE = wire.encode(
-    wire.Parcel("records", 7, Batch(np.eye(2), np.arange(2), np.array(["a", "b"])), {"a": 1})
+    wire.WireMessage("records", 7, Batch(np.eye(2), np.arange(2), np.array(["a", "b"])), {"a": 1})
 )
 CONFIG = b"""seed = 1
 out = "runs/a"

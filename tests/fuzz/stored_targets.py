@@ -12,11 +12,11 @@ from fuzz.mutations import mutated, worn
 from fuzz.target import Target
 
 from privdrift.learners.federated.flower import node
-from privdrift.learners.federated.flower.messages import Letter
+from privdrift.learners.federated.flower.messages import NodeMessage
 from privdrift.learners.private.accountant import Account
 from privdrift.learners.private.ledger import Ledger
 from privdrift.learners.snapshots.signing import BadSignature, dump_signed, load_signed
-from privdrift.monitor.api.record_store import open_ledger
+from privdrift.monitor.api.record_store import open_record_store
 from privdrift.monitor.readings import Findings, Gap, Reading
 from privdrift.streams import Batch, InputError, RunError
 from privdrift.streams.batch import Rejected
@@ -34,10 +34,12 @@ from privdrift.studies.store import StepStore
 ACCOUNT = Account(1.25, 0.05, 1000, window=12, earlier=340, most=60, current=20)
 PARTS = {"account.json": ACCOUNT.dump(), "safetensors": bytes(range(40)), "empty": b""}
 REPLY = {"client": 2, "weight": 1, "loss": 0.75, "facts": {"epsilon_spent": 2.5}, "cause": None}
-LETTER = Letter({"client": 2, "reply": REPLY}, bytes(range(40)))
+LETTER = NodeMessage({"client": 2, "reply": REPLY}, bytes(range(40)))
 FEATURES = Feature("cost", "number", unit="$"), Feature("v", "list", (2,))
 LAYOUT = Layout({"label": "y"}, FEATURES, ("a", "b"), left_out={"t": "a time"})
-STATE = journal.State({0: 120, 1: 98}, {0: 110, 1: 90}, 7, 40, account=journal.Account(200, 17))
+STATE = journal.State(
+    {0: 120, 1: 98}, {0: 110, 1: 90}, 7, 40, account=journal.IngestCounts(200, 17)
+)
 LETTERS = [Rejected("offset 3", "no label", "{}")]
 
 SETUP = Setup.model_validate({name: {} for name in SECTIONS} | {"held_out": True})
@@ -78,10 +80,10 @@ def read_journal(folder):
         return opened.state(), opened.unsent()
 
 
-def letter(path):
+def sent(path):
     label, _, weights = path.read_bytes().partition(b"\n")
     try:
-        return Letter.labelled(label.decode(errors="replace"), weights)
+        return NodeMessage.labelled(label.decode(errors="replace"), weights)
     except ValueError as error:  # which the apps answer with a letter that reports it
         raise RunError(error) from error
 
@@ -124,18 +126,18 @@ def read_log(folder):
 
 
 def write_records(folder):
-    with open_ledger(folder) as ledger:
-        ledger.put(handovers=2, layout=LAYOUT.state())
-        ledger.see(np.arange(3), np.arange(3) + 10, 1)
-        ledger.add_earlier(np.arange(3))
+    with open_record_store(folder) as store:
+        store.put(handovers=2, layout=LAYOUT.state())
+        store.see(np.arange(3), np.arange(3) + 10, 1)
+        store.add_earlier(np.arange(3))
         for _ in range(2):
-            ledger.append(s.visits().select(["id", "x"]))
+            store.append(s.visits().select(["id", "x"]))
 
 
 def read_records(folder):
-    with open_ledger(folder) as ledger:
-        ledger.seen(np.arange(4)), ledger.earlier(np.arange(4))  # bare hashes, with no checksum
-        return ledger.get("handovers"), ledger.get("layout"), ledger.rows().to_pylist()
+    with open_record_store(folder) as store:
+        store.seen(np.arange(4)), store.earlier(np.arange(4))  # bare hashes, with no checksum
+        return store.get("handovers"), store.get("layout"), store.rows().to_pylist()
 
 
 TARGETS = {
@@ -152,7 +154,7 @@ TARGETS = {
         "a", lambda f: node._store(f / "a", PARTS, {"reply": REPLY}), lambda f: node._load(f / "a")
     ),
     "flower-letter": Target(
-        LETTER.label().encode() + b"\n" + LETTER.weights, letter, refusals=(RunError,), exact=True
+        LETTER.label().encode() + b"\n" + LETTER.weights, sent, refusals=(RunError,), exact=True
     ),
     "signed": Target(
         dump_signed(REPLY, b"key"),

@@ -22,7 +22,7 @@ from privdrift.streams.datasets.domains.mnist_files import read_mnist
 from privdrift.streams.datasets.domains.xray_sites import read_chexpert, read_nih, read_rsna
 from privdrift.streams.datasets.own.image_files import FAULTS, read_image
 from privdrift.streams.erasure.erase import erase_from_letters
-from privdrift.streams.erasure.owners import Wanted
+from privdrift.streams.erasure.owners import WantedUnits
 from privdrift.streams.holdout import Holdout, HoldoutSettings
 from privdrift.streams.ingest import gate
 from privdrift.streams.ingest.infer_layout import layout_of
@@ -84,7 +84,7 @@ def message(path):
 
 
 def erased(path):
-    return erase_from_letters(path, Wanted(["2"], "id"))
+    return erase_from_letters(path, WantedUnits(["2"], "id"))
 
 
 def gate_mark(path):

@@ -61,7 +61,7 @@ def everything(path):
         columns += [getattr(rows, field.name) for field in fields(rows)[1:]]
         found = SimpleNamespace(
             audits=(list(stored), stored.past, history.audit(), history.ended()),
-            state=(state, history.landmarks().state()),
+            state=(state, history.kept_snapshots().state()),
             baselines=(history.baseline_log(), history.baseline_requests(0)),
             pool=(pool.cohorts, pool.window, pool.seen, str([c.tolist() for c in columns])),
             prints={number: pairs.tobytes() for number, pairs in pool.fingerprints.windows.items()},

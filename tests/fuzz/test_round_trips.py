@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from privdrift.cli.commands import trainer
-from privdrift.learners.federated.attendance import Tally
-from privdrift.learners.federated.flower.messages import Letter
+from privdrift.learners.federated.attendance import Attendance
+from privdrift.learners.federated.flower.messages import NodeMessage
 from privdrift.learners.private.accountant import Account
 from privdrift.learners.snapshots.bundle import dump_bundle, load_bundle
 from privdrift.monitor.readings import Findings, Gap, Reading
@@ -39,9 +39,9 @@ def test_an_account_keeps_every_step_and_its_noise_to_the_last_bit(account):
     assert Account.parse(account.dump(), "it") == account
 
 
-@given(st.builds(Tally, st.dictionaries(TEXT, COUNT), COUNT, st.dictionaries(TEXT, FACTS)))
+@given(st.builds(Attendance, st.dictionaries(TEXT, COUNT), COUNT, st.dictionaries(TEXT, FACTS)))
 def test_a_tally_keeps_what_each_client_told(tally):
-    assert Tally.parse(tally.dump()) == tally
+    assert Attendance.parse(tally.dump()) == tally
 
 
 @given(st.dictionaries(st.text(max_size=8), st.binary(), max_size=4), FACTS)
@@ -52,9 +52,9 @@ def test_a_bundle_keeps_its_parts_also_empty_ones(parts, facts):
     )
 
 
-@given(st.builds(Letter, FACTS, st.binary()))
-def test_a_letter_keeps_its_head_and_weights(letter):
-    assert Letter.labelled(letter.label(), letter.weights) == letter
+@given(st.builds(NodeMessage, FACTS, st.binary()))
+def test_a_letter_keeps_its_head_and_weights(sent):
+    assert NodeMessage.labelled(sent.label(), sent.weights) == sent
 
 
 @given(
@@ -87,14 +87,14 @@ def test_offsets_are_read_as_they_are_written(position):
 
 @ON_DISK
 @given(POSITION, POSITION, some(st.binary()), some(st.builds(Rejected, TEXT, TEXT, TEXT)))
-def test_the_journal_keeps_its_position_and_what_is_unsent(position, gated, parcels, letters):
-    state = journal.State(position, gated, 2**40 + len(parcels))
+def test_the_journal_keeps_its_position_and_what_is_unsent(position, gated, messages, received):
+    state = journal.State(position, gated, 2**40 + len(messages))
     with tempfile.TemporaryDirectory() as folder:
         with closing(journal.Journal(Path(folder))) as opened:
-            opened.commit(state, parcels, letters)
+            opened.commit(state, messages, received)
         with closing(journal.Journal(Path(folder))) as opened:
             assert opened.state() == state
-            assert opened.unsent() == (list(enumerate(parcels, 2**40)), letters)
+            assert opened.unsent() == (list(enumerate(messages, 2**40)), received)
 
 
 @ON_DISK

@@ -15,8 +15,8 @@ from privdrift.learners.snapshots.model_sets import REFERENCES, selections
 from privdrift.learners.training.learner import TorchLearner
 from privdrift.monitor import Findings
 from privdrift.monitor.alerts import AlertSettings
-from privdrift.monitor.attack_choice import line_up
-from privdrift.monitor.audit_settings import Brief
+from privdrift.monitor.attack_choice import choose_attacks
+from privdrift.monitor.audit_settings import AuditSettings
 from privdrift.monitor.drift.settings import DriftSettings
 from privdrift.monitor.history.history import History
 from privdrift.monitor.inspector import Inspector
@@ -31,7 +31,7 @@ LEARNER = LearnerSettings(
     model="support.plugins:linear", learning_rate=0.1, epochs=20, batch_size=999, device="cpu"
 )
 # The second offline reference stands in for the watched model: it trains on train-role records.
-TEAM = ReferenceSettings(offline=2, online=2)
+TWO_OF_EACH = ReferenceSettings(offline=2, online=2)
 
 
 def digits():
@@ -47,7 +47,7 @@ def digits():
 
 def placebo_audit(key, windows, tests, folder):
     holdout = Holdout(key, HoldoutSettings(share=0.25))
-    chosen = selections(REFERENCES, holdout, TEAM)
+    chosen = selections(REFERENCES, holdout, TWO_OF_EACH)
     learners = {name: TorchLearner(Recipe(LEARNER), SCHEMA, key + name.encode()) for name in chosen}
     models = {name: TorchModel(Recipe(LEARNER), SCHEMA, "cpu") for name in chosen}
     offline, watched, *online = models.values()
@@ -55,8 +55,8 @@ def placebo_audit(key, windows, tests, folder):
     findings = Findings("1")
     folder.mkdir()
     with closing(History(folder)) as history:
-        brief = Brief(*settings, line_up(ATTACKS, TEAM), holdout, folder)
-        inspector = Inspector(brief, SCHEMA, tests, history)
+        rules = AuditSettings(*settings, choose_attacks(ATTACKS, TWO_OF_EACH), holdout, folder)
+        inspector = Inspector(rules, SCHEMA, tests, history)
         for number, window in enumerate(windows, 1):
             inspector.admit(window, watched if number > 1 else None)
             roles = holdout.roles(window)

@@ -12,8 +12,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from privdrift.learners.settings import ReferenceSettings
 from privdrift.monitor import Findings
 from privdrift.monitor.alerts import AlertSettings
-from privdrift.monitor.attack_choice import line_up
-from privdrift.monitor.audit_settings import Brief
+from privdrift.monitor.attack_choice import choose_attacks
+from privdrift.monitor.audit_settings import AuditSettings
 from privdrift.monitor.drift.settings import DriftSettings
 from privdrift.monitor.history.history import History
 from privdrift.monitor.inspector import Inspector
@@ -64,11 +64,13 @@ def logistic_that_recalls_the_rare_class(records):
 
 def alerts(folder, steps, offline):
     """The (kind, cohort) of the alerts after each step, which is a window and how to fit it."""
-    lineup = line_up((), ReferenceSettings(offline=offline))
-    brief = Brief(MonitorSettings(), AlertSettings(), DriftSettings(), lineup, HOLDOUT, folder)
+    attack_choice = choose_attacks((), ReferenceSettings(offline=offline))
+    settings = AuditSettings(
+        MonitorSettings(), AlertSettings(), DriftSettings(), attack_choice, HOLDOUT, folder
+    )
     model, fired = None, []
     with closing(History(folder)) as history:
-        inspector = Inspector(brief, SCHEMA, None, history)
+        inspector = Inspector(settings, SCHEMA, None, history)
         for number, (records, fit) in enumerate(steps, 1):
             inspector.admit(records, model)
             roles, findings = HOLDOUT.roles(records), Findings(str(number))

@@ -225,7 +225,7 @@ def test_a_partial_report_is_rebuilt_without_torch_and_says_what_is_missing(smok
         if file.name not in ("seed-1.central.A.json", "seed-1.central.AB.json"):
             file.unlink()
     code = (
-        "import sys; from privdrift.cli.study import app; "
+        "import sys; from privdrift.cli.commands.study import app; "
         "app(['report', sys.argv[1]], standalone_mode=False); print('torch' in sys.modules)"
     )
     said = subprocess.check_output([sys.executable, "-c", code, out], text=True)

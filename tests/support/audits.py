@@ -1,10 +1,10 @@
-"""Gaussian scores with a chosen AUC, and an `Auditor` to put them through."""
+"""Gaussian scores with a chosen AUC, and an `Judge` to put them through."""
 
 import numpy as np
 from scipy.special import ndtri
 
 from privdrift.monitor.alerts import AlertSettings
-from privdrift.monitor.alerts.judge import Auditor
+from privdrift.monitor.alerts.judge import Judge
 from privdrift.monitor.leakage.sample import Sample
 from privdrift.monitor.readings import Findings
 
@@ -32,14 +32,14 @@ class Run:
 
     def __init__(self, primary="loss", *, coins=True, seed=0, **settings):
         self.settings, self.primary = AlertSettings(**settings), primary
-        self.auditor = Auditor(self.settings, primary, coins=coins)
+        self.judge = Judge(self.settings, primary, coins=coins)
         self.rng, self.audits = np.random.default_rng(seed), 0
 
     def audit(self, sample, scores, end_of_window=True, **options):
         self.audits += 1
         findings = Findings(str(self.audits), time="2026-01-01T00:00:00Z")
         scores = scores if isinstance(scores, dict) else {self.primary: scores}
-        self.auditor.audit(findings, sample, scores, end_of_window=end_of_window, **options)
+        self.judge.audit(findings, sample, scores, end_of_window=end_of_window, **options)
         return findings
 
     def step(self, aucs, size=1000, recent=None, **options):

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from privdrift.learners.snapshots.store import SnapshotStore
-from privdrift.monitor.api.record_store import Ledger
+from privdrift.monitor.api.record_store import RecordStore
 from privdrift.monitor.history.history import History
 from privdrift.streams.ingest.journal import Journal
 from privdrift.streams.log.kafka.log import KafkaLog
@@ -44,8 +44,8 @@ WRITES = {
         (SqliteLog, "trim", lambda _, topic, position: ("trimmed", topic, str(position))),
     ],
     "ledger": [
-        (Ledger, "see", lambda _, __, ___, arrival: ("seen", arrival)),
-        (Ledger, "replace", lambda ledger, _: ("thinned", ledger.get("handovers"))),
+        (RecordStore, "see", lambda _, __, ___, arrival: ("seen", arrival)),
+        (RecordStore, "replace", lambda store, _: ("thinned", store.get("handovers"))),
     ],
 }
 """Each write, with a function that tells it from the others, and first names its kind."""

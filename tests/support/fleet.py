@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 from privdrift.cli.config import conflicts
 from privdrift.learners.federated.flower import engine
-from privdrift.learners.federated.flower.messages import Letter
+from privdrift.learners.federated.flower.messages import NodeMessage
 from privdrift.learners.federated.flower.node import answer
 
 
@@ -20,7 +20,7 @@ class Fleet:
         self.now += 10
 
     def exchange(self, to, order):
-        order = Letter.labelled(order.label(), order.weights)
+        order = NodeMessage.labelled(order.label(), order.weights)
         self.held |= {node: answer(*self.nodes[node], order) for node in to}
         turn = order.head["round"]["window"], order.head["round"]["number"]
         replies = [(node, self.twist(node, turn, reply)) for node, reply in self.held.items()]

@@ -3,8 +3,8 @@
 import numpy as np
 
 from privdrift.attacks.share import Share
-from privdrift.monitor.learner_checks.dp_games import CANARIES, Trial
-from privdrift.monitor.learner_checks.dp_promise import Promise
+from privdrift.monitor.learner_checks.dp_games import CANARIES, Game
+from privdrift.monitor.learner_checks.dp_promise import DpPromise
 from privdrift.monitor.learner_checks.federated_clients import report_round
 from privdrift.monitor.stability.alerts import ProbeAlerts
 from privdrift.monitor.stability.settings import ProbeSettings
@@ -64,9 +64,9 @@ def private(findings, promise=None, spent=0.5, *, budget=2.0, exposed=False, see
     facts = {"epsilon_spent": spent, "epsilon_budget": budget, "delta": 1e-5}
     facts |= {"private": not seeded, "budget_spent": spent == budget}
     scores = np.linspace(0, 1, 200)
-    trials = [Trial(CANARIES, scores + 2 * exposed, scores)]
+    games = [Game(CANARIES, scores + 2 * exposed, scores)]
     windows = int(findings.snapshot)
-    (promise or Promise()).audit(findings, facts, lambda: trials, windows=windows, last=False)
+    (promise or DpPromise()).audit(findings, facts, lambda: games, windows=windows, last=False)
     return findings
 
 
@@ -83,7 +83,7 @@ def federated(findings, shared, own=(), dropped=0):
 
 def everything(names=("sex", "site")):
     """Four audits within budget. At the last, every alert of the probes and of DP fires."""
-    alerts, promise, history = probe_alerts(), Promise(), []
+    alerts, promise, history = probe_alerts(), DpPromise(), []
     for number, (advantage, rank) in enumerate(
         [(0, 0.6), (0.03, 0.2), (0.06, 0.25), (0.3, 0.7)], 1
     ):

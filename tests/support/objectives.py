@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from privdrift.learners.interfaces import NOWHERE
+from privdrift.learners.interfaces import NO_RUN
 from privdrift.learners.objectives.settings import ObjectiveSettings
 from privdrift.learners.recipe import Recipe
 from privdrift.learners.settings import LearnerSettings
@@ -39,8 +39,8 @@ def recipe_for(name, objective=(), **learner):
     )
 
 
-def learner_for(name, objective=(), site=NOWHERE, schema=None, **learner):
+def learner_for(name, objective=(), context=NO_RUN, schema=None, **learner):
     recipe = recipe_for(name, objective, **learner)
-    built = TorchLearner(recipe, schema or schema_for(name), b"key", site)
+    built = TorchLearner(recipe, schema or schema_for(name), b"key", context)
     built.begin()
     return built

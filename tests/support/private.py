@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from privdrift.learners.interfaces import NOWHERE
+from privdrift.learners.interfaces import NO_RUN
 from privdrift.learners.networks.network import build_network
-from privdrift.learners.private.noise import Chance
+from privdrift.learners.private.noise import Randomness
 from privdrift.learners.private.settings import DpSettings
 from privdrift.learners.recipe import Recipe
 from privdrift.learners.settings import LearnerSettings
@@ -44,17 +44,17 @@ def one_week(settings, seed):
 
 
 def switch_noise_off(monkeypatch):
-    monkeypatch.setattr(Chance, "noise", lambda _, size, __, at: torch.zeros(size, device=at))
+    monkeypatch.setattr(Randomness, "noise", lambda _, size, __, at: torch.zeros(size, device=at))
 
 
 class Spy:
     """A descent whose optimiser moves nothing, and keeps each step's gradient as one vector."""
 
-    def __init__(self, recipe, schema=VECTORS, site=NOWHERE):
+    def __init__(self, recipe, schema=VECTORS, context=NO_RUN):
         torch.manual_seed(0)
         self.network = build_network(recipe, schema).to(recipe.learner.device)
         self.parameters = [p for p in self.network.parameters() if p.requires_grad]
-        self.descent = build_descent(recipe, self.network, self, b"key", site)
+        self.descent = build_descent(recipe, self.network, self, b"key", context)
         self.gradients = []
 
     def step(self):

@@ -18,7 +18,7 @@ from privdrift.cli.commands import study as command
 from privdrift.monitor.readings import Findings
 from privdrift.streams import Batch, Dataset, Schema
 from privdrift.studies import STUDIES
-from privdrift.studies.page import Report
+from privdrift.studies.sections import Report
 from privdrift.studies.study import Draft, Study
 from privdrift.studies.timing import Seconds
 

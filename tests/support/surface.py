@@ -31,7 +31,8 @@ from privdrift.monitor.catalogue import METRICS, PREFIX
 from privdrift.monitor.probes import PROBES
 from privdrift.streams import Schema
 from privdrift.streams.datasets import DATASETS
-from privdrift.studies import STUDIES, load_study
+from privdrift.studies import STUDIES
+from privdrift.studies.study import load_study
 from support.runs import ROOT
 
 PINNED = ROOT / "tests/compatibility/surface.txt"

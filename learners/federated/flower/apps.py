@@ -1,4 +1,4 @@
-"""What Flower runs. Both apps only carry letters, so that the learner stays a process of the run.
+"""What Flower runs. Both apps only relay messages, so the learner stays a process of the run.
 
 Flower's own FedAvg strategy is of no use here: it turns integer counters into floats, and waits
 for missing nodes for ever.
@@ -13,7 +13,7 @@ from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Message, RecordD
 from flwr.clientapp import ClientApp
 from flwr.serverapp import Grid, ServerApp
 
-from .messages import Letter
+from .messages import NodeMessage
 
 server = ServerApp()
 client = ClientApp()
@@ -30,25 +30,25 @@ def relay(grid: Grid, context: Context) -> None:
     waiting: dict[str, int] = {}
     with Connection(line.detach()) as pipe, suppress(EOFError, BrokenPipeError):
         while True:
-            request = Letter.receive(pipe)
+            request = NodeMessage.receive(pipe)
             for node in request.head["to"]:
-                content = _content(Letter(request.head["order"], request.weights))
+                content = _content(NodeMessage(request.head["order"], request.weights))
                 message = Message(content, node, "train", ttl=_TWO_DAYS)
                 waiting |= {sent: node for sent in grid.push_messages([message]) if sent}
             replies = list(grid.pull_messages(list(waiting))) if waiting else []
             senders = [waiting.pop(reply.metadata.reply_to_message_id) for reply in replies]
-            Letter({"online": list(grid.get_node_ids()), "from": senders}).send(pipe)
+            NodeMessage({"online": list(grid.get_node_ids()), "from": senders}).send(pipe)
             for reply in replies:
-                _letter(reply).send(pipe)
+                _unpacked(reply).send(pipe)
 
 
 @client.train()
 def train(message: Message, context: Context) -> Message:
     from .node import answer
 
-    config, order = context.node_config, _letter(message)
+    config, order = context.node_config, _unpacked(message)
     if not (isinstance(config.get("run"), str) and isinstance(config.get("client"), int)):
-        reply = Letter({"error": "it lacks --node-config 'run=\"DIR\" client=N'"})
+        reply = NodeMessage({"error": "it lacks --node-config 'run=\"DIR\" client=N'"})
     elif "error" in order.head:
         reply = order
     else:
@@ -56,20 +56,21 @@ def train(message: Message, context: Context) -> Message:
     return Message(_content(reply), reply_to=message)
 
 
-def _content(letter: Letter) -> RecordDict:
-    content = RecordDict({"config": ConfigRecord({"head": letter.label()})})
-    if letter.weights:
-        weights = Array("uint8", (len(letter.weights),), "safetensors", letter.weights)
+def _content(sent: NodeMessage) -> RecordDict:
+    content = RecordDict({"config": ConfigRecord({"head": sent.label()})})
+    if sent.weights:
+        weights = Array("uint8", (len(sent.weights),), "safetensors", sent.weights)
         content["arrays"] = ArrayRecord({"weights": weights})
     return content
 
 
-def _letter(message: Message) -> Letter:
+def _unpacked(message: Message) -> NodeMessage:
     if message.has_error():
-        return Letter({"error": message.error.reason or f"Flower's error {message.error.code}"})
+        reason = message.error.reason or f"Flower's error {message.error.code}"
+        return NodeMessage({"error": reason})
     try:
         label = str(message.content.config_records["config"]["head"])
         arrays = message.content.array_records.get("arrays")
-        return Letter.labelled(label, arrays["weights"].data if arrays else b"")
+        return NodeMessage.labelled(label, arrays["weights"].data if arrays else b"")
     except (KeyError, ValueError) as error:  # one node must not end the relay for all
-        return Letter({"error": f"a message could not be read: {error}"})
+        return NodeMessage({"error": f"a message could not be read: {error}"})

@@ -14,7 +14,7 @@ from ....streams.run.folder import RunFolder
 from ...networks.network import Network
 from ...recipe import Recipe
 from ..rounds import Reply, Round, divergence, failure
-from .messages import Letter, fingerprint
+from .messages import NodeMessage, fingerprint
 from .relay import Relay
 
 _PAUSE = 0.5
@@ -48,13 +48,13 @@ class Flower:
         """Each node keeps its own state."""
 
     def ask(self, round: Round, model: Network) -> Iterator[tuple[Reply, Network | None]]:
-        order = Letter(self._head | {"round": asdict(round)}, model.weights())
+        order = NodeMessage(self._head | {"round": asdict(round)}, model.weights())
         answers = self._collect(order, set(round.asked))
         for client in round.asked:
             reply, weights = answers.pop(client, None) or (self._silence(client), b"")
             yield self._checked(reply, weights) if reply.weight else reply, self._scratch
 
-    def _collect(self, order: Letter, asked: set[int]) -> dict[int, tuple[Reply, bytes]]:
+    def _collect(self, order: NodeMessage, asked: set[int]) -> dict[int, tuple[Reply, bytes]]:
         settings = self._settings
         if self._relay is None:
             self._relay = Relay(self._folder, settings)
@@ -64,16 +64,16 @@ class Flower:
         sent: set[int] = set()
         to: list[int] = []
         while True:
-            online, letters = self._relay.exchange(to, order)
+            online, received = self._relay.exchange(to, order)
             self._busy.update(to)
             sent.update(to)
-            for node, letter in letters:
-                reply = self._read(node, letter)
+            for node, message in received:
+                reply = self._read(node, message)
                 # A node has one order at a time, so any other reply is to an earlier round.
                 if reply and node in sent and reply.client in asked:
                     held = answers.get(reply.client)
                     if held is None or held[0].cause:  # a restarted node makes up for the old one
-                        answers[reply.client] = reply, letter.weights
+                        answers[reply.client] = reply, message.weights
             self._met.update(online)
             missing = asked - answers.keys()
             known = self._client_of
@@ -93,10 +93,10 @@ class Flower:
             if not to:
                 time.sleep(_PAUSE)
 
-    def _read(self, node: int, letter: Letter) -> Reply | None:
+    def _read(self, node: int, message: NodeMessage) -> Reply | None:
         self._busy.discard(node)
         self._late.discard(node)
-        head = letter.head
+        head = message.head
         if "error" in head:
             if node in self._client_of:
                 fault = f"failed: {head['error']}"

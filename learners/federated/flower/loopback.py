@@ -29,9 +29,9 @@ def loopback(folder: RunFolder, clients: int, threads: int) -> Iterator[list[sub
         ending.callback(lambda: [process.wait() for process in processes])
         # All join this shell's process group, which it kills when its input closes. That also
         # reaches what they started, and happens even if this process is killed.
-        keeper = ["sh", "-c", "read _; kill -KILL 0"]
+        supervisor = ["sh", "-c", "read _; kill -KILL 0"]
         group = ending.enter_context(
-            subprocess.Popen(keeper, stdin=subprocess.PIPE, process_group=0)
+            subprocess.Popen(supervisor, stdin=subprocess.PIPE, process_group=0)
         ).pid
         ending.callback(file.unlink, missing_ok=True)
 

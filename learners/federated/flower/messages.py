@@ -17,7 +17,7 @@ _EACH_HOSTS_OWN = {
 
 
 @dataclass(frozen=True)
-class Letter:
+class NodeMessage:
     head: dict[str, Any]
     weights: bytes = b""
 
@@ -27,12 +27,12 @@ class Letter:
         return dump_sealed(fields, FORMAT).decode()
 
     @staticmethod
-    def labelled(label: str, weights: bytes) -> "Letter":
+    def labelled(label: str, weights: bytes) -> "NodeMessage":
         """Raises `InputError` for a newer format, and a plain `ValueError` for damage."""
         fields = load_sealed(label, FORMAT, "it")
         if fields.get("weights") != hashlib.sha256(weights).hexdigest():
             raise ValueError("its weights do not match their checksum")
-        return Letter(fields["head"], weights)
+        return NodeMessage(fields["head"], weights)
 
     def send(self, pipe: Connection) -> None:
         """As bytes, since a connection's own `send` pickles."""
@@ -40,8 +40,8 @@ class Letter:
         pipe.send_bytes(self.weights)
 
     @staticmethod
-    def receive(pipe: Connection) -> "Letter":
-        return Letter(json.loads(pipe.recv_bytes()), pipe.recv_bytes())
+    def receive(pipe: Connection) -> "NodeMessage":
+        return NodeMessage(json.loads(pipe.recv_bytes()), pipe.recv_bytes())
 
 
 def fingerprint(recipe: Recipe) -> str:

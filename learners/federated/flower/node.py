@@ -25,7 +25,7 @@ from ....streams.storage.checksums import naming_damage
 from ....streams.transport.evaluation import read_evaluation, read_header
 from ....streams.transport.stream import Stream
 from ....streams.transport.windows import follow_plan
-from ...interfaces import WEIGHTS, Site
+from ...interfaces import WEIGHTS, LearnerContext
 from ...private.canaries import planted
 from ...recipe import Recipe
 from ...settings import ReferenceSettings
@@ -33,28 +33,28 @@ from ...snapshots.bundle import dump_bundle, load_bundle
 from ...snapshots.model_sets import LEARNER, MODEL, REFERENCES, selections, shares_of
 from ..rounds import Round, failure
 from ..shards import clients_of
-from .messages import Letter, fingerprint
+from .messages import NodeMessage, fingerprint
 
 FORMAT = 1
 """Of a node's stored state."""
 
 
-def answer(path: Path, client: int, order: Letter) -> Letter:
+def answer(path: Path, client: int, order: NodeMessage) -> NodeMessage:
     """Say which client this is, and train if the order asks that one."""
     home = hashlib.sha256(f"{socket.gethostname()}:{path.resolve()}".encode(errors="replace"))
     head = {"client": client, "home": home.hexdigest()}
     try:
         if client not in order.head["round"]["asked"]:
-            return Letter(head)
+            return NodeMessage(head)
         folder = RunFolder.open(path)
         with folder.claim(f"client-{client}"):
             reply = _train(folder, client, order)
     except Exception as error:
-        reply = Letter({"reply": asdict(failure(client, error))})
-    return Letter(head | reply.head, reply.weights)
+        reply = NodeMessage({"reply": asdict(failure(client, error))})
+    return NodeMessage(head | reply.head, reply.weights)
 
 
-def _train(folder: RunFolder, number: int, order: Letter) -> Letter:
+def _train(folder: RunFolder, number: int, order: NodeMessage) -> NodeMessage:
     # A node goes by its own copy of the config. An order never names code to import.
     sections = {field.name: folder.config[field.name] for field in fields(Recipe)}
     recipe = TypeAdapter(Recipe).validate_python(sections)
@@ -73,7 +73,7 @@ def _train(folder: RunFolder, number: int, order: Letter) -> Letter:
     parts, last = _load(file)
     # A learner that crashed asks again. The same reply gives nothing new away, and costs no ε.
     if last.get("order") == digest and not last["reply"]["cause"]:
-        return Letter({"reply": last["reply"]}, parts[WEIGHTS])
+        return NodeMessage({"reply": last["reply"]}, parts[WEIGHTS])
 
     if recipe.learner.threads:
         os.environ["OMP_NUM_THREADS"] = str(recipe.learner.threads)
@@ -83,8 +83,8 @@ def _train(folder: RunFolder, number: int, order: Letter) -> Letter:
     run = Run(folder, log, Holdout(folder.key, recipe.holdout), recipe.window)
     with run.connect() as stream:
         schema, key = read_header(stream).schema, derive_key(folder.key, "learner", name)
-        site = Site(run, name, partial(read_evaluation, stream))
-        client = Client(recipe, schema, key, site, number)
+        context = LearnerContext(run, name, partial(read_evaluation, stream))
+        client = Client(recipe, schema, key, context, number)
         if last.get("recipe") == order.head["recipe"]:  # it may change until a snapshot exists
             client.restore(parts)
         client.network.load_weights(order.weights)
@@ -95,7 +95,7 @@ def _train(folder: RunFolder, number: int, order: Letter) -> Letter:
     last = {"order": digest, "recipe": order.head["recipe"], "reply": asdict(reply)}
     # Stored before it leaves: the client has spent this whether or not the reply arrives.
     _store(file, client.parts() | {WEIGHTS: weights}, last)
-    return Letter({"reply": last["reply"]}, weights)
+    return NodeMessage({"reply": last["reply"]}, weights)
 
 
 def _share(

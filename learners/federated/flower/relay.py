@@ -12,7 +12,7 @@ from pathlib import Path
 from ....streams.errors import InputError, RunError
 from ....streams.run.folder import RunFolder
 from ..settings import FederationSettings
-from .messages import Letter
+from .messages import NodeMessage
 from .programs import JOB, LOOPBACK, connection_file, environment
 
 _PATIENCE = 300
@@ -58,14 +58,20 @@ class Relay:
                 ) from None
         self._pipe = Connection(line.detach())
 
-    def exchange(self, to: list[int], order: Letter) -> tuple[list[int], list[tuple[int, Letter]]]:
+    def exchange(
+        self, to: list[int], order: NodeMessage
+    ) -> tuple[list[int], list[tuple[int, NodeMessage]]]:
         """Send `order` to these nodes. Gives the nodes online, and the replies that have come."""
         try:
-            Letter({"to": to, "order": order.head}, order.weights if to else b"").send(self._pipe)
+            NodeMessage({"to": to, "order": order.head}, order.weights if to else b"").send(
+                self._pipe
+            )
             if not self._pipe.poll(_PATIENCE):
                 raise TimeoutError
-            news = Letter.receive(self._pipe).head
-            return news["online"], [(node, Letter.receive(self._pipe)) for node in news["from"]]
+            news = NodeMessage.receive(self._pipe).head
+            return news["online"], [
+                (node, NodeMessage.receive(self._pipe)) for node in news["from"]
+            ]
         except (EOFError, OSError) as error:
             raise RunError(
                 f"Flower's SuperLink or ServerApp no longer answers; see {self._logs}. Run the "

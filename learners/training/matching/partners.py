@@ -7,7 +7,7 @@ import safetensors.numpy
 
 from ....streams.batch import Array
 from ....streams.seeds import derive_key, derive_seed
-from ...interfaces import Site
+from ...interfaces import LearnerContext
 from ...networks.network import Network
 from ...objectives.perfect_match import objects
 from ...recipe import Recipe
@@ -20,12 +20,14 @@ _log = logging.getLogger(__name__)
 
 
 class Partners:
-    def __init__(self, recipe: Recipe, network: Network, key: bytes, site: Site) -> None:
+    def __init__(
+        self, recipe: Recipe, network: Network, key: bytes, context: LearnerContext
+    ) -> None:
         self._learner, self._key = recipe.learner, key
         name = recipe.learner.objective
         self._perfect = name == "perfect_match"
         self._draw = "redrawn" if self._perfect else recipe.objective.settled(name).partners
-        self._matcher = Matcher(recipe, network, site) if name in ("matchdg", "hybrid") else None
+        self._matcher = Matcher(recipe, network, context) if name in ("matchdg", "hybrid") else None
         self._learned: dict[int, Array] = {}
         self._size = 0
         """Of the training set whose places the learned table holds."""

@@ -10,7 +10,7 @@ from torch import Tensor
 from ....streams.batch import Array
 from ....streams.errors import InputError
 from ....streams.seeds import derive_seed
-from ...interfaces import Diverged, Site
+from ...interfaces import Diverged, LearnerContext
 from ...networks.network import Network, build_network
 from ...networks.pretrained import load_pretrained
 from ...networks.scoring import rows_at_once
@@ -31,8 +31,8 @@ _EVERY = 5
 class Matcher:
     """Keeps nothing from one window to the next, and never touches the learner's own network."""
 
-    def __init__(self, recipe: Recipe, network: Network, site: Site) -> None:
-        self._recipe, self._main, self._site = recipe, network, site
+    def __init__(self, recipe: Recipe, network: Network, context: LearnerContext) -> None:
+        self._recipe, self._main, self._context = recipe, network, context
         self._settings = recipe.objective.settled(recipe.learner.objective)
         if set(network.parameters()) == set(network.head.parameters()):
             raise InputError(
@@ -49,7 +49,7 @@ class Matcher:
         table = draw_table(records.y, records.domain, widest, derive_seed(key, "partners"))
         if table.shape[1] == 1 or records.y.min() == records.y.max():
             return table
-        validation = shared_validation(self._site.evaluation, self._main.schema, records.domain)
+        validation = shared_validation(self._context.evaluation, self._main.schema, records.domain)
         overlap = None if validation is None else Overlap(validation)
         torch.manual_seed(derive_seed(key, "weights"))
         network, stepper = self._fresh()

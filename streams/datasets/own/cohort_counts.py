@@ -18,7 +18,7 @@ _SMALLEST_MEAN_COHORT = 10
 _SHOWN = 8
 
 
-class Census:
+class CohortCounts:
     def __init__(self, settings: DataSettings) -> None:
         self._settings, self._source = settings, Source(str(settings.path))
         self._targets = Targets(settings)

@@ -18,7 +18,7 @@ from ...tables.ordering import natural_order
 from ...tables.piece import Piece
 from ...tables.reader import read_table
 from ...tables.source import quoted
-from .cohort_counts import Census
+from .cohort_counts import CohortCounts
 
 
 @dataclass(frozen=True)
@@ -69,18 +69,18 @@ def scan_file(settings: DataSettings) -> Scan:
             f"The file is sorted by its label {label}. It is learned in its own order, so a model "
             "may see one class at a time. Shuffle the rows, unless they really came that way."
         )
-    census = Census(settings)
+    cohort_counts = CohortCounts(settings)
     if settings.cohort or settings.time or settings.domain:
         for piece in read_pieces(settings, lambda _: None):
-            census.add(convert(piece, layout).batch)
-    sources, rows, order = census.sources(), tally.rows - census.tests.total(), ()
+            cohort_counts.add(convert(piece, layout).batch)
+    sources, rows, order = cohort_counts.sources(), tally.rows - cohort_counts.tests.total(), ()
     size = min(rows, settings.limit or rows)
-    sentences += census.sentences()
+    sentences += cohort_counts.sentences()
     if settings.cohort or settings.time:
-        order = _order(census, by_time=bool(settings.time))
-        size = sum(min(rows, settings.limit or rows) for rows in census.cohorts().values())
+        order = _order(cohort_counts, by_time=bool(settings.time))
+        size = sum(min(rows, settings.limit or rows) for rows in cohort_counts.cohorts().values())
         moved = ", and its rows are put in their order first" if order else ""
-        sentences.append(f"It has {len(census.cohorts()):,} cohorts{moved}.")
+        sentences.append(f"It has {len(cohort_counts.cohorts()):,} cohorts{moved}.")
     return Scan(layout, size, order, sources, sentences, warnings)
 
 
@@ -116,10 +116,10 @@ class _Tally:
         self._first, self._unread = self._first or rejected, self._unread + 1
 
 
-def _order(census: Census, *, by_time: bool) -> tuple[str, ...]:
+def _order(cohort_counts: CohortCounts, *, by_time: bool) -> tuple[str, ...]:
     """The cohorts' order, unless each is one run of rows in its right place."""
-    names = list(census.cohorts())
-    together = census.runs == len(names)
+    names = list(cohort_counts.cohorts())
+    together = cohort_counts.runs == len(names)
     if by_time:
         return () if together and names == sorted(names) else tuple(sorted(names))
     return () if together else tuple(natural_order(names))

@@ -15,7 +15,7 @@ from ...dataset import Dataset, DataSettings, Schema
 from ...errors import InputError
 from ...tables.ordering import natural_order
 from ..keys import FOLDER_KEYS, refuse_other_keys
-from .cohort_counts import Census
+from .cohort_counts import CohortCounts
 from .image_columns import describe
 from .image_files import FAULTS, name_text, open_image, read_image
 from .quota import Quota
@@ -36,7 +36,7 @@ _UNGROUPED = (
     "column as data.group: otherwise it is both trained on and held out, which hides leakage."
 )
 
-Shape = tuple[int, int, int]
+ImageShape = tuple[int, int, int]
 
 
 def load(settings: DataSettings, seed: int) -> Dataset:
@@ -44,14 +44,14 @@ def load(settings: DataSettings, seed: int) -> Dataset:
     assert root is not None
     refuse_other_keys(settings, FOLDER_KEYS, "a folder of images")
     images, entries = _walk(root)
-    listing, census = describe(root, images, settings), Census(settings)
+    listing, cohort_counts = describe(root, images, settings), CohortCounts(settings)
     files = listing.files
-    census.add(listing.records)
+    cohort_counts.add(listing.records)
     shape = _shape(root, files, settings.image_size)
-    schema = Schema(listing.classes, shape, sources=census.sources())
+    schema = Schema(listing.classes, shape, sources=cohort_counts.sources())
     listed = _shuffled(listing.records, seed)
     aside, labelled = Targets(settings).holds(listed), listed.y != UNLABELLED
-    training, tests = _by_cohort(listed[~aside], census), listed[aside & labelled]
+    training, tests = _by_cohort(listed[~aside], cohort_counts), listed[aside & labelled]
     training = training[Quota(settings.limit).admits(training.cohort, len(training))]
     tests = as_test(tests[Quota(settings.limit).admits(tests.domain, len(tests))])
     warnings = lookalike_warnings(schema.classes)
@@ -65,7 +65,7 @@ def load(settings: DataSettings, seed: int) -> Dataset:
             f"{'grey' if shape[2] == 1 else 'colour'}. {entries - len(files):,} other files are "
             "passed over."
         )
-        for sentence in census.sentences():
+        for sentence in cohort_counts.sentences():
             _log.info("%s", sentence)
         for warning in warnings:
             _log.warning("Warning: %s", warning)
@@ -116,14 +116,14 @@ def _shuffled(records: Batch, seed: int) -> Batch:
     return records[np.argsort(first[match], kind="stable")]
 
 
-def _by_cohort(records: Batch, census: Census) -> Batch:
+def _by_cohort(records: Batch, cohort_counts: CohortCounts) -> Batch:
     if records.cohort is None:
         return records
-    ranks = {name: rank for rank, name in enumerate(natural_order(sorted(census.cohorts())))}
+    ranks = {name: rank for rank, name in enumerate(natural_order(sorted(cohort_counts.cohorts())))}
     return records[np.argsort([ranks[name] for name in records.cohort], kind="stable")]
 
 
-def _shape(root: Path, files: list[str], side: int | None) -> Shape:
+def _shape(root: Path, files: list[str], side: int | None) -> ImageShape:
     """Small images of one size keep it. It is judged by an even sample of the files."""
     sizes, grey = set(), True
     for file in files[:: max(1, len(files) // _SAMPLE)]:
@@ -145,7 +145,9 @@ def _paths(root: Path, files: list[str], records: Batch) -> list[Path]:
     return [root / files[int(place)] for place in records.x[:, 0]]
 
 
-def _read(root: Path, files: list[str], records: Batch, shape: Shape) -> Iterator[Batch | Rejected]:
+def _read(
+    root: Path, files: list[str], records: Batch, shape: ImageShape
+) -> Iterator[Batch | Rejected]:
     step = max(1, _BATCH_BYTES // int(np.prod(shape)))
     for start in range(0, len(records), step):
         part, read, rejected = records[start : start + step], {}, []
@@ -160,7 +162,7 @@ def _read(root: Path, files: list[str], records: Batch, shape: Shape) -> Iterato
         yield from rejected
 
 
-def _pixels(path: Path, shape: Shape) -> Array:
+def _pixels(path: Path, shape: ImageShape) -> Array:
     height, width, channels = shape
     image = read_image(path, "L" if channels == 1 else "RGB", enough=2 * max(shape))
     if image.size != (width, height):

@@ -47,7 +47,7 @@ def _parts(batch: Batch, ranks: dict[str, int]) -> Iterator[tuple[int, bytes]]:
     rank = np.array([ranks[name] for name in batch.cohort])
     order = np.argsort(rank, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(rank[order])) + 1):
-        yield int(rank[rows[0]]), wire.encode(wire.Parcel("records", 0, batch[rows]))
+        yield int(rank[rows[0]]), wire.encode(wire.WireMessage("records", 0, batch[rows]))
 
 
 def _joined(parts: Iterable[bytes]) -> Iterator[Batch]:

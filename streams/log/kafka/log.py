@@ -12,7 +12,7 @@ from ..settings import LogSettings
 from .admin import Topics
 from .clients import Brokers
 from .connection import TRY_SECONDS
-from .reader import Reading
+from .reader import KafkaReader
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class KafkaLog:
     def __init__(self, settings: LogSettings, *, known: bool = False) -> None:
         self.brokers = Brokers(settings, known=known)
         self._topics = Topics(self.brokers, settings.replication)
-        self._reading = Reading(self.brokers)
+        self._reader = KafkaReader(self.brokers)
 
     def heed(self, cancelled: threading.Event) -> None:
         self.brokers.patience.cancelled = cancelled
@@ -62,12 +62,12 @@ class KafkaLog:
 
     def read(self, topic: str, partition: int, offset: int, timeout: float) -> list[Message]:
         with self.brokers.faults(f"read topic {topic!r}"):
-            return self._reading.read(self._topics.place(topic, partition), offset, timeout)
+            return self._reader.read(self._topics.place(topic, partition), offset, timeout)
 
     def end(self, topic: str) -> Position:
         with self.brokers.faults(f"read topic {topic!r}"):
             numbers = range(self._topics.count(topic))
-            return self._reading.ends([self._topics.place(topic, number) for number in numbers])
+            return self._reader.ends([self._topics.place(topic, number) for number in numbers])
 
     def message_limit(self, topic: str) -> int:
         return self._topics.message_limit(topic)

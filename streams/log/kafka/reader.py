@@ -21,7 +21,7 @@ class Expired(RunError):
     """The broker's retention has deleted a message."""
 
 
-class Reading:
+class KafkaReader:
     def __init__(self, brokers: Brokers) -> None:
         self._brokers = brokers
         self._ends: dict[TopicPartition, int] = {}

@@ -16,7 +16,7 @@ from privdrift.learners.training.training_set import TrainingSet
 from privdrift.monitor import Monitor
 from privdrift.monitor.history.history import History
 from privdrift.streams import InputError, Rejected, RunError, Schema
-from privdrift.streams.erasure.owners import Wanted, owner_keys
+from privdrift.streams.erasure.owners import WantedUnits, owner_keys
 from privdrift.streams.ingest.journal import Journal, State
 from privdrift.streams.ingest.trainer_windows import SOURCE
 from privdrift.streams.run.folder import RunFolder
@@ -164,7 +164,9 @@ def test_a_nodes_buffer_and_the_ingests_unsent_records_are_erased(tmp_path):
     sent = replace(records, attributes={SOURCE: np.array(["0:0", "0:1", "0:2"])})
     letters = [Rejected("offset 9", "not JSON", f'{{"id": {n}, ') for n in (5001, 50011)]
     with closing(Journal(folder.path)) as journal:
-        journal.commit(State(sequence=1), [wire.encode(wire.Parcel("records", 0, sent))], letters)
+        journal.commit(
+            State(sequence=1), [wire.encode(wire.WireMessage("records", 0, sent))], letters
+        )
 
     erase(folder.path, 5001)
 
@@ -214,11 +216,11 @@ def test_dead_letters_keep_their_numbers(tmp_path):
 def test_a_bad_record_is_a_units_by_its_column_or_else_by_any_mention(
     column, place, content, named
 ):
-    assert Wanted(["7"], column).in_letter(place, content) == named
+    assert WantedUnits(["7"], column).in_letter(place, content) == named
 
 
 def test_a_bad_record_is_found_however_its_accents_were_composed():
-    assert Wanted(["Zo\u00eb"], "id").in_letter("row 1", '{"id": "Zoe\u0308"}')
+    assert WantedUnits(["Zo\u00eb"], "id").in_letter("row 1", '{"id": "Zoe\u0308"}')
 
 
 @pytest.mark.parametrize("refit", [False, True])

@@ -26,8 +26,8 @@ def apart(s3, kafka):
     return *storage(s3), f"log.brokers={kafka}"
 
 
-def checksums(out, team):
-    store = team.store(out)
+def checksums(out, model_set):
+    store = model_set.store(out)
     return [store.verify(number).checksums for number in store.numbers()]
 
 
@@ -56,8 +56,8 @@ def test_four_folders_give_the_weights_and_readings_of_one(apart, tmp_path, monk
     with requests(monkeypatch) as made:
         run_jobs(out := tmp_path / "monitor", *apart, jobs=["monitor"])
 
-    for team in (LEARNER, REFERENCES):
-        assert checksums(out, team) == checksums(tmp_path / "alone", team)
+    for model_set in (LEARNER, REFERENCES):
+        assert checksums(out, model_set) == checksums(tmp_path / "alone", model_set)
     assert numbers(out) == numbers(tmp_path / "alone")
     assert len(audits(out)) == 6
     assert [method for method, _ in made].count("list_objects_v2") == 1

@@ -17,7 +17,7 @@ from privdrift.cli.config import conflicts
 from privdrift.cli.run_folder.opening import run_of
 from privdrift.learners.external.publishing import publish
 from privdrift.learners.federated.flower import engine
-from privdrift.learners.federated.flower.messages import Letter
+from privdrift.learners.federated.flower.messages import NodeMessage
 from privdrift.learners.federated.flower.node import answer
 from privdrift.learners.interfaces import Diverged
 from privdrift.learners.snapshots.model_sets import LEARNER, MODEL, REFERENCES
@@ -50,7 +50,7 @@ def messages(run, names=(EVALUATION, RECORDS, DEAD_LETTERS, WINDOWS, SNAPSHOTS))
 
 
 def checksums(out):
-    stores = [team.store(out) for team in (LEARNER, REFERENCES)]
+    stores = [model_set.store(out) for model_set in (LEARNER, REFERENCES)]
     return [[store.verify(number).checksums for number in store.numbers()] for store in stores]
 
 
@@ -209,7 +209,7 @@ def test_a_pass_is_charged_again_only_if_the_ledger_had_it_and_no_snapshot_did(
 
 def test_flower_nodes_that_crash_as_they_store_their_state_train_alike(tmp_path, monkeypatch):
     def exchange(to, order):
-        order = Letter(json.loads(json.dumps(order.head)), order.weights)
+        order = NodeMessage(json.loads(json.dumps(order.head)), order.weights)
         return [1, 2], [(node, answer(shaken, node, order)) for node in to]
 
     settings = "federation.clients=2", "learner.model=support.federated:tiny", "data.limit=60"
@@ -247,13 +247,13 @@ def _until(job, out, number):
 def test_an_ingest_sends_each_record_letter_and_copy_once(kafka, tmp_path, monkeypatch, example):
     def made(topic):
         log = messages(topic.run, (RECORDS, DEAD_LETTERS))
-        parcels = [
+        wire_messages = [
             wire.decode(v, "") for (name, _), vs in log.items() if name == RECORDS for v in vs
         ]
-        records = [(p.sequence, p.kind, p.batch and list(p.batch.id)) for p in parcels]
-        letters = [json.loads(value)["content"] for value in log[DEAD_LETTERS, 0]]
+        records = [(p.sequence, p.kind, p.batch and list(p.batch.id)) for p in wire_messages]
+        received = [json.loads(value)["content"] for value in log[DEAD_LETTERS, 0]]
         copies = topic.read(topic.gated)[0] if example == "own_trainer" else []
-        return records, letters, [message.value for message in copies], topic.state()
+        return records, received, [message.value for message in copies], topic.state()
 
     monkeypatch.setattr(loop, "_STEP", 40)
     calm, shaken = (Topic(kafka, tmp_path / name, 1) for name in ("calm", "shaken"))

@@ -35,9 +35,9 @@ def test_the_last_good_snapshot_of_a_learner_that_diverges_is_audited(tmp_path):
 
 def test_clients_and_references_that_diverge_keep_no_monitor_waiting(tmp_path):
     settings = "learner.objective=support.plugins:diverging", "federation.clients=2"
-    for team in (("replay", "learner"), ["references"]):
+    for model_set in (("replay", "learner"), ["references"]):
         with pytest.raises(Diverged):
-            run_jobs(tmp_path, *settings, jobs=team)
+            run_jobs(tmp_path, *settings, jobs=model_set)
     run_jobs(tmp_path, *settings, jobs=["monitor"])
     assert [f.one("references").value for f in audits(tmp_path)] == [1, 1]
 
@@ -89,8 +89,11 @@ def test_a_full_disk_is_named_and_the_run_resumes(calm, tmp_path, monkeypatch, w
     hit = {job for job in failed if failed.count(job) >= 3}
     assert hit >= {"learner", "references"} and len(hit) == (4 if "each" in when else 2)
     assert numbers(tmp_path) == numbers(calm)
-    for team in (LEARNER, REFERENCES):
-        assert team.store(tmp_path).verify(3).checksums == team.store(calm).verify(3).checksums
+    for model_set in (LEARNER, REFERENCES):
+        assert (
+            model_set.store(tmp_path).verify(3).checksums
+            == model_set.store(calm).verify(3).checksums
+        )
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,7 @@ def test_an_alert_that_ends_with_its_cohort_is_not_passed_off_as_mended():
 def test_a_rise_that_ends_with_a_new_baseline_says_so():
     run = Run()
     history = [run.step({"a": auc}) for auc in (0.5, 0.8)]
-    run.auditor.accept_baseline(run.auditor.candidate(), "agreed")
+    run.judge.accept_baseline(run.judge.candidate(), "agreed")
     page = page_of(*history, run.step({"a": 0.8}))
     assert "a new baseline was accepted" in words(page, "ended")
     assert "snapshot 2 (agreed)" in words(page, "baseline")

@@ -94,16 +94,16 @@ def test_the_weights_alone_give_a_model_that_knows_the_categories():
         )
 
 
-@pytest.mark.parametrize("team", [LEARNER, REFERENCES], ids=lambda team: team.name)
-def test_records_that_a_model_may_not_train_on_leave_no_trace_in_it(team):
+@pytest.mark.parametrize("model_set", [LEARNER, REFERENCES], ids=lambda model_set: model_set.name)
+def test_records_that_a_model_may_not_train_on_leave_no_trace_in_it(model_set):
     holdout, records = Holdout(b"key", HoldoutSettings(share=0.2)), window(1)
     records.y[::5] = -1
     roles = holdout.roles(records)
-    barred = (roles.holdout if team == LEARNER else roles.audited) | (records.y == -1)
+    barred = (roles.holdout if model_set == LEARNER else roles.audited) | (records.y == -1)
 
     def weights(changed):
         x = np.where(changed[:, None], 12345, records.x)
-        chosen = selections(team, holdout, ReferenceSettings())
+        chosen = selections(model_set, holdout, ReferenceSettings())
         [share] = shares_of(Batch(x, records.y, id=records.id), holdout, chosen).values()
         learner = TorchLearner(Recipe(SETTINGS), TABLE, b"key")
         list(learner.learn(share, 1, 1))

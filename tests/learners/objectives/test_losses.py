@@ -13,7 +13,7 @@ from privdrift.learners.objectives import OBJECTIVES, Minibatch
 from privdrift.learners.objectives.csd import csd
 from privdrift.learners.objectives.matchdg import contrastive
 from privdrift.learners.objectives.settings import ObjectiveSettings
-from privdrift.learners.objectives.step import Step
+from privdrift.learners.objectives.step import TrainingStep
 from privdrift.learners.objectives.units import unit_losses
 from privdrift.streams import Schema
 from privdrift.streams.registry import resolve
@@ -23,7 +23,9 @@ from support.runs import ROOT
 LN2, LN3 = log(2), log(3)
 # Class 0 has the probabilities 1/2, 3/4 and 1/4.
 LOGITS = tensor([[0, 0], [LN3, 0], [0, LN3]])
-ROW = Step(LOGITS, tensor([0, 0, 0]), tensor([0, 1, 2]), tensor([[0, 0, 1], [1, 2, 2]]), ramp=0.5)
+ROW = TrainingStep(
+    LOGITS, tensor([0, 0, 0]), tensor([0, 1, 2]), tensor([[0, 0, 1], [1, 2, 2]]), ramp=0.5
+)
 CE = (LN2 + log(4 / 3) + log(4)) / 3
 M = (LN3**2 + LN3**2 + 2 * LN3**2) / 3
 WITH_PLAIN = replace(
@@ -43,7 +45,7 @@ def loss(name, step, **settings):
 @pytest.mark.parametrize("name", ["erm", "oracle"])
 def test_the_plain_loss_is_the_mean_cross_entropy_against_smoothed_labels(name):
     assert loss(name, ROW) == pytest.approx(CE)
-    one = Step(LOGITS[1:2], tensor([0]), smoothing=0.2)
+    one = TrainingStep(LOGITS[1:2], tensor([0]), smoothing=0.2)
     assert loss(name, one) == pytest.approx(0.9 * log(4 / 3) + 0.1 * log(4))
 
 
@@ -80,7 +82,7 @@ def test_irm_has_the_gradient_of_differentiating_twice():
     risks = [cross_entropy(w * z[domain == d], y[domain == d], label_smoothing=0.1) for d in (0, 1)]
     penalty = sum(torch.autograd.grad(risk, w, create_graph=True)[0] ** 2 for risk in risks) / 2
     expected = cross_entropy(z, y, label_smoothing=0.1) + penalty
-    step = Step(z, y, domain, settings=ObjectiveSettings(weight=1), smoothing=0.1)
+    step = TrainingStep(z, y, domain, settings=ObjectiveSettings(weight=1), smoothing=0.1)
     found = resolve("irm", OBJECTIVES, "objective")(nn.Identity(), step)
     torch.testing.assert_close(*(torch.autograd.grad(each, z)[0] for each in (found, expected)))
 
@@ -93,7 +95,7 @@ def test_csd_adds_a_mix_by_domain_and_the_heads_overlap_but_predicts_with_the_co
     values |= {"specific_shares": [9, 0.25]}
     network.head.load_state_dict({name: tensor(value) for name, value in values.items()})
     # z0 = (1, 0) and z1 = (2, 4). The heads' products are 2 and 0.
-    step = Step(tensor([[1.0, 0]]), tensor([0]), tensor([1]))
+    step = TrainingStep(tensor([[1.0, 0]]), tensor([0]), tensor([1]))
     common, mixed = log(1 + exp(-1)), log(1 + exp(2 * tanh(0.25) - tanh(0.5)))
     for weight, expected in ((1, common + mixed + 2**2 / 4), (0, common)):
         found = csd(network, replace(step, settings=ObjectiveSettings(weight=weight)))

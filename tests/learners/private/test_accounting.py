@@ -10,8 +10,8 @@ from scipy.stats import kstest
 
 from privdrift.learners.factory import build_learner, build_model
 from privdrift.learners.federated.settings import FederationSettings
-from privdrift.learners.interfaces import WEIGHTS, Site
-from privdrift.learners.private.noise import Chance
+from privdrift.learners.interfaces import WEIGHTS, LearnerContext
+from privdrift.learners.private.noise import Randomness
 from privdrift.streams import Batch, InputError, RunError
 from privdrift.streams.transport.windows import WindowSettings
 from support.private import VECTORS, Spy, recipe_of, switch_noise_off, vectors
@@ -64,7 +64,7 @@ def test_an_empty_step_is_noise_over_a_divisor_from_the_config(clients):
 
 
 def test_the_noise_is_gaussian_and_its_halves_are_independent():
-    noise = Chance(1, b"key", 1, 1).noise(200_001, 3.0, torch.device("cpu")).numpy()
+    noise = Randomness(1, b"key", 1, 1).noise(200_001, 3.0, torch.device("cpu")).numpy()
     assert len(noise) == 200_001
     assert kstest(noise, "norm", (0, 3)).pvalue > 0.01
     assert np.mean(abs(noise) > 9) == pytest.approx(0.0027, rel=0.15)
@@ -158,28 +158,31 @@ def test_with_a_stated_noise_the_last_step_is_the_last_that_fits():
 
 
 def test_a_pass_that_was_released_and_is_redone_costs_twice_but_only_its_window(tmp_path):
-    recipe, site = recipe_of(TINY | {"epochs": 2}, epsilon=3.0, rate=0.25), Site(bare_run(tmp_path))
-    crashing = Spy(recipe, site=site)
+    recipe, context = (
+        recipe_of(TINY | {"epochs": 2}, epsilon=3.0, rate=0.25),
+        LearnerContext(bare_run(tmp_path)),
+    )
+    crashing = Spy(recipe, context=context)
     stored = crashing.descent.parts()
     crashing.descent.open(NOBODY, 1, 2)(1)
-    spy = Spy(recipe, site=site)
+    spy = Spy(recipe, context=context)
     spy.descent.restore(stored)
     assert len(spy.train(NOBODY, 1, 2)) == 4
     assert (spy.descent.facts()["steps"], spy.descent.facts()["budget_spent"]) == (8, False)
     assert len(spy.train(NOBODY, 2, 2)) == 8
     with pytest.raises(InputError, match="spent under other DP settings"):
-        Spy(recipe_of(TINY, noise=9.0), site=site)
+        Spy(recipe_of(TINY, noise=9.0), context=context)
     next(tmp_path.glob("ledgers/*")).write_text("{")
     with pytest.raises(RunError, match=r"ledger .* is damaged"):
-        Spy(recipe, site=site)
+        Spy(recipe, context=context)
 
 
 def test_windows_redone_from_a_backup_add_to_all_that_was_spent(tmp_path):
-    recipe, site = recipe_of(TINY, noise=1.0, rate=0.25), Site(bare_run(tmp_path))
-    spy = Spy(recipe, site=site)
+    recipe, context = recipe_of(TINY, noise=1.0, rate=0.25), LearnerContext(bare_run(tmp_path))
+    spy = Spy(recipe, context=context)
     for window in (1, 2):
         spy.train(NOBODY, window)
-    restored = Spy(recipe, site=site)
+    restored = Spy(recipe, context=context)
     restored.train(NOBODY, 1)
     assert restored.descent.facts()["steps"] == 8
 

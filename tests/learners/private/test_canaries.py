@@ -18,13 +18,13 @@ from support.private import CANARY_RUN, VECTORS, Spy, recipe_of, switch_noise_of
 from support.runs import run_jobs
 
 
-def bound(config, folder, team, name):
+def bound(config, folder, model_set, name):
     """From the first window's canaries, derived as an auditor would, without the learner."""
     with run_of(config, folder).connect() as stream:
         schema, (_, records) = read_header(stream).schema, next(follow_plan(stream, 1))
     canaries, store = (
         canaries_of(folder.key, config.dp, schema, 1, records),
-        team.store(folder.path),
+        model_set.store(folder.path),
     )
     model = build_model(config.recipe, schema, "cpu", b"")
     model.load(store.read(store.manifest(1), f"{name}.safetensors"))

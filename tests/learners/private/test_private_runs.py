@@ -14,8 +14,8 @@ SHORT = ("dp.noise=1.5", "dp.epsilon=3.1", "dp.rate=0.25", "dp.steps=2", "dp.dis
 SHORT += ("learner.epochs=3", "data.limit=200", "window.size=100")
 
 
-def manifests(team, out):
-    store = team.store(out)
+def manifests(model_set, out):
+    store = model_set.store(out)
     return [store.manifest(number) for number in store.numbers()]
 
 
@@ -40,10 +40,10 @@ def test_a_spent_budget_ends_the_run_and_its_last_snapshot_is_audited(tmp_path):
 
 
 def test_a_restart_trains_no_further_and_frees_references_that_ran_ahead(tmp_path, monkeypatch):
-    def crash(stream, team, manifest):
+    def crash(stream, model_set, manifest):
         if manifest.number == 4:
             raise RunError("crash")
-        announce(stream, team, manifest)
+        announce(stream, model_set, manifest)
 
     announce = loop._announce
     with monkeypatch.context() as patch, pytest.raises(RunError, match="crash"):

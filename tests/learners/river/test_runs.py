@@ -87,17 +87,19 @@ def swap(file, content):
 
 
 @pytest.mark.parametrize(
-    ("team", "name", "job"),
+    ("model_set", "name", "job"),
     [(LEARNER, "model", "learner"), (LEARNER, "model", "monitor")]
     + [(REFERENCES, "offline-1", job) for job in ("references", "monitor")],
 )
 def test_an_altered_or_foreign_snapshot_is_refused_by_name_and_not_unpickled(
-    tmp_path, team, name, job
+    tmp_path, model_set, name, job
 ):
     overrides = (*MIXED, "window.size=900", "learner.model=river.logistic")
     for out in ("own", "other"):
         run_jobs(tmp_path / out, *overrides, jobs=TRAINING)
-    own, other = (team.store(tmp_path / o).folder(1) / f"{name}.pickle" for o in ("own", "other"))
+    own, other = (
+        model_set.store(tmp_path / o).folder(1) / f"{name}.pickle" for o in ("own", "other")
+    )
     signed, trap = own.read_bytes(), pickle.dumps(Trap(tmp_path / "sprung"))
     for content in (signed[:33] + trap, trap, other.read_bytes(), signed[:-1], b""):
         swap(own, content)

@@ -12,14 +12,14 @@ def test_the_baseline_is_the_first_large_end_of_window_audit_after_the_warmup():
     run = Run(warmup=1)
     early = [run.step({"A": 0.5}), run.step({"A": 0.5}, end_of_window=False)]
     early.append(run.step({"A": 0.5}, 99))
-    assert run.auditor.candidate() is None
+    assert run.judge.candidate() is None
     for findings in early:
         assert not findings.select("privacy_drift")
         assert any("no baseline yet" in gap.reason for gap in findings.gaps)
     pinned = run.step({"A": 0.5}, 100, recent="A")
     assert {(r.value, r.low) for r in pinned.select("privacy_drift")} == {(0, None)}
     assert run.step({"A": 0.5, "B": 0.5}).details["baseline"]["snapshot"] == "4"
-    assert run.auditor.baseline_cohorts == ("A",)
+    assert run.judge.baseline_cohorts == ("A",)
 
 
 def test_a_cohort_is_compared_with_itself_and_a_new_one_with_the_worst():
@@ -89,19 +89,19 @@ def test_accepting_a_baseline_ends_the_rise_but_not_the_budget_alert():
     run = Run()
     run.step({"A": 0.5})
     assert firing(run.step({"B": 0.7}), "mia_rise")
-    run.auditor.accept_baseline(json.loads(json.dumps(run.auditor.candidate())), "a larger model")
+    run.judge.accept_baseline(json.loads(json.dumps(run.judge.candidate())), "a larger model")
     findings = run.step({"B": 0.73})
     assert not firing(findings, "mia_rise")
     assert firing(findings, "mia_budget")
     assert findings.details["baseline"]["reason"] == "a larger model"
-    assert run.auditor.baseline_cohorts == ("B",)
+    assert run.judge.baseline_cohorts == ("B",)
 
 
 def test_a_baseline_of_another_attack_is_refused():
     other = Run("rmia_offline")
     other.step({"A": 0.5})
     with pytest.raises(InputError, match="rmia_offline"):
-        Run().auditor.accept_baseline(other.auditor.candidate(), "wrong run")
+        Run().judge.accept_baseline(other.judge.candidate(), "wrong run")
 
 
 def test_the_detectable_rise_is_caught_about_four_times_in_five():

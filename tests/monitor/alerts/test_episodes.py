@@ -127,7 +127,7 @@ def test_another_attack_neither_raises_nor_clears_an_alert():
 def test_drift_alerts_are_kept_and_do_not_touch_the_verdict():
     drift = Alert("data_drift", "all", "1", "Features moved.")
     findings, (sample, scores) = Findings("1", alerts=[drift]), exactly(0.5)
-    Run().auditor.audit(findings, sample, {"loss": scores}, end_of_window=True)
+    Run().judge.audit(findings, sample, {"loss": scores}, end_of_window=True)
     assert (findings.alerts, findings.verdict.status) == ([drift], "within budget")
 
 
@@ -148,5 +148,5 @@ def test_a_message_calls_only_tested_drift_signals_quiet(tested, ending):
     for kind in tested:
         findings.add("alert", {"kind": kind, "cohort": "recent"}, 0)
     sample, scores = exactly(0.8)
-    Run().auditor.audit(findings, sample, {"loss": scores}, end_of_window=True)
+    Run().judge.audit(findings, sample, {"loss": scores}, end_of_window=True)
     assert [alert.message.endswith(ending) for alert in findings.alerts] == [True, True]

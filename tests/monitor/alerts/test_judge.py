@@ -3,37 +3,37 @@ import json
 import numpy as np
 import pytest
 
-from privdrift.monitor.alerts.judge import Auditor
+from privdrift.monitor.alerts.judge import Judge
 from privdrift.monitor.readings import Findings
 from privdrift.streams.errors import InputError
 from support.audits import Run, draw
 
 
-def test_an_auditor_rebuilt_from_its_state_goes_on_identically():
+def test_a_judge_rebuilt_from_its_state_goes_on_identically():
     steady, restarted = Run(warmup=1), Run(warmup=1)
     story = [{"B": 0.55}, {"B": 0.55, "A": 0.5}, {"B": 0.8, "A": 0.5}, {"B": 0.7, "C": 0.7}]
     for aucs in [*story, {"C": 0.5}, {"C": 0.9, "B": 0.5}]:
         sample, scores = draw(steady.rng, aucs, 400, recent=list(aucs)[-1])
         scores = {"loss": scores, "coarse": scores.round()}
-        state = json.loads(json.dumps(restarted.auditor.state(), allow_nan=False, sort_keys=True))
-        restarted.auditor = Auditor(restarted.settings, "loss", coins=True, state=state)
+        state = json.loads(json.dumps(restarted.judge.state(), allow_nan=False, sort_keys=True))
+        restarted.judge = Judge(restarted.settings, "loss", coins=True, state=state)
         assert restarted.audit(sample, scores) == steady.audit(sample, scores)
-    assert restarted.auditor.state() == steady.auditor.state()
+    assert restarted.judge.state() == steady.judge.state()
 
 
 def test_state_stays_bounded_over_a_thousand_cohorts():
     run, sizes = Run(), []
     for window in range(1000, 2000):
         run.step({str(window): 0.9}, 100)
-        sizes.append(len(json.dumps(run.auditor.state())))
+        sizes.append(len(json.dumps(run.judge.state())))
     assert max(sizes) < 1.05 * sizes[100]
 
 
 def test_state_holds_no_unit_ids():
     run = Run()
     run.step({"A": 0.7})
-    assert run.auditor.state()["baseline"]
-    assert "A/1999" not in json.dumps([run.auditor.state(), run.auditor.candidate()])
+    assert run.judge.state()["baseline"]
+    assert "A/1999" not in json.dumps([run.judge.state(), run.judge.candidate()])
 
 
 @pytest.mark.parametrize(
@@ -42,16 +42,16 @@ def test_state_holds_no_unit_ids():
 def test_state_of_another_release_or_attack_is_refused(change, message):
     run = Run()
     with pytest.raises(InputError, match=message):
-        Auditor(run.settings, "loss", coins=True, state=run.auditor.state() | change)
+        Judge(run.settings, "loss", coins=True, state=run.judge.state() | change)
 
 
 def test_scores_of_the_wrong_length_are_refused_and_change_nothing():
     run = Run()
     sample, scores = draw(run.rng, {"A": 0.5}, 50)
-    before = run.auditor.state()
+    before = run.judge.state()
     with pytest.raises(ValueError, match="for 100 records"):
-        run.auditor.audit(Findings("1"), sample, {"loss": scores[1:]}, end_of_window=True)
-    assert run.auditor.state() == before
+        run.judge.audit(Findings("1"), sample, {"loss": scores[1:]}, end_of_window=True)
+    assert run.judge.state() == before
 
 
 def test_no_series_is_reported_twice():

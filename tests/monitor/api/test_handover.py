@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from privdrift.monitor import Monitor
-from privdrift.monitor.api.record_store import Ledger
+from privdrift.monitor.api.record_store import RecordStore
 from privdrift.monitor.history.history import History
 from privdrift.streams import InputError
 from support.own_loop import Spy, allowed, auc, audited, privacy_alerts, table, tree
@@ -237,7 +237,9 @@ def test_the_snapshot_attack_compares_with_the_model_before(tmp_path):
     assert auc(monitor.audit(after), attack="snapshot_difference") == pytest.approx(expected, 0.01)
 
 
-@pytest.mark.parametrize("step", [(Ledger, "see"), (History, "commit"), (Ledger, "replace")])
+@pytest.mark.parametrize(
+    "step", [(RecordStore, "see"), (History, "commit"), (RecordStore, "replace")]
+)
 def test_a_job_that_fails_at_any_step_gives_the_same_audit_when_run_again(
     tmp_path, monkeypatch, step
 ):

@@ -109,7 +109,7 @@ def grow(kept, numbers, newest=None):
     for number in numbers:
         kept.commit(made(number), {}, Pool(2, 2), None)
         if newest:
-            kept.forget(newest, kept.landmarks().numbers(), number)
+            kept.forget(newest, kept.kept_snapshots().numbers(), number)
 
 
 @pytest.fixture

@@ -125,7 +125,7 @@ def test_real_cohorts_cannot_pass_for_all_recent_or_a_class():
     findings = run.step(dict.fromkeys(names, 0.5), 100, recent="all")
     labels = [r.labels["cohort"] for r in findings.select("mia_auc")]
     assert labels == [*(f"cohort:{name}" for name in names), "recent", "all"]
-    assert run.auditor.baseline_cohorts == tuple(names)
+    assert run.judge.baseline_cohorts == tuple(names)
 
 
 def test_a_peak_outlasts_the_leak_and_its_bound_is_stricter_than_one_audits():

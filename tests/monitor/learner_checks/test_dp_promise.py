@@ -7,8 +7,8 @@ import pytest
 
 from privdrift.attacks.epsilon import epsilon_ceiling
 from privdrift.cli.output.exit_status import exit_status
-from privdrift.monitor.learner_checks.dp_games import Trial
-from privdrift.monitor.learner_checks.dp_promise import Promise
+from privdrift.monitor.learner_checks.dp_games import Game
+from privdrift.monitor.learner_checks.dp_promise import DpPromise
 from privdrift.monitor.readings import Alert, Findings, Verdict
 
 FACTS = {"delta": 1e-7, "epsilon_budget": None, "private": True, "budget_spent": False}
@@ -20,22 +20,22 @@ def response(epsilon, units=400, seed=0, subject="canaries"):
     member = random.random(units) < 0.5
     told = member ^ (random.random(units) < 1 / (1 + np.exp(epsilon)))
     scores = told + random.random(units) / 10
-    return Trial(subject, scores[member], scores[~member])
+    return Game(subject, scores[member], scores[~member])
 
 
-class Course:
+class CatchUp:
     """Restarts before every audit, and notes at which ones the trials were made."""
 
     def __init__(self):
         self.state, self.audits, self.tested = None, 0, []
 
-    def audit(self, windows, *trials, epsilon=1.0, last=False, **facts):
+    def audit(self, windows, *games, epsilon=1.0, last=False, **facts):
         def make():
             self.tested.append(windows)
-            return [trial if isinstance(trial, Trial) else trial() for trial in trials]
+            return [game if isinstance(game, Game) else game() for game in games]
 
         self.audits += 1
-        promise, findings = Promise(self.state), Findings(str(self.audits))
+        promise, findings = DpPromise(self.state), Findings(str(self.audits))
         facts = FACTS | {"epsilon_spent": epsilon} | facts
         promise.audit(findings, facts, make, windows=windows, last=last)
         self.state = json.loads(json.dumps(promise.state()))
@@ -47,7 +47,7 @@ def ceiling(findings):
 
 
 def test_tests_fall_after_the_fixed_windows_and_at_the_last_snapshot():
-    course = Course()
+    course = CatchUp()
     for windows in np.repeat(range(100), 2).tolist():
         course.audit(windows, response(0))
     course.audit(100, response(0), last=True)
@@ -58,24 +58,24 @@ def test_tests_fall_after_the_fixed_windows_and_at_the_last_snapshot():
     ("windows", "last", "trials", "alpha"),
     [(1, False, 1, 0.05 / 6), (5, False, 1, 0.05 / 2), (1, True, 1, 0.05), (1, True, 2, 0.025)],
 )
-def test_a_test_spends_the_error_that_is_due_at_the_learners_delta(windows, last, trials, alpha):
-    made = [response(0, subject=str(number)) for number in range(trials)]
-    found = Course().audit(windows, *made, last=last)
+def test_a_test_spends_the_error_that_is_due_at_the_learners_delta(windows, last, games, alpha):
+    made = [response(0, subject=str(number)) for number in range(games)]
+    found = CatchUp().audit(windows, *made, last=last)
     assert ceiling(found) == pytest.approx(epsilon_ceiling(400, delta=1e-7, alpha=alpha))
 
 
 def test_the_last_test_spends_only_what_is_left():
-    course = Course()
+    course = CatchUp()
     course.audit(2, response(0, 100))
     found = course.audit(3, response(0), last=True)
     assert ceiling(found) == pytest.approx(epsilon_ceiling(400, delta=1e-7, alpha=0.05 * 4 / 6))
 
 
 @pytest.mark.parametrize("trial", [response(9, 99), lambda: 1 / 0], ids=["small", "failing"])
-def test_a_test_that_could_not_be_made_is_no_pass_and_keeps_its_share(trial):
-    course = Course()
-    course.audit(1, trial)
-    first = course.audit(2, trial)
+def test_a_test_that_could_not_be_made_is_no_pass_and_keeps_its_share(game):
+    course = CatchUp()
+    course.audit(1, game)
+    first = course.audit(2, game)
     assert first.one("epsilon_spent").value == 1
     assert (first.one("epsilon_lower_bound"), first.one("alert")) == (None, None)
     assert "unchecked" in first.details["promise"]
@@ -85,7 +85,7 @@ def test_a_test_that_could_not_be_made_is_no_pass_and_keeps_its_share(trial):
 
 def test_a_promise_kept_exactly_is_rarely_refuted_and_a_broken_one_is():
     def refuted(epsilon, run):
-        course = Course()
+        course = CatchUp()
         for step, windows in enumerate((1, 4, 64, 65)):
             found = course.audit(windows, response(epsilon, seed=(run, step)), last=windows == 65)
         return bool(found.alerts)
@@ -95,7 +95,7 @@ def test_a_promise_kept_exactly_is_rarely_refuted_and_a_broken_one_is():
 
 
 def test_a_violation_stays_on_when_the_promise_outgrows_the_bound():
-    course = Course()
+    course = CatchUp()
     (alert,) = course.audit(1, response(3)).alerts
     later = course.audit(2, response(0), epsilon=50, last=True)
     assert (alert.kind, alert.since, later.alerts) == ("dp_violation", "1", [alert])
@@ -104,7 +104,7 @@ def test_a_violation_stays_on_when_the_promise_outgrows_the_bound():
 
 
 def test_a_promise_above_the_ceiling_is_reported_as_unchecked():
-    course = Course()
+    course = CatchUp()
     assert course.audit(1, response(0)).one("alert", kind="dp_violation").value == 0
     found = course.audit(2, response(20), epsilon=8)
     assert found.one("epsilon_lower_bound").value <= ceiling(found) < 8
@@ -116,7 +116,7 @@ def test_a_promise_above_the_ceiling_is_reported_as_unchecked():
 @pytest.mark.parametrize("private", [True, False])
 def test_a_fixed_seed_is_marked_wherever_epsilon_is_shown(private):
     facts = {"private": private, "epsilon_budget": 1.0, "budget_spent": True}
-    found = Course().audit(1, response(5), **facts)
+    found = CatchUp().audit(1, response(5), **facts)
     texts = [found.details["promise"], " ".join(found.warnings), *(a.message for a in found.alerts)]
     assert ["not private" in text for text in texts] == [not private] * 4
     assert found.one("dp_private").value == private

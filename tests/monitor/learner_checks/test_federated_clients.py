@@ -31,11 +31,11 @@ def run(tmp_path_factory):
     return run_jobs(tmp_path_factory.mktemp("clients"), *KEPT)
 
 
-def chances(run, team, file):
+def chances(run, model_set, file):
     """Of each record's own class, under a model of the last snapshot."""
     config, folder = run
     store, model = (
-        team.store(folder.path),
+        model_set.store(folder.path),
         build_model(config.recipe, dataset_of().schema, "cpu", b""),
     )
     model.load(store.read(store.manifest(3), f"{file}.safetensors"))

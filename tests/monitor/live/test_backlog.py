@@ -23,8 +23,8 @@ def stream(tmp_path):
         yield stream
 
 
-def announce(stream, team, number, **more):
-    stream.post(SNAPSHOTS, team.partition, {"number": number, **more})
+def announce(stream, model_set, number, **more):
+    stream.post(SNAPSHOTS, model_set.partition, {"number": number, **more})
 
 
 def due(stream, limit, *, every=1, paired=False, patience=None):

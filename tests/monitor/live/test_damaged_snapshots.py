@@ -45,8 +45,8 @@ def out(trained, tmp_path):
     return shutil.copytree(trained, tmp_path / "run")
 
 
-def harm(out, number, name="model.safetensors", how="cut", team=LEARNER):
-    HARMS[how](file := team.store(out).folder(number) / name)
+def harm(out, number, name="model.safetensors", how="cut", model_set=LEARNER):
+    HARMS[how](file := model_set.store(out).folder(number) / name)
     return f"{file} is damaged"
 
 
@@ -61,8 +61,8 @@ def advance(out, job, steps, *settings):
         run_jobs(out, *settings, jobs=[job], progress=count)
 
 
-def checksums(out, team=LEARNER):
-    store = team.store(out)
+def checksums(out, model_set=LEARNER):
+    store = model_set.store(out)
     return [store.verify(number).checksums for number in store.numbers()]
 
 
@@ -88,7 +88,7 @@ def test_the_monitor_waits_for_the_mending_and_loses_no_reading(whole, tmp_path,
     for job in reversed(waits):
         advance(tmp_path, job, 4, *SETTINGS)
     harm(tmp_path, 4)
-    harm(tmp_path, 4, "offline-1.safetensors", team=REFERENCES)
+    harm(tmp_path, 4, "offline-1.safetensors", model_set=REFERENCES)
     monkeypatch.setattr(
         Announcements, "pause", lambda *_: run_jobs(tmp_path, *SETTINGS, jobs=[waits.pop()])
     )
@@ -113,7 +113,7 @@ def test_run_audits_a_mended_last_snapshot_even_if_the_monitor_was_first(whole, 
 
 
 def test_an_older_one_costs_only_the_readings_that_need_it_and_is_counted_once(whole, out):
-    said = harm(out, 2), harm(out, 5, "manifest.json", team=REFERENCES)
+    said = harm(out, 2), harm(out, 5, "manifest.json", model_set=REFERENCES)
     advance(out, "monitor", 2, *SETTINGS)
     run_jobs(out, *SETTINGS, jobs=["monitor"])
     found = {int(f.snapshot): f for f in audits(out)}

@@ -14,7 +14,7 @@ from privdrift.learners.snapshots import store as snapshots
 from privdrift.learners.snapshots.model_sets import LEARNER, REFERENCES
 from privdrift.monitor.history import history
 from privdrift.monitor.history.history import History
-from privdrift.monitor.history.kept_snapshots import Landmarks
+from privdrift.monitor.history.kept_snapshots import KeptSnapshots
 from privdrift.monitor.live import retention
 from privdrift.monitor.readings import Alert, Findings, Verdict
 from privdrift.streams import InputError, RunError
@@ -31,7 +31,7 @@ from support.topics import Topic, loan
 SETTINGS = ("window.size=300", "monitor.attacks=snapshot_difference", "log.partitions=2")
 """Six windows of two epochs, which end within messages and between them."""
 LIMITS = ("retention.snapshots=2", "retention.windows=1")
-TEAMS = (LEARNER, REFERENCES)
+MODEL_SETS = (LEARNER, REFERENCES)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -69,12 +69,12 @@ def advance(out, job, steps, *settings, **options):
         run_jobs(out, *settings, jobs=[job], progress=count, **options)
 
 
-def stored(out, team=LEARNER):
-    return team.store(out).numbers()
+def stored(out, model_set=LEARNER):
+    return model_set.store(out).numbers()
 
 
-def weights(out, team):
-    return team.store(out).manifest(stored(out, team)[-1]).checksums
+def weights(out, model_set):
+    return model_set.store(out).manifest(stored(out, model_set)[-1]).checksums
 
 
 def readable(out):
@@ -89,7 +89,7 @@ def readable(out):
     return found
 
 
-def landmarks(out):
+def kept_snapshots(out):
     """The baseline, the fallback, and where the peaks that the last audit reports were reached."""
     found = audits(out)
     peaks = {
@@ -118,9 +118,13 @@ def test_a_run_restarted_at_every_step_has_the_same_weights_and_readings(whole, 
     run_jobs(tmp_path, *settings)
     assert numbers(tmp_path) == numbers(whole)
     assert readable(tmp_path) == [6]
-    for team in TEAMS:
-        assert weights(tmp_path, team) == weights(whole, team)
-        assert set(stored(tmp_path, team)) == landmarks(whole) | {11, 12} != set(range(1, 13))
+    for model_set in MODEL_SETS:
+        assert weights(tmp_path, model_set) == weights(whole, model_set)
+        assert (
+            set(stored(tmp_path, model_set))
+            == kept_snapshots(whole) | {11, 12}
+            != set(range(1, 13))
+        )
 
 
 def test_the_least_retention_leaves_enough_to_mend_the_newest_snapshot(whole, tmp_path):
@@ -130,11 +134,11 @@ def test_the_least_retention_leaves_enough_to_mend_the_newest_snapshot(whole, tm
         for job in ("learner", "references", "monitor"):
             advance(tmp_path, job, steps, *settings)
         assert readable(tmp_path)[0] == 3
-        for team in TEAMS:
-            newest = stored(tmp_path, team)[-1]
-            (team.store(tmp_path).folder(newest) / "manifest.json").write_text("{")
-            advance(tmp_path, team.name, 1, *settings)
-            assert team.store(tmp_path).is_sound(newest)
+        for model_set in MODEL_SETS:
+            newest = stored(tmp_path, model_set)[-1]
+            (model_set.store(tmp_path).folder(newest) / "manifest.json").write_text("{")
+            advance(tmp_path, model_set.name, 1, *settings)
+            assert model_set.store(tmp_path).is_sound(newest)
     run_jobs(tmp_path, *settings)
     assert numbers(tmp_path) == numbers(whole)
 
@@ -164,7 +168,7 @@ def test_behind_a_long_queue_snapshots_are_listed_less_often_and_all_go_in_the_e
     run_jobs(out, *SETTINGS, *LIMITS, jobs=["monitor"])
     # After audit n, once half of the 12 - n that wait have been audited since the last time.
     assert swept[::2] == [4, 7, 9, 10, 11, 12]
-    assert set(stored(out)) == landmarks(whole) | {11, 12}
+    assert set(stored(out)) == kept_snapshots(whole) | {11, 12}
 
 
 def test_diverged_references_hold_back_no_records(tmp_path):
@@ -199,9 +203,9 @@ def test_a_kill_while_deleting_leaves_whole_snapshots_only(whole, tmp_path, monk
     store = LEARNER.store(out)
     assert all(store.read(store.manifest(n), "model.safetensors") for n in stored(out))
     run_jobs(out, *SETTINGS, *LIMITS)
-    for team in TEAMS:
-        left = {int(path.name) for path in team.store(out).path.iterdir()}
-        assert left == landmarks(whole) | {11, 12}
+    for model_set in MODEL_SETS:
+        left = {int(path.name) for path in model_set.store(out).path.iterdir()}
+        assert left == kept_snapshots(whole) | {11, 12}
     with pytest.raises(RunError, match=r"is missing .* retention\.snapshots"):
         store.manifest(min(set(range(1, 13)) - left))
 
@@ -268,13 +272,13 @@ def test_what_may_yet_become_the_baseline_stays_and_then_what_did(tmp_path, monk
     run_jobs(tmp_path, *settings, jobs=("replay", "learner"))
     advance(tmp_path, "monitor", 9, *settings)
     assert set(stored(tmp_path)) >= {5, 6, 7, 8, 9}
-    plain = {5, 6, 7} - landmarks(tmp_path)
+    plain = {5, 6, 7} - kept_snapshots(tmp_path)
     assert plain
     with closing(History(tmp_path)) as kept:
         for number in sorted(plain):
             kept.request_baseline(number, "approved")
     run_jobs(tmp_path, *settings, jobs=["monitor"])
-    assert set(stored(tmp_path)) == landmarks(tmp_path) | plain | set(range(8, 13))
+    assert set(stored(tmp_path)) == kept_snapshots(tmp_path) | plain | set(range(8, 13))
 
 
 def test_the_dp_promise_is_tested_on_the_same_canaries(tmp_path):
@@ -317,10 +321,10 @@ def audit(snapshot, status, aucs, *kinds):
 
 def marked(history):
     """With a restart after each audit."""
-    marks = Landmarks()
+    marks = KeptSnapshots()
     for findings in history:
         marks.add(findings)
-        marks = Landmarks(json.loads(json.dumps(marks.state())))
+        marks = KeptSnapshots(json.loads(json.dumps(marks.state())))
     return marks
 
 

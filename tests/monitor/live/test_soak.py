@@ -34,11 +34,13 @@ def test_four_processes_side_by_side_leave_no_more_than_the_limits_allow(soak, t
     assert soak.unaudited(tmp_path, 73) == "72 of 73 snapshots were audited"
     found = audits(tmp_path)
     with closing(History(tmp_path)) as history:
-        landmarks, past = history.landmarks().numbers(), history.audits().past
+        kept_snapshots, past = history.kept_snapshots().numbers(), history.audits().past
     cohorts = {reading.labels["cohort"] for reading in found[-1].select("audit_records")}
     assert len(cohorts) == 8 + 1 + 2  # the newest, the baseline's, `recent` and `all`
-    assert len(landmarks) <= 2 * len(cohorts) + 2  # a peak for each attack, baseline and fallback
-    kept = sorted(landmarks | set(range(41, 73)))
+    assert (
+        len(kept_snapshots) <= 2 * len(cohorts) + 2
+    )  # a peak for each attack, baseline and fallback
+    kept = sorted(kept_snapshots | set(range(41, 73)))
     assert [int(findings.snapshot) for findings in found] == kept
     assert LEARNER.store(tmp_path).numbers() == REFERENCES.store(tmp_path).numbers() == kept
     assert (past.audits, shared[1]) == (40, 24 * 1200)

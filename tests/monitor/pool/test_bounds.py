@@ -9,8 +9,8 @@ import pytest
 
 from privdrift.learners.settings import ReferenceSettings
 from privdrift.monitor.alerts import AlertSettings
-from privdrift.monitor.attack_choice import line_up
-from privdrift.monitor.audit_settings import Brief
+from privdrift.monitor.attack_choice import choose_attacks
+from privdrift.monitor.audit_settings import AuditSettings
 from privdrift.monitor.drift import trends
 from privdrift.monitor.drift.settings import DriftSettings
 from privdrift.monitor.history.history import History
@@ -40,15 +40,15 @@ def entries(value):
 def held(tmp_path_factory):
     """After each tenth of 60 cohorts, when that audit is also accepted as the baseline."""
     folder, random, found = tmp_path_factory.mktemp("bounds"), np.random.default_rng(0), {}
-    lineup, gauges = line_up((), ReferenceSettings(offline=0)), Gauges("run")
-    rules = MonitorSettings(pool=POOL), AlertSettings(), DriftSettings(), lineup
-    brief = Brief(*rules, Holdout(b"key", HoldoutSettings(share=0.4)), folder)
+    attack_choice, gauges = choose_attacks((), ReferenceSettings(offline=0)), Gauges("run")
+    rules = MonitorSettings(pool=POOL), AlertSettings(), DriftSettings(), attack_choice
+    settings = AuditSettings(*rules, Holdout(b"key", HoldoutSettings(share=0.4)), folder)
     with closing(History(folder)) as history, pytest.MonkeyPatch.context() as patch:
         # Memories that would otherwise take hundreds of cohorts to fill.
         patch.setattr(peaks, "REMEMBERED", 4)
         patch.setattr(trends, "_COHORTS", 20)
         patch.setattr(fingerprints, "REMEMBERED", 5 * WINDOW)
-        inspector = Inspector(brief, SCHEMA, None, history)
+        inspector = Inspector(settings, SCHEMA, None, history)
         for number in range(1, 61):
             x, y = random.normal(size=(WINDOW, 2)), random.integers(2, size=WINDOW)
             ids, cohort = number * WINDOW + np.arange(WINDOW), np.full(WINDOW, f"{number:02}")

@@ -12,7 +12,7 @@ from privdrift.monitor.alerts import AlertSettings
 from privdrift.monitor.score_file import reader
 from privdrift.monitor.score_file.audit import audit_score_file
 from privdrift.monitor.score_file.columns import ColumnNames
-from privdrift.monitor.score_file.reader import Records, ScoreFile, read_score_file
+from privdrift.monitor.score_file.reader import ScoredRecords, ScoreFile, read_score_file
 from privdrift.monitor.score_file.writer import write_exposed, write_outputs
 from privdrift.streams.errors import InputError
 from privdrift.streams.tables import decoding
@@ -269,7 +269,7 @@ def test_the_most_exposed_come_first_and_unscored_records_never(tmp_path):
 
 def test_label_mixes_that_differ_only_by_chance_are_rarely_warned_of():
     def warned(**columns):
-        records = Records("1", cohorts={}, loss=rng.random(len(columns["member"])), **columns)
+        records = ScoredRecords("1", cohorts={}, loss=rng.random(len(columns["member"])), **columns)
         file = ScoreFile([records], list(map(str, range(300))), [], False)
         return "label mixes" in " ".join(next(audit_score_file(file, AlertSettings())).warnings)
 

@@ -30,10 +30,10 @@ from support.prometheus import opener, wait_until
 posix = pytest.mark.skipif(os.name != "posix", reason="elsewhere the server is a thread")
 MONITOR = """
 import sys
-from privdrift.monitor import front_keeper
-from privdrift.monitor.exporter import Gauges
-from privdrift.monitor.server import serving
-front_keeper.SILENCE = 5
+from privdrift.monitor.serving import http_supervisor
+from privdrift.monitor.serving.gauges import Gauges
+from privdrift.monitor.serving.server import serving
+http_supervisor.SILENCE = 5
 with serving(Gauges("run"), str, "127.0.0.1", 0) as url:
     print(url, flush=True)
     sys.stdin.read()

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from privdrift.learners.settings import ReferenceSettings
 from privdrift.monitor import Findings, Monitor
 from privdrift.monitor.alerts import AlertSettings
-from privdrift.monitor.attack_choice import line_up
-from privdrift.monitor.audit_settings import Brief
+from privdrift.monitor.attack_choice import choose_attacks
+from privdrift.monitor.audit_settings import AuditSettings
 from privdrift.monitor.catalogue.stability import STABILITY
 from privdrift.monitor.drift.settings import DriftSettings
 from privdrift.monitor.history.history import History
@@ -31,13 +31,13 @@ LEAK, DROP = ("attribute_leak", "attribute:colour"), ("stability_drop", "rank:so
 
 def audit(folder, model, records=RECORDS, last=False, tests=None, **settings):
     """The next audit of a run, by a monitor that starts afresh."""
-    lineup = line_up((), ReferenceSettings(offline=0))
-    rules = MonitorSettings(), AlertSettings(), DriftSettings(), lineup
+    attack_choice = choose_attacks((), ReferenceSettings(offline=0))
+    rules = MonitorSettings(), AlertSettings(), DriftSettings(), attack_choice
     probes = ProbeSettings(**{"attacker_steps": 400, "attributes": ("colour",)} | settings)
-    brief = Brief(*rules, Holdout(b"key", HoldoutSettings(share=0.4)), folder, probes)
+    chosen = AuditSettings(*rules, Holdout(b"key", HoldoutSettings(share=0.4)), folder, probes)
     with closing(History(folder)) as history:
         evaluation = None if tests is None else {"test": tests}
-        inspector = Inspector(brief, SCHEMA, None, history, evaluation=evaluation)
+        inspector = Inspector(chosen, SCHEMA, None, history, evaluation=evaluation)
         before = history.audit()
         if before is None:
             inspector.admit(records, None)

@@ -185,8 +185,8 @@ def test_a_crash_at_any_step_of_the_gate_changes_nothing(topic, monkeypatch):
     assert (account.records, account.repeated, account.dead, account.tombstones) == (600, 0, 22, 1)
     (stored,) = topic.read(f"privdrift-{topic.folder.id}.dead-letters")
     assert len({json.loads(m.value)["place"] for m in stored}) == len(stored) == 22
-    (parcels,) = topic.read(f"privdrift-{topic.folder.id}.records")
-    assert len(parcels) == topic.state().sequence
+    (messages,) = topic.read(f"privdrift-{topic.folder.id}.records")
+    assert len(messages) == topic.state().sequence
 
 
 def test_only_committed_unexpired_messages_are_read(topic):

@@ -42,7 +42,7 @@ def test_a_password_in_the_settings_is_refused_and_not_repeated(values):
 
 def test_the_embedded_log_does_not_import_kafka(tmp_path):
     script = (
-        "import sys, pathlib; from privdrift.streams.log_settings import *;"
+        "import sys, pathlib; from privdrift.streams.run.run import *;"
         "open_log(LogSettings(), pathlib.Path(sys.argv[1])); sys.exit('kafka' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)

@@ -17,21 +17,21 @@ IMAGES = Batch(
 
 @pytest.mark.parametrize("batch", [IMAGES, IMAGES[::-1], Batch(np.eye(3), np.arange(3))])
 def test_records_arrive_as_they_were_sent(batch):
-    parcel = wire.decode(wire.encode(wire.Parcel("records", 7, batch, {"a": 1})), "here")
-    assert (parcel.kind, parcel.sequence, parcel.fields) == ("records", 7, {"a": 1})
-    assert parcel.batch.x.dtype == batch.x.dtype
-    np.testing.assert_equal(vars(parcel.batch), vars(batch))
+    message = wire.decode(wire.encode(wire.WireMessage("records", 7, batch, {"a": 1})), "here")
+    assert (message.kind, message.sequence, message.fields) == ("records", 7, {"a": 1})
+    assert message.batch.x.dtype == batch.x.dtype
+    np.testing.assert_equal(vars(message.batch), vars(batch))
 
 
 @given(st.data())
 def test_a_cut_or_foreign_message_is_refused_with_its_place(data):
-    whole = wire.encode(wire.Parcel("records", 0, IMAGES))
+    whole = wire.encode(wire.WireMessage("records", 0, IMAGES))
     value = data.draw(st.binary(max_size=40) | st.integers(0, 400).map(lambda n: whole[:n]))
     with pytest.raises(RunError, match="offset 3"):
         wire.decode(value, "offset 3")
 
 
 def test_a_newer_format_asks_for_an_upgrade():
-    value = wire.encode(wire.Parcel("end", 0)).replace(b'"format": 1', b'"format": 2')
+    value = wire.encode(wire.WireMessage("end", 0)).replace(b'"format": 1', b'"format": 2')
     with pytest.raises(InputError, match="Upgrade"):
         wire.decode(value, "here")

@@ -52,7 +52,7 @@ def out(tmp_path_factory):
     results["coloured/erm", 2] = 0.9, 0.6, 1
     store(path, results)
     code = (
-        "import sys; from privdrift.cli.study import app; "
+        "import sys; from privdrift.cli.commands.study import app; "
         "app(['report', sys.argv[1]], standalone_mode=False); assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code, path], check=True)

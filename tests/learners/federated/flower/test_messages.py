@@ -7,15 +7,15 @@ import pytest
 from flwr.app import RecordDict
 
 from privdrift.learners.federated.flower import apps
-from privdrift.learners.federated.flower.messages import Letter, fingerprint
+from privdrift.learners.federated.flower.messages import NodeMessage, fingerprint
 from privdrift.learners.recipe import Recipe
 from privdrift.learners.settings import LearnerSettings
 
-LETTER = Letter({"client": 2, "reply": {"facts": {"epsilon_spent": 2.5}}}, b"weights")
+LETTER = NodeMessage({"client": 2, "reply": {"facts": {"epsilon_spent": 2.5}}}, b"weights")
 
 
 def received(content):
-    return apps._letter(SimpleNamespace(has_error=lambda: False, content=content))
+    return apps._unpacked(SimpleNamespace(has_error=lambda: False, content=content))
 
 
 def relabelled(change):
@@ -24,9 +24,9 @@ def relabelled(change):
     return content
 
 
-@pytest.mark.parametrize("letter", [LETTER, Letter({"client": 2})])
-def test_a_letter_arrives_as_it_was_sent(letter):
-    assert received(apps._content(letter)) == letter
+@pytest.mark.parametrize("letter", [LETTER, NodeMessage({"client": 2})])
+def test_a_letter_arrives_as_it_was_sent(sent):
+    assert received(apps._content(sent)) == sent
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def test_a_letter_arrives_as_it_was_sent(letter):
     [
         (RecordDict(), "config"),
         (relabelled(lambda label: label.replace("2.5", "0.5")), "checksum"),
-        (relabelled(lambda _: Letter(LETTER.head, b"others").label()), "weights do not match"),
+        (relabelled(lambda _: NodeMessage(LETTER.head, b"others").label()), "weights do not match"),
         (relabelled(lambda label: json.dumps(json.loads(label) | {"format": 2})), "Upgrade"),
     ],
 )

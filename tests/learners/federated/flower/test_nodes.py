@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from opacus.accountants import RDPAccountant
 
-from privdrift.learners.federated.flower.messages import Letter
+from privdrift.learners.federated.flower.messages import NodeMessage
 from privdrift.learners.snapshots.model_sets import LEARNER, MODEL, REFERENCES
 from privdrift.learners.snapshots.store import SnapshotStore
 from privdrift.streams import RunError
@@ -25,8 +25,8 @@ def fleet(tmp_path, monkeypatch):
     return fleet_in(tmp_path / "run", monkeypatch)
 
 
-def manifests(out, team=LEARNER):
-    store = team.store(out)
+def manifests(out, model_set=LEARNER):
+    store = model_set.store(out)
     return [store.manifest(number) for number in store.numbers()]
 
 
@@ -45,9 +45,12 @@ def test_nodes_train_as_embedded_clients_do_and_a_round_asked_twice_is_trained_o
         patch.setattr(SnapshotStore, "write", lambda s, m, f: 1 / (m.number - 4) and write(s, m, f))
         run_jobs(tmp_path / "run", *FLOWER, *more, jobs=jobs)
     run_jobs(tmp_path / "run", *FLOWER, *more, jobs=jobs)
-    for team, name in ((LEARNER, MODEL), (REFERENCES, "offline-1")):
+    for model_set, name in ((LEARNER, MODEL), (REFERENCES, "offline-1")):
         found, expected = (
-            [(m.checksums[m.model_file(name)], m.facts) for m in manifests(tmp_path / out, team)]
+            [
+                (m.checksums[m.model_file(name)], m.facts)
+                for m in manifests(tmp_path / out, model_set)
+            ]
             for out in ("run", "embedded")
         )
         assert len(found) == 6
@@ -74,7 +77,7 @@ def test_a_stalled_client_costs_one_timeout_is_charged_for_its_reply_and_comes_b
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda reply: Letter({"error": "its process was killed"}), "failed"),
+        (lambda reply: NodeMessage({"error": "its process was killed"}), "failed"),
         (lambda reply: replace(reply, weights=reply.weights[:-4]), "failed"),
         (lambda reply: replace(reply, weights=reply.weights[:-4] + b"\xff" * 4), "diverged"),
     ],

@@ -7,7 +7,7 @@ import pytest
 import safetensors.numpy
 import torch
 
-from privdrift.learners.interfaces import Site
+from privdrift.learners.interfaces import LearnerContext
 from privdrift.learners.training.matching import phase_one as matcher
 from privdrift.learners.training.matching.validation import Overlap, read_validation
 from privdrift.learners.training.training_set import TrainingSet
@@ -53,9 +53,11 @@ def test_the_best_checkpoint_gives_the_table_or_else_the_last(monkeypatch, score
         matcher, "nearest_table", lambda *a: tables.append(nearest(*a)) or tables[-1]
     )
     monkeypatch.setattr(Overlap, "score", lambda *_: (next(left), 0))
-    site = Site(evaluation=lambda: [split(objects_in("ab"), "validation" if scores else "test")])
+    context = LearnerContext(
+        evaluation=lambda: [split(objects_in("ab"), "validation" if scores else "test")]
+    )
     phase = {"match_epochs": 12, "match_learning_rate": 0.05}
-    table = table_of(learner_for("matchdg", phase, site, epochs=2), objects_in("abc"))
+    table = table_of(learner_for("matchdg", phase, context, epochs=2), objects_in("abc"))
     assert [np.array_equal(table, each) for each in tables] == [n == chosen for n in range(3)]
 
 
@@ -75,8 +77,10 @@ def test_only_labelled_validation_records_of_source_domains_are_read():
 @pytest.mark.parametrize(("sources", "reads"), [(IMAGES.sources, 1), ((), 2)])
 def test_validation_records_are_read_again_only_for_other_sources(sources, reads):
     calls, schema = [], replace(IMAGES, sources=sources)
-    site = Site(evaluation=lambda: calls.append(1) or [split(objects_in("abc"), "validation")])
-    learners = [learner_for("matchdg", site=site, schema=schema) for _ in range(2)]
+    context = LearnerContext(
+        evaluation=lambda: calls.append(1) or [split(objects_in("abc"), "validation")]
+    )
+    learners = [learner_for("matchdg", context=context, schema=schema) for _ in range(2)]
     for window, domains in enumerate(("ab", "ab", "abc"), 1):
         for learner in learners:
             list(learner.learn(objects_in(domains), window, 1))

@@ -89,7 +89,7 @@ def test_a_bad_order_is_refused(folder, order):
 
 def test_loading_from_a_folder_does_not_import_torch(folder):
     script = (
-        "import sys; from privdrift.streams.datasets.cifar20 import DataSettings, load;"
+        "import sys; from privdrift.streams.datasets.cifar.partitions import DataSettings, load;"
         "list(load(DataSettings(path=sys.argv[1]), 0).records()); sys.exit('torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, folder], check=True)
