@@ -26,12 +26,3 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     choices = sorted(known)
     nearest = get_close_matches(name.lower(), choices, n=1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."
-
-
-def check_format(found: object, newest: int, what: str) -> None:
-    """Refuse a stored format that this release cannot read."""
-    if not isinstance(found, int) or not 1 <= found <= newest:
-        raise InputError(
-            f"{what} has format version {found!r}, but this privdrift reads versions up to "
-            f"{newest}. Upgrade privdrift."
-        )

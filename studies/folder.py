@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from ..streams.errors import InputError
+from ..streams.formats import Format
 from ..streams.storage.atomic import write_atomically
 from ..streams.storage.checksums import dump_sealed, load_sealed, naming_damage
 from . import STUDIES
@@ -16,7 +17,7 @@ from .cells import Cell, Setup
 from .records import fingerprint
 from .store import StepStore
 
-FORMAT = 1
+FORMAT = Format()
 _FILE = "study.json"
 _LOCK = "study.lock"
 

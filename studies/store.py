@@ -8,11 +8,12 @@ from pathlib import Path
 from ..learners.snapshots.bundle import dump_bundle, load_bundle
 from ..monitor.readings import Findings, Gap, Reading
 from ..streams.errors import InputError
+from ..streams.formats import Format
 from ..streams.storage.atomic import write_atomically
 from ..streams.storage.checksums import dump_sealed, load_sealed, naming_damage
 from .cells import Parts, Step
 
-FORMAT = 1
+FORMAT = Format()
 
 
 class StepStore:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ...streams.batch import Array
 from ...streams.clock import now
-from ...streams.errors import InputError, check_format
+from ...streams.errors import InputError
+from ...streams.formats import Format
 from ...streams.ingest.gate import source_position
 from ...streams.ingest.journal import Journal
 from ...streams.log.interface import Position
@@ -24,7 +25,7 @@ from .model_files import MAX_BYTES, kind_of_model
 from .published_model import PublishedModel
 from .settings import TrainerSettings
 
-FORMAT = 1
+FORMAT = Format()
 _SOURCE = "source.json"
 _TRIAL_RECORDS = 256
 
@@ -53,7 +54,7 @@ def publish(
             source = _source(run, str(settings.topic), store, last, offsets)
             files = {
                 f"{MODEL}.{kind}": content,
-                _SOURCE: json.dumps({"format": FORMAT, "position": source}).encode(),
+                _SOURCE: json.dumps(FORMAT.write({"position": source})).encode(),
             }
             # After a damaged one too, whose number may have been audited.
             last = store.write(_manifest(newest + 1, offsets), files)
@@ -64,8 +65,7 @@ def publish(
 
 def source_of(store: SnapshotStore, manifest: Manifest) -> Position:
     """How far into the user's topic the snapshot's trainer had come."""
-    stored = json.loads(store.read(manifest, _SOURCE))
-    check_format(stored.get("format"), FORMAT, f"snapshot {manifest.number}")
+    stored = FORMAT.read(json.loads(store.read(manifest, _SOURCE)), f"snapshot {manifest.number}")
     return _position(stored["position"])
 
 

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, get_args
 
-from ...streams.errors import RunError, check_format
+from ...streams.errors import RunError
+from ...streams.formats import Format
 from ..interfaces import Diverged
 from .rounds import Cause, Reply, Round
 from .settings import FederationSettings
 
-FORMAT = 1
+FORMAT = Format()
 _NAMED = 3
 
 
@@ -43,13 +44,11 @@ class Attendance:
         return worst | self.last_round | total
 
     def dump(self) -> bytes:
-        return json.dumps({"format": FORMAT} | asdict(self)).encode()
+        return json.dumps(FORMAT.write(asdict(self))).encode()
 
     @staticmethod
     def parse(content: bytes) -> "Attendance":
-        stored = json.loads(content)
-        check_format(stored.pop("format"), FORMAT, "the snapshot's count of clients")
-        return Attendance(**stored)
+        return Attendance(**FORMAT.read(json.loads(content), "the snapshot's count of clients"))
 
 
 def check_quorum(replies: Sequence[Reply], round: Round, settings: FederationSettings) -> None:

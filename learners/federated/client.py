@@ -11,7 +11,8 @@ import torch
 
 from ...streams.batch import Batch
 from ...streams.dataset import Schema
-from ...streams.errors import InputError, RunError, check_format
+from ...streams.errors import InputError, RunError
+from ...streams.formats import Format
 from ...streams.seeds import derive_key, derive_seed
 from ..interfaces import Epoch, LearnerContext
 from ..networks.device import choose_device
@@ -21,7 +22,7 @@ from ..training.descent import build_descent
 from ..training.optimisers import build_optimiser, moments_of, restore_moments
 from .rounds import Reply, Round, divergence, failure
 
-FORMAT = 1
+FORMAT = Format()
 _OWN = "client.json"
 _OPTIMISER = "optimiser.safetensors"
 
@@ -82,13 +83,12 @@ class Client:
         return [loss for loss in losses if loss is not None]
 
     def parts(self) -> dict[str, bytes]:
-        own = json.dumps({"format": FORMAT, "buffered": self._buffered}).encode()
+        own = json.dumps(FORMAT.write({"buffered": self._buffered})).encode()
         moments = to_safetensors(moments_of(self._optimiser))
         return {_OWN: own, _OPTIMISER: moments} | self._descent.parts()
 
     def restore(self, parts: Mapping[str, bytes]) -> None:
-        own = json.loads(parts[_OWN])
-        check_format(own["format"], FORMAT, f"the state of client {self._number}")
+        own = FORMAT.read(json.loads(parts[_OWN]), f"the state of client {self._number}")
         self._open, self._buffered = None, own["buffered"]
         restore_moments(self._optimiser, safetensors.torch.load(parts[_OPTIMISER]))
         self._descent.restore(parts)

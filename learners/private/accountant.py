@@ -12,10 +12,11 @@ from opacus.accountants.analysis.rdp import compute_rdp, get_privacy_spent
 from opacus.accountants.utils import get_noise_multiplier
 
 from ...streams.errors import InputError
+from ...streams.formats import Format
 from ...streams.storage.checksums import dump_sealed, load_sealed
 from .settings import DpSettings
 
-FORMAT = 1
+FORMAT = Format()
 _WHOLE_ORDERS = [order for order in RDPAccountant.DEFAULT_ALPHAS if order == int(order)]
 _ENDLESS = 2**53
 

@@ -6,12 +6,12 @@ import numpy as np
 import safetensors.numpy
 
 from ...streams.batch import Array, Batch
-from ...streams.errors import check_format
+from ...streams.formats import Format
 from ...streams.holdout import Holdout
 from .accountant import same_span
 from .canaries import CANARY
 
-FORMAT = 1
+FORMAT = Format()
 
 
 @dataclass(frozen=True)
@@ -52,15 +52,15 @@ class SeenUnits:
         return Units(rows, starts[new], sizes[new]), not new.all()
 
     def dump(self) -> bytes:
-        head = np.array([FORMAT, self._window])
+        head = np.array([FORMAT.version, self._window])
         return safetensors.numpy.save(
             {"head": head, "earlier": self._earlier, "current": self._current}
         )
 
     def restore(self, content: bytes) -> None:
         stored = safetensors.numpy.load(content)
-        version, self._window = stored["head"].tolist()
-        check_format(version, FORMAT, "the snapshot's roster of units")
+        stored = FORMAT.upgraded(stored, int(stored["head"][0]), "the snapshot's list of units")
+        self._window = int(stored["head"][1])
         self._earlier, self._current = stored["earlier"], stored["current"]
 
     def _hashes(self, records: Batch) -> Array:

@@ -8,31 +8,35 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, deserialize
 
-from ...streams.storage.checksums import dump_sealed, load_sealed
+from ...streams.formats import Format
+from ...streams.storage.checksums import dump_sealed, unseal
 
 _INDEX = "index.json"
 
 
-def dump_bundle(parts: Mapping[str, bytes], fields: Mapping[str, Any], version: int) -> bytes:
+def dump_bundle(parts: Mapping[str, bytes], fields: Mapping[str, Any], format: Format) -> bytes:
     """
-    >>> load_bundle(dump_bundle({"weights": b"12"}, {"round": 3}, 1), 1, "the state")
+    >>> load_bundle(dump_bundle({"weights": b"12"}, {"round": 3}, Format()), Format(), "it")
     ({'weights': b'12'}, {'round': 3})
     """
-    index = dump_sealed({**fields, "checksums": _checksums(parts)}, version)
+    index = dump_sealed({**fields, "checksums": _checksums(parts)}, format)
     named = {**parts, _INDEX: index}
     return safetensors.numpy.save({n: np.frombuffer(part, np.uint8) for n, part in named.items()})
 
 
-def load_bundle(content: bytes, newest: int, place: str) -> tuple[dict[str, bytes], dict[str, Any]]:
-    """Raises `InputError` for a newer format, and a plain `ValueError` for damage."""
+def load_bundle(
+    content: bytes, format: Format, place: str
+) -> tuple[dict[str, bytes], dict[str, Any]]:
+    """Raises as `unseal` does. An upgrade finds the parts among the fields, as `parts`."""
     try:
         parts = {name: bytes(tensor["data"]) for name, tensor in deserialize(content)}
     except SafetensorError as error:
         raise ValueError(str(error)) from error
-    fields = load_sealed(parts.pop(_INDEX, b"{}"), newest, place)
+    fields = unseal(parts.pop(_INDEX, b"{}"), format, place)
     if fields.pop("checksums", None) != _checksums(parts):
         raise ValueError("its parts do not match their checksums")
-    return parts, fields
+    fields = format.read(fields | {"parts": parts}, place)
+    return fields.pop("parts"), fields
 
 
 def _checksums(parts: Mapping[str, bytes]) -> dict[str, str]:

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from ...streams.formats import Format
 from ...streams.storage.bucket import BucketPath
 from ...streams.storage.checksums import dump_sealed, load_sealed, naming_damage
 from ...streams.storage.lease import Lease
 from ..private.settings import LEDGERS
 
-FORMAT = 1
+FORMAT = Format()
 _NAME = re.compile(r"[0-9a-f]{16}\.json")
 _REMEDY = (
     "Restore it from a backup. If no weights newer than the last sound snapshot have left this "

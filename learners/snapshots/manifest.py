@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
+from ...streams.formats import Format
 from ...streams.storage.checksums import dump_sealed, load_sealed, seal
 from ..interfaces import PICKLE, WEIGHTS
 from .client_parts import own_models
 
-FORMAT = 1
+FORMAT = Format()
 _NAME = re.compile(r"\w[\w.-]{0,199}", re.ASCII)
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 _PARTITION = re.compile(r"[0-9]{1,9}")
@@ -81,8 +82,9 @@ def _only_the_version_changed(content: bytes) -> bool:
     """Then it is damage, and no reason to ask for an upgrade."""
     try:
         stored = json.loads(content)
-        version, checksum = stored.pop("format"), stored.pop("checksum")
-        return version != FORMAT and seal(stored, FORMAT)["checksum"] == checksum
+        checksum, others = stored.pop("checksum"), {*range(1, FORMAT.version + 1)}
+        others.discard(stored["format"])
+        return any(seal(stored | {"format": each})["checksum"] == checksum for each in others)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return False
 

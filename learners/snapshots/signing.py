@@ -7,10 +7,10 @@ import hmac
 import pickle
 from typing import Any
 
-from ...streams.errors import check_format
+from ...streams.formats import Format
 from ...streams.seeds import derive_key
 
-FORMAT = 1
+FORMAT = Format()
 _DIGEST = 32
 
 
@@ -24,7 +24,7 @@ def dump_signed(value: object, key: bytes) -> bytes:
     >>> load_signed(dump_signed({"a": 1}, b"ours"), b"ours")
     {'a': 1}
     """
-    body = bytes([FORMAT]) + pickle.dumps(value, protocol=5)
+    body = bytes([FORMAT.version]) + pickle.dumps(value, protocol=5)
     return _signature(body, key) + body
 
 
@@ -32,8 +32,7 @@ def load_signed(content: bytes, key: bytes) -> Any:
     signature, body = content[:_DIGEST], content[_DIGEST:]
     if not hmac.compare_digest(signature, _signature(body, key)):
         raise BadSignature
-    check_format(body[0], FORMAT, "a signed snapshot")
-    return pickle.loads(body[1:])
+    return pickle.loads(FORMAT.upgraded(body[1:], body[0], "a signed snapshot"))
 
 
 def _signature(body: bytes, key: bytes) -> bytes:

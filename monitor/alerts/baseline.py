@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from ...attacks.delong import Auc, Difference, Influence, difference, weighted_mean
-from ...streams.errors import check_format
+from ...streams.formats import Format
 from ..leakage.comparisons import cohort_label
 from ..leakage.membership import Leakage
 from ..readings import ALL, RECENT
 
-FORMAT = 1
+FORMAT = Format()
 
 BASELINE_UNITS = 100
 """Units a side that a baseline needs, and that a cohort needs to stand for others."""
@@ -83,7 +83,7 @@ class Baseline:
 
     @staticmethod
     def from_json(stored: Mapping[str, Any]) -> "Baseline":
-        check_format(stored.get("format"), FORMAT, "the baseline")
+        stored = FORMAT.read(stored, "the baseline")
         aucs = {
             attack: {label: _decode(auc) for label, auc in cohorts}
             for attack, cohorts in stored["aucs"].items()
@@ -115,13 +115,13 @@ def candidate(
         ]
         for attack, leakage in usable.items()
     }
-    return {
-        "format": FORMAT,
+    fields = {
         "snapshot": snapshot,
         "attack": primary,
         "aucs": aucs,
         "aliases": aliases,
     }
+    return FORMAT.write(fields)
 
 
 def _large(auc: Auc) -> bool:

@@ -10,7 +10,8 @@ from ...attacks.delong import Auc
 from ...attacks.estimate import MIN_UNITS
 from ...attacks.spending import alpha_spent
 from ...streams.batch import Array
-from ...streams.errors import InputError, check_format
+from ...streams.errors import InputError
+from ...streams.formats import Format
 from ..leakage import curves, membership
 from ..leakage.comparisons import CLASS, Comparisons, UnitKeys, cohort_name
 from ..leakage.epsilon import EpsilonAudit
@@ -26,7 +27,7 @@ from .rise import report_changes, report_detectable
 from .sentences import subject
 from .verdict import STATUSES, verdict
 
-FORMAT = 1
+FORMAT = Format()
 
 
 class Judge:
@@ -49,10 +50,8 @@ class Judge:
     ) -> None:
         self._settings, self._primary, self._coins = settings, primary, coins
         self._promised = promised
-        if state is not None:
-            check_format(state.get("format"), FORMAT, "the stored state of the alerts")
+        if state := FORMAT.read(state, "the stored state of the alerts"):
             self._check_attack(state["primary"], "This run's alerts")
-        state = state or {}
         self._audits: int = state.get("audits", 0)
         self._episodes = Episodes(settings, primary, state.get("episodes"))
         self._peaks = Peaks(state.get("peaks"))
@@ -128,8 +127,7 @@ class Judge:
 
     def state(self) -> dict[str, Any]:
         """JSON values from which another `Judge` goes on identically."""
-        return {
-            "format": FORMAT,
+        fields = {
             "primary": self._primary,
             "audits": self._audits,
             "episodes": self._episodes.state(),
@@ -137,6 +135,7 @@ class Judge:
             "epsilon": asdict(self._epsilon),
             "baseline": self._pinned,
         }
+        return FORMAT.write(fields)
 
     def _measure(
         self, findings: Findings, comparisons: Comparisons, scores: Mapping[str, Array]

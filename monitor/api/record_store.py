@@ -17,10 +17,11 @@ import numpy as np
 import pyarrow as pa
 
 from ...streams.batch import Array
+from ...streams.formats import Format
 from ...streams.storage.checksums import naming_damage, stamp, unstamp
 from ...streams.storage.sqlite import fault_of, has_format, naming_faults, open_private
 
-FORMAT = 1
+FORMAT = Format()
 _FILE = "records.sqlite"
 _PART_BYTES = 64 << 20
 _REMEDY = "Restore the run folder from a backup."
@@ -30,7 +31,7 @@ _SCHEMA = (
     "CREATE TABLE earlier (unit INTEGER PRIMARY KEY)",
     "CREATE TABLE rejected (key INTEGER PRIMARY KEY, place TEXT NOT NULL, reason TEXT NOT NULL)",
     "CREATE TABLE parts (number INTEGER PRIMARY KEY, rows BLOB NOT NULL)",
-    f"PRAGMA user_version = {FORMAT}",
+    f"PRAGMA user_version = {FORMAT.version}",
 )
 _LISTED = "(SELECT value FROM json_each(?))"
 

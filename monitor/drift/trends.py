@@ -4,10 +4,10 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ...streams.errors import check_format
+from ...streams.formats import Format
 from ..readings import ALL, RECENT, Findings
 
-FORMAT = 1
+FORMAT = Format()
 _FEWEST = 3
 """Any two points lie on a line."""
 _COHORTS = 256
@@ -37,21 +37,19 @@ class _Moments:
 
 class Trends:
     def __init__(self, state: dict[str, Any] | None = None) -> None:
-        if state is not None:
-            check_format(state.get("format"), FORMAT, "The stored state of the trends")
-        state = state or {}
+        state = FORMAT.read(state, "the stored state of the trends")
         self._attack: str | None = state.get("attack")
         self._moments = _Moments(**state.get("moments", {}))
         self._best: dict[str, float] = dict(state.get("best", ()))
 
     def state(self) -> dict[str, Any]:
-        return {
-            "format": FORMAT,
+        fields = {
             "attack": self._attack,
             "moments": asdict(self._moments),
             # Pairs keep their order even if the JSON is written with sorted keys.
             "best": [list(pair) for pair in self._best.items()],
         }
+        return FORMAT.write(fields)
 
     def report(self, findings: Findings, primary: str) -> None:
         """Add the trends to an audit that already holds its accuracies and AUCs."""

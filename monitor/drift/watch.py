@@ -7,14 +7,15 @@ import numpy as np
 
 from ...streams.batch import UNLABELLED, Array, Batch
 from ...streams.erasure.blanks import is_blank
-from ...streams.errors import InputError, check_format
+from ...streams.errors import InputError
+from ...streams.formats import Format
 from ..readings import Findings
 from .concept import ConceptDrift
 from .prequential import Prequential
 from .settings import DriftSettings
 from .shift import ImageShift, LabelShift, TableShift
 
-FORMAT = 1
+FORMAT = Format()
 
 
 class DriftWatch:
@@ -29,9 +30,7 @@ class DriftWatch:
     """
 
     def __init__(self, settings: DriftSettings, state: dict[str, Any] | None = None) -> None:
-        if state is not None:
-            check_format(state.get("format"), FORMAT, "The stored state of the drift signals")
-        state = state or {}
+        state = FORMAT.read(state, "the stored state of the drift signals")
         self._shape: list[int] | None = state.get("shape")
         self._concept = ConceptDrift(settings, state.get("concept"))
         self._labels = LabelShift(settings, state.get("labels"))
@@ -41,8 +40,7 @@ class DriftWatch:
 
     def state(self) -> dict[str, Any]:
         """JSON values of bounded size, from which a new watch goes on identically."""
-        return {
-            "format": FORMAT,
+        fields = {
             "shape": self._shape,
             "concept": self._concept.state(),
             "labels": self._labels.state(),
@@ -50,6 +48,7 @@ class DriftWatch:
             "images": self._images.state(),
             "prequential": self._prequential.state(),
         }
+        return FORMAT.write(fields)
 
     def observe(
         self,

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from ...streams.formats import Format
 from ...streams.storage.sqlite import has_format, naming_faults, open_private
 from . import deleted_summary, pool_table, rows
 from .kept_snapshots import KeptSnapshots
 from .rows import Corrupt, write_document
 
-FORMAT = 1
+FORMAT = Format()
 """Covers the tables, and every value in them that states no format of its own."""
 
 _SCHEMA = f"""
@@ -25,7 +26,7 @@ CREATE TABLE baselines (number INTEGER PRIMARY KEY, request BLOB NOT NULL, candi
 {rows.SCHEMA}
 {deleted_summary.SCHEMA}
 {pool_table.SCHEMA}
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = {FORMAT.version};
 """
 _DOCUMENTS = {
     "contents": {"newest": None, "audits": 0, "landmarks": KeptSnapshots().state()},

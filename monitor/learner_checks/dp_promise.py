@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 
 from ...attacks.epsilon import epsilon_ceiling, epsilon_from_scores
-from ...streams.errors import check_format
+from ...streams.formats import Format
 from ..leakage.epsilon import ALPHA, MIN_UNITS, TESTED_AT
 from ..probes import attempt
 from ..readings import ALL, Alert, Findings
 from .dp_games import CANARIES, Game
 
-FORMAT = 1
+FORMAT = Format()
 VIOLATION, BUDGET_SPENT = "dp_violation", "dp_budget"
 SHARES = len(TESTED_AT) + 1
 """Equal parts of the error: one for each tested window, and one kept for the last snapshot."""
@@ -43,9 +43,7 @@ class DpPromise:
     """
 
     def __init__(self, state: Mapping[str, Any] | None = None) -> None:
-        if state is not None:
-            check_format(state.get("format"), FORMAT, "the stored tests of the DP promise")
-        state = state or {}
+        state = FORMAT.read(state, "the stored tests of the DP promise")
         self._windows: int = state.get("windows", 0)
         self._spent: int = state.get("spent", 0)
         self._tests = [Outcome(**outcome) for outcome in state.get("tests", ())]
@@ -70,13 +68,13 @@ class DpPromise:
         findings.details["promise"] = " ".join(self._sentences(facts))
 
     def state(self) -> dict[str, Any]:
-        return {
-            "format": FORMAT,
+        fields = {
             "windows": self._windows,
             "spent": self._spent,
             "tests": [asdict(outcome) for outcome in self._tests],
             "violation": self._violation and asdict(self._violation),
         }
+        return FORMAT.write(fields)
 
     def _test(
         self, snapshot: str, facts: Facts, games: Callable[[], Iterable[Game]], due: int

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...streams.batch import Array, Batch
 from ...streams.dataset import Schema
-from ...streams.errors import check_format
+from ...streams.formats import Format
 from ...streams.seeds import derive_seed
 from ..audit_settings import AuditSettings
 from ..readings import ALL, Findings
@@ -17,7 +17,7 @@ from .suite import check_probes, run_probes
 from .units import units_of
 from .view import Part, View
 
-FORMAT = 1
+FORMAT = Format()
 _HEADLINES = ("generalization_gap", "mean_rank", "randomised_auc", "attribute_accuracy")
 
 
@@ -31,9 +31,7 @@ class StabilityWatch:
         evaluation: Mapping[str, Batch],
         state: Mapping[str, Any] | None,
     ) -> None:
-        if state is not None:
-            check_format(state.get("format"), FORMAT, "the stored state of the probes")
-        state = state or {}
+        state = FORMAT.read(state, "the stored state of the probes")
         check_probes(settings.probes, schema)
         self._settings, self._schema, self._evaluation = settings, schema, evaluation
         self._audits: int = state.get("audits", 0)
@@ -59,7 +57,7 @@ class StabilityWatch:
         self.alerts.report(findings)
 
     def state(self) -> dict[str, Any]:
-        return {"format": FORMAT, "audits": self._audits, "alerts": self.alerts.state()}
+        return FORMAT.write({"audits": self._audits, "alerts": self.alerts.state()})
 
     def _view(self, scene: Scene, units: Array) -> View:
         holdout, model, records = self._settings.holdout, scene.model, scene.records

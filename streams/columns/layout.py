@@ -5,10 +5,11 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from ..dataset import Schema
-from ..storage.checksums import seal, unseal
+from ..formats import Format
+from ..storage.checksums import load_sealed, seal
 from ..tables.source import quoted
 
-FORMAT = 1
+FORMAT = Format()
 
 Role = Literal["label", "id", "group", "cohort", "time", "domain", "match"]
 ROLES: dict[Role, str] = {
@@ -95,11 +96,11 @@ class Layout:
 
     def state(self) -> dict[str, Any]:
         """JSON values, which `parse` reads back."""
-        return seal(asdict(self), FORMAT)
+        return seal(FORMAT.write(asdict(self)))
 
     @staticmethod
     def parse(state: dict[str, Any]) -> "Layout":
-        state = unseal(state, FORMAT, "the stored layout of the columns")
+        state = load_sealed(state, FORMAT, "the stored layout of the columns")
         fields = {k: tuple(v) if isinstance(v, list) else v for k, v in state.items()}
         features = (Feature(**f | {"shape": tuple(f["shape"])}) for f in state["features"])
         fields["features"] = tuple(features)

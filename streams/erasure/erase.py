@@ -110,5 +110,5 @@ def _letter(value: bytes, place: str, wanted: WantedUnits) -> tuple[bytes, int]:
         ) from error
     letter |= _ERASED
     if letter.pop("checksum", None):
-        letter = seal(letter, letter["format"])
+        letter = seal(letter)
     return json.dumps(letter).encode(), 1

@@ -11,11 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from ..batch import Array, Batch, Rejected
+from ..formats import Format
 from ..log.interface import Position
 from ..storage.checksums import dump_sealed, load_sealed, naming_damage, stamp, unstamp
 from ..storage.sqlite import has_format, naming_faults, open_private
 
-FORMAT = 1
+FORMAT = Format()
+_SEAL = Format()
+"""Of the `State`. It stays as it is, since an upgrade of the file can rewrite that row."""
 FILE = "ingest.sqlite"
 REMEMBERED = 1_000_000
 """Records among which a second delivery is recognised."""
@@ -25,7 +28,7 @@ _SCHEMA = (
     "CREATE TABLE parcels (sequence INTEGER PRIMARY KEY, value BLOB NOT NULL)",
     "CREATE TABLE letters (number INTEGER PRIMARY KEY, letter BLOB NOT NULL)",
     "CREATE TABLE seen (serial INTEGER PRIMARY KEY, digest INTEGER NOT NULL UNIQUE)",
-    f"PRAGMA user_version = {FORMAT}",
+    f"PRAGMA user_version = {FORMAT.version}",
 )
 _REMEDY = "Restore the whole run folder from one backup, or start a new run."
 
@@ -78,7 +81,7 @@ class Journal:
     def state(self) -> State:
         with self._faults():
             ((content,),) = self._db.execute("SELECT state FROM state").fetchall()
-            stored = load_sealed(content, FORMAT, str(self._path))
+            stored = load_sealed(content, _SEAL, str(self._path))
         for key in ("position", "gated"):
             stored[key] = {int(partition): offset for partition, offset in stored[key].items()}
         stored["account"] = IngestCounts(**stored["account"])
@@ -140,7 +143,7 @@ class Journal:
                     self._put(State())
 
     def _put(self, state: State) -> None:
-        self._db.execute("REPLACE INTO state VALUES (1, ?)", (dump_sealed(asdict(state), FORMAT),))
+        self._db.execute("REPLACE INTO state VALUES (1, ?)", (dump_sealed(asdict(state), _SEAL),))
 
     @contextmanager
     def _faults(self) -> Iterator[None]:

@@ -9,11 +9,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from ..errors import InputError, RunError
+from ..formats import Format
 from ..storage.checksums import naming_damage, stamp, unstamp
 from ..storage.sqlite import LOCK_SECONDS, has_format, naming_faults, open_private
 from .interface import Message, Position
 
-FORMAT = 1
+FORMAT = Format()
 MESSAGE_LIMIT = 16 << 20
 READ_BYTES = 4 << 20
 READ_MESSAGES = 1000
@@ -38,7 +39,7 @@ CREATE TABLE messages (
     value BLOB NOT NULL,
     PRIMARY KEY (partition, offset)
 );
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = {FORMAT.version};
 COMMIT;
 """
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 
 from ..errors import InputError
+from ..formats import Format
 from ..seeds import derive_key
 from ..storage.atomic import write_atomically
 from ..storage.bucket import BucketPath
@@ -20,7 +21,7 @@ from ..storage.checksums import naming_damage, seal, unseal
 if TYPE_CHECKING:
     from ..storage.lease import Lease
 
-FORMAT = 1
+FORMAT = Format()
 _FILE = "run.json"
 _LOCKS = "locks"
 _LEASED = ("replay", "learner", "references", "monitor")
@@ -154,7 +155,8 @@ def _dumped(fields: dict[str, Any], config: dict[str, Any]) -> bytes:
         for key in list(section) if isinstance(section, dict) else ():
             if _HOSTS_OWN.fullmatch(f"{name}.{key}"):
                 host[f"{name}.{key}"] = section.pop(key)
-    return json.dumps({_HOST: host} | seal(fields | {"config": shared}, FORMAT), indent=2).encode()
+    sealed = seal(FORMAT.write(fields | {"config": shared}))
+    return json.dumps({_HOST: host} | sealed, indent=2).encode()
 
 
 def _parsed(file: Path) -> dict[str, Any]:
@@ -168,7 +170,7 @@ def _parsed(file: Path) -> dict[str, Any]:
             raise ValueError(f"{key!r} cannot differ from host to host")
         section, _, name = key.partition(".")
         fields["config"][section][name] = value
-    return fields
+    return FORMAT.read(fields, str(file))
 
 
 def _bucket(config: dict[str, Any]) -> BucketPath | None:

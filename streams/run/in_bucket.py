@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, RunError
+from ..formats import Format
 from ..seeds import derive_key
 from ..storage.bucket import BucketPath, Stored
-from ..storage.checksums import dump_sealed, load_sealed, naming_damage
+from ..storage.checksums import dump_sealed, load_sealed, naming_damage, unseal
 from .folder import RunFolder, role_key
 
-FORMAT = 1
+FORMAT = Format()
 SECRET = "PRIVDRIFT_RUN_SECRET"
 _SHORTEST = 32
 _FILE = "run.json"
@@ -89,7 +90,8 @@ def run_id_in(root: BucketPath) -> str | None:
 def _parsed(root: BucketPath, found: Stored, secret: bytes) -> BucketRun:
     file = root / _FILE
     with naming_damage(file, "Restore it from a backup.", InputError):
-        fields = load_sealed(found.content, FORMAT, str(file))
+        fields = unseal(found.content, FORMAT, str(file))
+        version = fields.pop("format")
         signature, master = fields.pop("signature"), _master(secret, fields["salt"])
         if not hmac.compare_digest(fields["check"], _check(master)):
             raise InputError(
@@ -100,8 +102,10 @@ def _parsed(root: BucketPath, found: Stored, secret: bytes) -> BucketRun:
             raise InputError(
                 f"{file} was changed by someone without the run's secret. Restore it from a backup."
             )
+        fields["config"] = _masked(fields["config"], master)
+        fields = FORMAT.upgraded(fields, version, str(file))
         names = fields["id"], fields["salt"], fields["maker"]
-        return BucketRun(root, *names, _masked(fields["config"], master), master, found.tag)
+        return BucketRun(root, *names, fields["config"], master, found.tag)
 
 
 def _secret() -> bytes:

@@ -11,45 +11,49 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from ..errors import InputError, RunError, check_format
+from ..errors import InputError, RunError
+from ..formats import Format
 
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
-def seal(fields: Mapping[str, Any], version: int) -> dict[str, Any]:
+def seal(stored: Mapping[str, Any]) -> dict[str, Any]:
     """
-    >>> unseal(seal({"steps": 40}, 1), 1, "the account")
-    {'steps': 40}
-    >>> unseal(seal({"steps": 40}, 1) | {"steps": 10}, 1, "the account")
+    >>> sealed = seal(Format().write({"steps": 40}))
+    >>> unseal(sealed, Format(), "the account")
+    {'format': 1, 'steps': 40}
+    >>> unseal(sealed | {"steps": 10}, Format(), "the account")
     Traceback (most recent call last):
     ValueError: its checksum does not match
     """
-    stored = {"format": version, **fields}
-    return stored | {"checksum": _checksum(stored)}
+    return {**stored, "checksum": _checksum(stored)}
 
 
-def unseal(stored: Any, newest: int, place: str) -> dict[str, Any]:
-    """Raises `InputError` for a newer format, and a plain `ValueError` for damage."""
-    if not isinstance(stored, dict) or type(stored.get("format")) is not int:
-        raise ValueError("it states no format")
-    check_format(stored["format"], newest, place)
-    fields = dict(stored)
-    if fields.pop("checksum", None) != _checksum(fields):
-        raise ValueError("its checksum does not match")
-    del fields["format"]
-    return fields
+def unseal(sealed: Any, format: Format, place: str) -> dict[str, Any]:
+    """What `seal` was given, from its result or the JSON of that, and not yet upgraded.
 
-
-def dump_sealed(fields: Mapping[str, Any], version: int, indent: int | None = None) -> bytes:
-    return json.dumps(seal(fields, version), indent=indent).encode()
-
-
-def load_sealed(content: bytes | str, newest: int, place: str) -> dict[str, Any]:
-    """Raises as `unseal` does."""
+    Raises `InputError` for a newer format, and a plain `ValueError` for damage.
+    """
     try:
-        return unseal(json.loads(content), newest, place)
+        stored = json.loads(sealed) if isinstance(sealed, bytes | str) else sealed
+        if not isinstance(stored, dict) or type(stored.get("format")) is not int:
+            raise ValueError("it states no format")
+        format.check(stored["format"], place)
+        stored = dict(stored)
+        if stored.pop("checksum", None) != _checksum(stored):
+            raise ValueError("its checksum does not match")
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+    return stored
+
+
+def dump_sealed(fields: Mapping[str, Any], format: Format, indent: int | None = None) -> bytes:
+    return json.dumps(seal(format.write(fields)), indent=indent).encode()
+
+
+def load_sealed(sealed: Any, format: Format, place: str) -> dict[str, Any]:
+    """The fields, upgraded. Raises as `unseal` does."""
+    return format.read(unseal(sealed, format, place), place)
 
 
 def stamp(value: bytes, *key: int) -> bytes:

@@ -16,10 +16,11 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from ..errors import InputError, Outage, RunError
+from ..formats import Format
 from .bucket import BucketPath, Stored
 from .checksums import dump_sealed, load_sealed
 
-FORMAT = 1
+FORMAT = Format()
 TERM_SECONDS = 60.0
 _BEATS = 6
 _PARTING_SECONDS = 5.0

@@ -6,7 +6,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ..errors import Outage, RunError, check_format
+from ..errors import Outage, RunError
+from ..formats import Format
 
 LOCK_SECONDS = 60
 _SCRUB_LOCK_SECONDS = 10
@@ -29,11 +30,21 @@ def open_private(
     return db
 
 
-def has_format(db: sqlite3.Connection, newest: int, what: str) -> bool:
-    """Whether the file states a version. One that this release cannot read is refused."""
-    if version := db.execute("PRAGMA user_version").fetchone()[0]:
-        check_format(version, newest, what)
-    return bool(version)
+def has_format(db: sqlite3.Connection, format: Format, what: str) -> bool:
+    """Whether the file states a version. A newer one is refused, and an older one upgraded.
+
+    The upgrades get the connection and return it. They share one transaction: the caller's, if any.
+    """
+    version = db.execute("PRAGMA user_version").fetchone()[0]
+    if version in (0, format.version):
+        return bool(version)
+    format.check(version, what)
+    if not db.in_transaction:
+        with db:
+            db.execute("BEGIN IMMEDIATE")
+            return has_format(db, format, what)  # another process may have been first
+    format.upgraded(db, version, what).execute(f"PRAGMA user_version = {format.version}")
+    return True
 
 
 @contextmanager

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import InputError, RunError
+from ..formats import Format
 from ..log.interface import Cancelled, Log, Message, Remote
 from ..storage.checksums import dump_sealed, load_sealed
 
 _log = logging.getLogger(__name__)
-FORMAT = 1
+FORMAT = Format()
 FIRST_SECONDS = 120
 _LONGEST_SECONDS = 24 * 3600
 
@@ -109,9 +110,7 @@ class Stream:
     def _note(self, name: str, partition: int, message: Message) -> Note:
         place = self.place(name, partition, message.offset)
         try:
-            note = {"format": FORMAT} | load_sealed(
-                message.value, FORMAT, f"the message at {place}"
-            )
+            return FORMAT.write(load_sealed(message.value, FORMAT, f"the message at {place}"))
         except InputError:
             raise
         except (ValueError, TypeError) as error:
@@ -119,4 +118,3 @@ class Stream:
                 f"the message at {place} is damaged or was not written by privdrift ({error}). "
                 "Give the run topics of its own with log.prefix."
             ) from error
-        return note

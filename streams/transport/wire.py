@@ -10,9 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from ..batch import TEXT_COLUMNS, Batch
-from ..errors import InputError, RunError, check_format
+from ..errors import InputError, RunError
+from ..formats import Format
 
-FORMAT = 1
+FORMAT = Format()
+"""An upgrade gets the envelope, with the columns as `table`."""
 _KEY = b"privdrift"
 _ATTRIBUTE = "attribute:"
 
@@ -28,7 +30,7 @@ class WireMessage:
 
 
 def encode(message: WireMessage) -> bytes:
-    envelope = {"format": FORMAT, "kind": message.kind, "sequence": message.sequence}
+    envelope = FORMAT.write({"kind": message.kind, "sequence": message.sequence})
     envelope["fields"] = message.fields
     columns = {}
     if (batch := message.batch) is not None:
@@ -53,9 +55,11 @@ def decode(value: bytes, place: str) -> WireMessage:
         table = pa.ipc.open_stream(value).read_all()
         table.validate(full=True)
         envelope = json.loads(table.schema.metadata[_KEY])
-        check_format(envelope["format"], FORMAT, f"the message at {place}")
-        batch = _batch(table, envelope["shape"]) if envelope["kind"] == "records" else None
-        return WireMessage(envelope["kind"], envelope["sequence"], batch, envelope["fields"])
+        if "format" not in envelope:
+            raise ValueError("it states no format")
+        read = FORMAT.read(envelope | {"table": table}, f"the message at {place}")
+        batch = _batch(read["table"], read["shape"]) if read["kind"] == "records" else None
+        return WireMessage(read["kind"], read["sequence"], batch, read["fields"])
     except InputError:
         raise
     except (pa.ArrowException, OSError, KeyError, TypeError, ValueError, RecursionError) as error:

@@ -2,6 +2,7 @@
 
 import json
 import tarfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ import torch
 from typer.testing import CliRunner
 
 from privdrift.cli.main import app
-from support.stored_runs import KINDS, outcome, versions
+from support.stored_runs import KINDS, formats, outcome, versions
 
 HERE = Path(__file__).parent
 ARCHIVES = sorted(HERE.glob("release-*/*.tar.xz"))
@@ -27,11 +28,44 @@ def command(*words):
     return CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
 
 
-@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: f"{path.parent.name}-{path.name}")
-def test_a_stored_run_opens_whole_and_resumes(archive, tmp_path, request, monkeypatch):
-    # The runs were stored in float32, and a newer CPU would go on in bfloat16.
+@pytest.fixture(autouse=True)
+def _float32(monkeypatch):
+    """The runs were stored in it, and a newer CPU would go on in bfloat16."""
     older = dict(torch.cpu.get_capabilities(), avx512_bf16=False)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: older)
+
+
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_a_stored_run_opens_whole_and_resumes(archive, tmp_path, request):
+    open_and_resume(archive, tmp_path, request)
+
+
+def test_every_reader_passes_an_older_version_through_its_upgrades(tmp_path, request, monkeypatch):
+    """As if a later release had raised every format. The runs must still end as they did."""
+    upgraded = set()
+
+    def upgrade(name, value):
+        upgraded.add(name)
+        return value
+
+    for name, each in formats().items():
+        monkeypatch.setattr(each, "upgrades", (*each.upgrades, partial(upgrade, name)))
+    for kind in (
+        "river",
+        "matching",
+        "federated",
+        "nodes",
+        "bucket",
+        "trainer",
+        "own-loop",
+        "study",
+    ):
+        open_and_resume(HERE / f"release-0.1/{kind}.tar.xz", tmp_path / kind, request)
+    # Flower's messages are sent, and never stored.
+    assert formats().keys() - upgraded == {"learners.federated.flower.messages"}
+
+
+def open_and_resume(archive, tmp_path, request):
     with tarfile.open(archive) as packed:
         packed.extractall(tmp_path, filter="data")
     then, out = json.loads((tmp_path / "then.json").read_text()), tmp_path / "run"

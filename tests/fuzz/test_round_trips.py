@@ -16,6 +16,7 @@ from privdrift.learners.snapshots.bundle import dump_bundle, load_bundle
 from privdrift.monitor.readings import Findings, Gap, Reading
 from privdrift.streams.batch import Rejected
 from privdrift.streams.columns.layout import Feature, Layout
+from privdrift.streams.formats import Format
 from privdrift.streams.ingest import journal
 from privdrift.streams.transport.windows import Cursor, Span, Window
 from privdrift.studies.cells import SECTIONS, Cell, Setup, Step
@@ -46,7 +47,7 @@ def test_a_tally_keeps_what_each_client_told(tally):
 
 @given(st.dictionaries(st.text(max_size=8), st.binary(), max_size=4), FACTS)
 def test_a_bundle_keeps_its_parts_also_empty_ones(parts, facts):
-    assert load_bundle(dump_bundle(parts, {"facts": facts}, 1), 1, "it") == (
+    assert load_bundle(dump_bundle(parts, {"facts": facts}, Format()), Format(), "it") == (
         parts,
         {"facts": facts},
     )

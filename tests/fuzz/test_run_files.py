@@ -15,7 +15,7 @@ from privdrift.learners.snapshots.model_sets import LEARNER, MODEL
 from privdrift.learners.snapshots.store import Damaged, SnapshotStore
 from privdrift.streams import InputError
 from privdrift.streams.run.folder import RunFolder
-from privdrift.streams.storage.checksums import dump_sealed
+from privdrift.streams.storage.checksums import seal
 from support.buckets import manifest, opened
 
 ROUNDS = 10 * int(os.environ.get("PRIVDRIFT_FUZZ_ROUNDS", "20"))
@@ -27,8 +27,8 @@ def changes(sample):
         yield (content := mutated(sample, Random(number))), False
         try:
             fields = json.loads(content)
-            version, _ = fields.pop("format"), fields.pop("checksum")
-            resealed = dump_sealed(fields, version)
+            _ = fields["format"], fields.pop("checksum")
+            resealed = json.dumps(seal(fields)).encode()
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             continue
         yield resealed, True

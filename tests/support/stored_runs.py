@@ -7,9 +7,9 @@ with a later release, so they must keep working on every archive.
 import base64
 import csv
 import json
-import re
 from contextlib import closing, suppress
 from dataclasses import asdict
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -46,11 +46,18 @@ _MEASURED = (
 _SMALL_MODEL = "learner.model=support.stored_runs:small", "learner.learning_rate=0.02"
 
 
-def versions():
-    """Each `FORMAT` in the source, without its file, which may move."""
+def formats():
+    """Each `FORMAT` in the source, by its module."""
     folders = ("learners", "monitor", "streams", "studies", "cli")
-    sources = (file.read_text() for name in folders for file in (ROOT / name).rglob("*.py"))
-    return sorted(int(n) for text in sources for n in re.findall(r"(?m)^FORMAT = (\d+)", text))
+    files = (file for name in folders for file in (ROOT / name).rglob("*.py"))
+    stating = (file.relative_to(ROOT) for file in files if "\nFORMAT = " in file.read_text())
+    names = (".".join(file.with_suffix("").parts) for file in stating)
+    return {name: import_module(f"privdrift.{name}").FORMAT for name in names}
+
+
+def versions():
+    """Without their modules, which may move."""
+    return sorted(each.version for each in formats().values())
 
 
 def outcome(readings):

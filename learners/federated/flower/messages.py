@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
+from ....streams.formats import Format
 from ....streams.storage.checksums import dump_sealed, load_sealed
 from ...recipe import Recipe
 
-FORMAT = 1
+FORMAT = Format()
 _EACH_HOSTS_OWN = {
     "learner": {"compile", "device", "precision", "threads", "weights"},
     "federation": {"min_clients", "keep_models", "timeout", "superlink"},

@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 from ....streams.batch import Batch
 from ....streams.dataset import Schema
 from ....streams.errors import InputError
+from ....streams.formats import Format
 from ....streams.holdout import Holdout
 from ....streams.log.settings import LogSettings
 from ....streams.run.folder import RunFolder
@@ -35,7 +36,7 @@ from ..rounds import Round, failure
 from ..shards import clients_of
 from .messages import NodeMessage, fingerprint
 
-FORMAT = 1
+FORMAT = Format()
 """Of a node's stored state."""
 
 

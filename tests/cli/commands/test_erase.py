@@ -17,6 +17,7 @@ from privdrift.monitor import Monitor
 from privdrift.monitor.history.history import History
 from privdrift.streams import InputError, Rejected, RunError, Schema
 from privdrift.streams.erasure.owners import WantedUnits, owner_keys
+from privdrift.streams.formats import Format
 from privdrift.streams.ingest.journal import Journal, State
 from privdrift.streams.ingest.trainer_windows import SOURCE
 from privdrift.streams.run.folder import RunFolder
@@ -160,7 +161,9 @@ def test_a_nodes_buffer_and_the_ingests_unsent_records_are_erased(tmp_path):
     records, node = numbered(5000, 5003), folder.path / "clients/0.model.safetensors"
     buffer = ReplayBuffer(TrainingSet.of(records, ()), np.zeros(3), owner_keys(records.id))
     node.parent.mkdir()
-    node.write_bytes(dump_bundle({BUFFER: buffer.stored(), "other": b"1"}, {"order": "a"}, 1))
+    node.write_bytes(
+        dump_bundle({BUFFER: buffer.stored(), "other": b"1"}, {"order": "a"}, Format())
+    )
     sent = replace(records, attributes={SOURCE: np.array(["0:0", "0:1", "0:2"])})
     letters = [Rejected("offset 9", "not JSON", f'{{"id": {n}, ') for n in (5001, 50011)]
     with closing(Journal(folder.path)) as journal:
@@ -171,7 +174,7 @@ def test_a_nodes_buffer_and_the_ingests_unsent_records_are_erased(tmp_path):
     erase(folder.path, 5001)
 
     assert holding(folder.path, records.x[1].tobytes()) == set()
-    parts, fields = load_bundle(node.read_bytes(), 1, "the node")
+    parts, fields = load_bundle(node.read_bytes(), Format(), "the node")
     assert ids_of(ReplayBuffer.load(parts[BUFFER]).records.x).tolist() == [5000, 5002]
     assert (parts["other"], fields) == (b"1", {"order": "a"})
     with closing(Journal(folder.path)) as journal:

@@ -11,6 +11,7 @@ from privdrift.cli.processes.jobs import do_job
 from privdrift.cli.run_folder.opening import resolve_config, stored_config
 from privdrift.learners.snapshots.model_sets import LEARNER
 from privdrift.streams import InputError
+from privdrift.streams.formats import Format
 from privdrift.streams.progress import silent
 from privdrift.streams.run.folder import RunFolder
 from privdrift.streams.storage import lease
@@ -65,9 +66,9 @@ def test_a_missing_short_or_wrong_secret_is_refused(join, monkeypatch, tmp_path,
 def test_a_config_that_was_changed_in_the_bucket_is_refused(s3, join):
     join("a")
     file = root(s3) / "run.json"
-    fields = load_sealed(file.read_bytes(), 1, "")
+    fields = load_sealed(file.read_bytes(), Format(), "")
     fields["config"]["holdout"]["share"] = 0.1
-    file.put(dump_sealed(fields, 1))
+    file.put(dump_sealed(fields, Format()))
     with pytest.raises(InputError, match="without the run's secret"):
         join("b", "holdout.share=0.1")
     file.put(file.read_bytes()[:-5])

@@ -10,6 +10,7 @@ from privdrift.learners.snapshots.model_sets import LEARNER, REFERENCES
 from privdrift.learners.snapshots.recovery import newest_sound
 from privdrift.learners.snapshots.store import Damaged
 from privdrift.streams import InputError
+from privdrift.streams.formats import Format
 from privdrift.streams.storage.checksums import dump_sealed, load_sealed
 from support.buckets import manifest, opened, storage
 
@@ -69,8 +70,8 @@ def test_a_manifest_under_another_number_is_damage(store):
 
 
 def test_a_newer_format_asks_for_an_upgrade(store):
-    fields = load_sealed(store.write(manifest(1), FILES).dump(), 1, "")
-    overwrite(store.manifest_file(1), dump_sealed(fields, 2))
+    fields = load_sealed(store.write(manifest(1), FILES).dump(), Format(), "")
+    overwrite(store.manifest_file(1), dump_sealed(fields, Format(dict)))
     with pytest.raises(InputError, match="Upgrade"):
         store.manifest(1)
 

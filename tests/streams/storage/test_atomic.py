@@ -11,7 +11,7 @@ from privdrift.streams.storage.atomic import write_atomically
 KILLED = """
 import os, sys
 from pathlib import Path
-from privdrift.streams.files import write_atomically
+from privdrift.streams.storage.atomic import write_atomically
 os.replace = lambda *_: os.kill(os.getpid(), 9)
 write_atomically(Path(sys.argv[1]), b"what a killed process wrote")
 """
