@@ -13,6 +13,8 @@ from ..errors import InputError
 from .evaluation import StreamHeader
 from .wire import WireMessage
 
+CHECKSUMS = ("checksum", "attribute_checksum")
+"""The messages of release 0.1 have only the first, which leaves the attributes out."""
 # Arrow's own framing, with room for some dozens of columns.
 _OVERHEAD = 4096
 _OVERHEAD_A_COLUMN = 256
@@ -51,14 +53,18 @@ def record_messages(
 
 
 def _numbered(messages: Iterable[WireMessage]) -> Iterator[WireMessage]:
-    """Add the sequence and a checksum of all records so far, by which a resume knows its data."""
-    checksum = 0
+    """Add the sequence and checksums of all records so far, by which a resume knows its data."""
+    records = attributes = 0
     for sequence, message in enumerate(messages):
         if (batch := message.batch) is not None:
             text = "\0".join("\0".join(column.tolist()) for column in batch.text().values())
             for part in (np.ascontiguousarray(batch.x).data, batch.y.tobytes(), text.encode()):
-                checksum = zlib.crc32(part, checksum)
-        yield replace(message, sequence=sequence, fields=message.fields | {"checksum": checksum})
+                records = zlib.crc32(part, records)
+            for name in sorted(batch.attributes):
+                text = "\0".join([name, *batch.attributes[name].tolist(), ""])
+                attributes = zlib.crc32(text.encode(), attributes)
+        sums = dict(zip(CHECKSUMS, (records, attributes), strict=True))
+        yield replace(message, sequence=sequence, fields=message.fields | sums)
 
 
 def _checked(batches: Iterable[Batch], schema: Schema, lowest: int) -> Iterator[Batch]:

@@ -14,10 +14,11 @@ from ..errors import InputError
 from ..progress import Progress, silent
 from ..settings import Settings
 from . import wire
-from .chunking import evaluation_messages, record_messages
+from .chunking import CHECKSUMS, evaluation_messages, record_messages
 from .dead_letters import DeadLetters
 from .evaluation import StreamHeader, read_header
 from .stream import EVALUATION, RECORDS, Stream
+from .wire import WireMessage
 
 # Just under Kafka's default limit, so that both logs get the same messages.
 _USUAL_BYTES = 1_000_000
@@ -32,25 +33,25 @@ def replay(
     stream: Stream, dataset: Dataset, settings: ReplaySettings, progress: Progress = silent
 ) -> None:
     header = _header(stream, dataset, settings)
-    for decoded, unsent in _resume(stream, EVALUATION, 1, evaluation_messages(dataset, header)):
+    for message, unsent in _resume(stream, EVALUATION, 1, evaluation_messages(dataset, header)):
         if unsent:
-            stream.log.append(stream.topic(EVALUATION), 0, wire.encode(decoded))
-        if decoded.kind == "header":
+            stream.log.append(stream.topic(EVALUATION), 0, wire.encode(message))
+        if message.kind == "header":
             read_header(stream)  # of two runs that begin at once, the first header wins
 
     letters = DeadLetters(stream, size=dataset.size)
     messages = record_messages(_sound_records(dataset, letters), header, stream.partitions)
     messages = _with_bad_counts(messages, letters)
     done, due = 0, time.monotonic()
-    for decoded, unsent in _resume(stream, RECORDS, stream.partitions, messages):
-        rows = 0 if decoded.batch is None else len(decoded.batch)
+    for message, unsent in _resume(stream, RECORDS, stream.partitions, messages):
+        rows = 0 if message.batch is None else len(message.batch)
         done += rows
         if unsent:
             if settings.rate:
                 due = max(due + rows / settings.rate, time.monotonic())
                 time.sleep(max(0.0, due - time.monotonic()))
-            partition = decoded.sequence % stream.partitions
-            stream.log.append(stream.topic(RECORDS), partition, wire.encode(decoded))
+            partition = message.sequence % stream.partitions
+            stream.log.append(stream.topic(RECORDS), partition, wire.encode(message))
         progress(done, dataset.size)
 
 
@@ -65,12 +66,12 @@ def _sound_records(dataset: Dataset, letters: DeadLetters) -> Iterator[Batch]:
 
 
 def _with_bad_counts(
-    messages: Iterator[wire.WireMessage], letters: DeadLetters
-) -> Iterator[wire.WireMessage]:
+    messages: Iterator[WireMessage], letters: DeadLetters
+) -> Iterator[WireMessage]:
     """Each counts the bad records up to the next, so the last window's count leaves none out."""
-    for decoded, _ in pairwise(chain(messages, [None])):
-        assert decoded is not None
-        yield replace(decoded, fields=decoded.fields | {"bad": letters.count})
+    for message, _ in pairwise(chain(messages, [None])):
+        assert message is not None
+        yield replace(message, fields=message.fields | {"bad": letters.count})
 
 
 def message_bytes(stream: Stream, schema: Schema) -> int:
@@ -94,21 +95,18 @@ def _header(stream: Stream, dataset: Dataset, settings: ReplaySettings) -> Strea
 
 
 def _resume(
-    stream: Stream, name: str, partitions: int, messages: Iterator[wire.WireMessage]
-) -> Iterator[tuple[wire.WireMessage, bool]]:
+    stream: Stream, name: str, partitions: int, messages: Iterator[WireMessage]
+) -> Iterator[tuple[WireMessage, bool]]:
     """Each message and whether the log lacks it. Sends are confirmed in turn, so it has no gap."""
-    stored = filter(
-        None, (last_message(stream, name, partition) for partition in range(partitions))
-    )
-    newest = max(stored, key=lambda decoded: decoded.sequence, default=None)
+    stored = filter(None, (last_message(stream, name, each) for each in range(partitions)))
+    newest = max(stored, key=lambda message: message.sequence, default=None)
     caught_up = newest is None
-    for decoded in messages:
-        yield decoded, caught_up
-        if newest is not None and decoded.sequence == newest.sequence:
-            if (decoded.kind, decoded.fields["checksum"]) != (
-                newest.kind,
-                newest.fields["checksum"],
-            ):
+    for message in messages:
+        yield message, caught_up
+        if newest is not None and message.sequence == newest.sequence:
+            stated = [name for name in CHECKSUMS if name in newest.fields]
+            same = stated and all(message.fields[name] == newest.fields[name] for name in stated)
+            if message.kind != newest.kind or not same:
                 raise _other_data()
             caught_up = True
     if not caught_up:
@@ -122,12 +120,12 @@ def _other_data() -> InputError:
     )
 
 
-def last_message(stream: Stream, name: str, partition: int) -> wire.WireMessage | None:
-    message = stream.last(name, partition)
-    return message and wire.decode(message.value, stream.place(name, partition, message.offset))
+def last_message(stream: Stream, name: str, partition: int) -> WireMessage | None:
+    last = stream.last(name, partition)
+    return last and wire.decode(last.value, stream.place(name, partition, last.offset))
 
 
 def is_replayed(stream: Stream) -> bool:
     """The end markers are the last that a replay sends, after every record and dead letter."""
     messages = (last_message(stream, RECORDS, partition) for partition in range(stream.partitions))
-    return all(decoded is not None and decoded.kind == "end" for decoded in messages)
+    return all(message is not None and message.kind == "end" for message in messages)

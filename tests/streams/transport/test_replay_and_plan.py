@@ -126,6 +126,22 @@ def test_resuming_with_other_data_is_refused(tmp_path):
         assert stream.log.end(stream.topic(RECORDS)) == {0: 4}
 
 
+@pytest.mark.parametrize("split", ["records", "evaluation"])
+@pytest.mark.parametrize(("name", "first"), [("site", "Ely"), ("town", "Ayr")])
+def test_resuming_with_other_attributes_is_refused(tmp_path, split, name, first):
+    def batches(name="site", first="Ayr"):
+        return [numbered(0, 250, attributes={name: np.array([first, *["Rye"] * 249])})]
+
+    data = dataset_of(*batches(), tests=batches())
+    with bare_run(tmp_path).connect() as stream:
+        with pytest.raises(Crash):
+            replay(stream, data, UNPACED, crash_after(4))
+        with pytest.raises(InputError, match="differs"):
+            replay(stream, replace(data, **{split: lambda: batches(name, first)}), UNPACED)
+        replay(stream, data, UNPACED)
+        assert replay_module.is_replayed(stream)
+
+
 def test_messages_fit_the_logs_limit_whatever_the_text(tmp_path, monkeypatch):
     names = np.array(["é" * (n % 300) for n in range(400)])
     data = dataset_of(numbered(0, 400, attributes={f"name{n}": names for n in range(5)}))

@@ -20,7 +20,7 @@ import logging, pathlib, sys
 from privdrift.streams import RunError, kafka_clients
 from privdrift.streams.log_settings import LogSettings, open_log
 logging.basicConfig(level="DEBUG")
-kafka_clients.CONNECT_SECONDS = 0.5
+connection.CONNECT_SECONDS = 0.5
 try:
     open_log(LogSettings(brokers=sys.argv[1]), pathlib.Path("no-run"))
 except RunError as error:
