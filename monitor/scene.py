@@ -43,6 +43,19 @@ class References:
         return len(self.offline) + len(self.online)
 
 
+class Scored:
+    """Stands in for a model on the features that it has scored, each given with its logits."""
+
+    def __init__(self, *known: tuple[Array, Array]) -> None:
+        self._known = known
+
+    def scores(self, x: Array) -> Array:
+        for features, logits in self._known:
+            if features is x:
+                return logits
+        raise ValueError("in your own loop the model scores only the pool: use scene.logits")
+
+
 Probe = Callable[[Scene, Findings], None]
 
 

@@ -56,7 +56,7 @@ ROOMS = {
         "inspector": "leakage alerts pool history probes drift stability learner_checks",
         "serving": "",
         "live": "alerts pool history stability learner_checks inspector serving",
-        "api": "pool history probes inspector",
+        "api": "alerts pool history probes inspector",
     },
     "cli": {
         "output": "",

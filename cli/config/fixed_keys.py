@@ -8,21 +8,18 @@ from ...learners.private.settings import LEDGERS
 from ...learners.snapshots.model_sets import LEARNER, REFERENCES
 from ...monitor.settings import RetentionSettings
 from ...streams.errors import InputError
-from ...streams.run.folder import RunFolder
+from ...streams.run.folder import HOSTS_OWN, RunFolder
 from .sections import Config, Table
 
 MOVABLE = frozenset(
-    {"name", "out", "data.path", "data.stop_at_end", "replay.rate"}
-    | {f"learner.{key}" for key in ("device", "precision", "compile", "threads", "weights")}
+    HOSTS_OWN
+    | {"name", "out", "data.path", "data.stop_at_end", "replay.rate", "learner.weights"}
     | {f"monitor.{key}" for key in ("device", "threads", "host", "port", "patience")}
     | {f"monitor.ssl_{key}" for key in ("certfile", "keyfile")}
     | {f"monitor.{key}" for key in ("every", "exposed", "outputs", "probes")}
     | {f"probes.{key}" for key in ("every", "attributes", "randomised", "augmented")}
     | {f"federation.{key}" for key in ("timeout", "superlink", "min_clients")}
-    | {f"log.{key}" for key in ("brokers", "replication", "security_protocol")}
-    | {f"log.ssl_{key}" for key in ("cafile", "certfile", "keyfile", "check_hostname")}
-    | {f"log.sasl_{key}" for key in ("mechanism", "username")}
-    | {"storage.url", "storage.endpoint"}
+    | {"log.replication", "storage.url", "storage.endpoint"}
     | {f"retention.{key}" for key in RetentionSettings.model_fields}
 )
 """Keys that may change when a run resumes."""

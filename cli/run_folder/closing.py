@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from typing import TextIO
+from typing import BinaryIO
 
 from ...monitor.history.history import History
 from ...streams.erasure.erase import erased_as_in
 from ...streams.run.folder import RunFolder
+from ...streams.storage.atomic import writing_atomically
 from ...streams.transport.dead_letters import (
     commonest_reasons,
     count_dead_letters,
@@ -43,9 +44,8 @@ def _report_bad_records(config: Config, folder: RunFolder) -> None:
         if not (count := count_dead_letters(stream)):
             return
         letters = erased_as_in(path, read_dead_letters(stream))
-        with (draft := path.with_name(f".{FILE}.new")).open("w", encoding="utf-8") as file:
+        with writing_atomically(path) as file:
             reasons = commonest_reasons(_copied(letters, file))
-        draft.replace(path)
         topic = f" and in the topic {stream.topic(DEAD_LETTERS)}" if config.log.brokers else ""
     sentence = (
         f"Records that could not be used: {count:,}. Commonest reasons: {reasons}. Each is in "
@@ -54,7 +54,7 @@ def _report_bad_records(config: Config, folder: RunFolder) -> None:
     results.print(printable(sentence), style="yellow", soft_wrap=True)
 
 
-def _copied(letters: Iterable[Note], file: TextIO) -> Iterator[str]:
+def _copied(letters: Iterable[Note], file: BinaryIO) -> Iterator[str]:
     for letter in letters:
-        file.write(json.dumps(letter) + "\n")
+        file.write(json.dumps(letter).encode() + b"\n")
         yield letter["reason"]

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,7 +19,7 @@ from ..history.sweep import kept_snapshots_of, sweep_audits
 from ..inspector import Inspector
 from ..pool.pool import Pool
 from ..readings import Findings
-from ..scene import References
+from ..scene import References, Scored
 from . import caveats, guards
 from .handover import ARRIVAL, PREDICTED, PRIOR, REPEAT, UNPREDICTED
 from .models import ModelAdapter
@@ -30,19 +30,6 @@ HANDOVER = "handover"
 """The detail of an audit that numbers the last handover which it covers."""
 _PREDICTED = "predictions"
 _log = logging.getLogger("privdrift.monitor")
-
-
-@dataclass(frozen=True, eq=False)
-class _Scored:
-    """A model that has been asked about the pool already."""
-
-    x: Array
-    logits: Array
-
-    def scores(self, x: Array) -> Array:
-        if x is not self.x:
-            raise ValueError("in your own loop the model scores only the pool: use scene.logits")
-        return self.logits
 
 
 def attacks_for(attacks: Sequence[str], references: int, last: Findings | None) -> AttackChoice:
@@ -102,8 +89,8 @@ def audit(
     inspector.adopt(pool, replace(schema, classes=tuple(classes)), merged)
     inspector.audit(
         findings,
-        _Scored(rows.records.x, logits),
-        References([_Scored(rows.records.x, each) for each in others]),
+        Scored((rows.records.x, logits)),
+        References([Scored((rows.records.x, each)) for each in others]),
         end_of_window=True,
         amend_drift=None if predicted else caveats.without_concept_drift,
     )

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from ...streams.batch import Array
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout
+from ..alerts.news import log_news
 from ..audit_settings import AuditSettings
 from ..history.history import History
 from ..readings import Findings
@@ -207,7 +208,7 @@ class Monitor:
             kept = np.union1d(pooled, np.flatnonzero(stored.unaudited() & self._keeps_all))
             with self._store() as store:
                 store.replace(stored.rows.take(kept))
-        _log_news(findings, last)
+        log_news(findings, last)
         return findings
 
     def close(self) -> None:
@@ -271,12 +272,3 @@ def _fitted(fit: Callable[[Any], Any], stored: StoredRecords) -> Any:
     reference = fit(stored.form.records(stored.for_reference()))
     check_model(reference, "what fit returned")
     return reference
-
-
-def _log_news(findings: Findings, last: Findings | None) -> None:
-    for alert in findings.alerts:
-        if alert.since == findings.snapshot:
-            _log.warning("Alert %s: %s", alert.kind, alert.message)
-    for warning in findings.warnings:
-        if not last or warning not in last.warnings:
-            _log.warning("Snapshot %s: %s", findings.snapshot, warning)

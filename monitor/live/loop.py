@@ -13,7 +13,7 @@ from ...streams.dataset import Schema
 from ...streams.progress import Progress, silent
 from ...streams.run.run import Run
 from ...streams.transport.evaluation import read_header
-from ..alerts.sentences import undated
+from ..alerts.news import log_news
 from ..audit_settings import AuditSettings
 from ..history.history import History
 from ..readings import Findings
@@ -67,7 +67,7 @@ def watch(
                     continue
                 findings, done = made
                 gauges.show(findings)
-                _log_news(findings, last)
+                log_news(findings, last)
                 sweep(last := findings)
                 progress(done, header.size, _headline(findings))
             if feed.learner.finished:
@@ -91,18 +91,6 @@ def _health(feed: Announcements, has_references: bool) -> dict[str, float]:
     if has_references:
         health["reference_lag_snapshots"] = max(0, feed.learner.number - feed.references.number)
     return {name: float(value) for name, value in health.items()}
-
-
-def _log_news(findings: Findings, before: Findings | None) -> None:
-    old = {(alert.kind, alert.cohort, alert.since) for alert in before.alerts} if before else ()
-    for alert in findings.alerts:
-        if (alert.kind, alert.cohort, alert.since) not in old:
-            _log.warning(
-                "Alert %s at snapshot %s: %s", alert.kind, findings.snapshot, undated(alert)
-            )
-    for warning in findings.warnings:
-        if not before or warning not in before.warnings:
-            _log.warning("Snapshot %s: %s", findings.snapshot, warning)
 
 
 def _headline(findings: Findings) -> str:

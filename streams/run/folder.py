@@ -29,9 +29,12 @@ _LEASED = ("replay", "learner", "references", "monitor")
 _KEY_BYTES = 32
 _HOST = "host"
 """The part of the file that no checksum covers, so that a Flower node's copy can be edited."""
-_HOSTS_OWN = re.compile(
-    r"log\.(brokers|security_protocol|ssl_\w+|sasl_\w+)|learner\.(device|precision|compile|threads)"
+HOSTS_OWN = frozenset(
+    {f"learner.{key}" for key in ("device", "precision", "compile", "threads")}
+    | {f"log.{key}" for key in ("brokers", "security_protocol", "sasl_mechanism", "sasl_username")}
+    | {f"log.ssl_{key}" for key in ("cafile", "certfile", "keyfile", "check_hostname")}
 )
+"""The config keys that may differ from host to host, and so from one start to the next."""
 
 
 @dataclass(frozen=True)
@@ -153,7 +156,7 @@ def _dumped(fields: dict[str, Any], config: dict[str, Any]) -> bytes:
     shared, host = json.loads(json.dumps(config)), {}
     for name, section in shared.items():
         for key in list(section) if isinstance(section, dict) else ():
-            if _HOSTS_OWN.fullmatch(f"{name}.{key}"):
+            if f"{name}.{key}" in HOSTS_OWN:
                 host[f"{name}.{key}"] = section.pop(key)
     sealed = seal(FORMAT.write(fields | {"config": shared}))
     return json.dumps({_HOST: host} | sealed, indent=2).encode()
@@ -166,7 +169,7 @@ def _parsed(file: Path) -> dict[str, Any]:
     if not isinstance(host, dict):
         raise ValueError(f"its part {_HOST!r} is missing")
     for key, value in host.items():
-        if not _HOSTS_OWN.fullmatch(key):
+        if key not in HOSTS_OWN:
             raise ValueError(f"{key!r} cannot differ from host to host")
         section, _, name = key.partition(".")
         fields["config"][section][name] = value

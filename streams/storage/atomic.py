@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from ..errors import RunError
 
@@ -24,35 +25,54 @@ def naming_a_full_disk(folder: Path) -> Iterator[None]:
 
 
 def write_durably(path: Path, content: bytes) -> None:
-    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+    with _durably(path) as file:
         file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def sync_folder(path: Path) -> None:
-    """Make a folder's new and renamed entries durable."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    with writing_atomically(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def writing_atomically(path: Path) -> Iterator[BinaryIO]:
     """A file has one draft, so what a kill leaves goes with the next write."""
     draft = path.with_name(f".{path.name}.draft")
     with _made_anew(draft):
-        write_durably(draft, content)
+        with _durably(draft) as file:
+            yield file
         draft.replace(path)
     sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    """Make a folder's new and renamed entries durable, where the system can open a folder."""
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def _durably(path: Path) -> Iterator[BinaryIO]:
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
 
 
 @contextmanager
 def _made_anew(draft: Path) -> Iterator[None]:
     """Writers take turns. Only the one that has locked a draft may rename or remove it."""
-    import fcntl  # here, so that commands which write nothing need no POSIX system
-
+    try:
+        import fcntl
+    except ImportError:  # Windows, where a draft that another writer has open cannot be removed
+        draft.unlink(missing_ok=True)
+        draft.touch(0o600, exist_ok=False)
+        yield
+        return
     while True:
         try:
             descriptor, left = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), False

@@ -3,11 +3,11 @@
 import logging
 import os
 import ssl
-import time
 from functools import cache
 from typing import Any
 
 from ..errors import InputError, Outage, installing
+from ..retry import retry
 
 PATIENCE_SECONDS = 300.0
 """How long a store that has answered before may be away."""
@@ -47,29 +47,30 @@ class S3Client:
 
     def ask(self, method: str, place: str, *, patient: bool, **request: Any) -> Any | None:
         """The response, or None if the object is absent or the request's condition is not met."""
-        known, began, pause = request["Bucket"] in self._known, time.monotonic(), 0.0
+        known, said = request["Bucket"] in self._known, False
         patience = PATIENCE_SECONDS if known else min(PATIENCE_SECONDS, _FIRST_PATIENCE_SECONDS)
-        while True:
-            try:
-                response = self._once(method, request)
-                break
-            except Exception as error:
-                code, status = _answer(error)
-                passing = _may_pass(error, code, status)
-            # Never the store's own words, nor botocore's: they may quote the credentials.
-            if code in _ANSWERS:
-                response = None
-                break
-            if not passing:
-                raise (Outage if known else InputError)(_refusal(place + self._at, code, status))
-            if not patient or time.monotonic() - began >= patience:
-                raise Outage(
-                    f"cannot reach {place}{self._at} ({code}). Nothing is lost; check "
-                    "storage.endpoint and that the store is up, and run the command again."
-                )
-            if known and not pause:
-                _log.warning("The store%s is away (%s). Trying again.", self._at, code)
-            time.sleep(pause := min(2 * pause or 0.1, _LONGEST_PAUSE))
+
+        def worth_repeating(error: Exception, waited: float) -> bool:
+            nonlocal said
+            again = patient and waited < patience and _may_pass(error)
+            if again and known and not said:
+                said = True
+                _log.warning("The store%s is away (%s). Trying again.", self._at, _answer(error)[0])
+            return again
+
+        response, fault = None, None
+        try:
+            response = retry(lambda: self._once(method, request), worth_repeating, _LONGEST_PAUSE)
+        except Exception as error:
+            fault = error
+        # Outside the handler, since the store's words and botocore's may quote the credentials.
+        if fault and (answer := _answer(fault))[0] not in _ANSWERS:
+            if not _may_pass(fault):
+                raise (Outage if known else InputError)(_refusal(place + self._at, *answer))
+            raise Outage(
+                f"cannot reach {place}{self._at} ({answer[0]}). Nothing is lost; check "
+                "storage.endpoint and that the store is up, and run the command again."
+            )
         self._known.add(request["Bucket"])
         return response
 
@@ -116,10 +117,11 @@ def _answer(error: BaseException) -> tuple[str, int | None]:
     return code, response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
 
 
-def _may_pass(error: Exception, code: str, status: int | None) -> bool:
+def _may_pass(error: Exception) -> bool:
     from aiohttp import ClientError
     from botocore import exceptions
 
+    code, status = _answer(error)
     if status is not None:
         return code in _PASSING or status == 429 or (status >= 500 and status != 501)
     broken = exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError

@@ -1,7 +1,7 @@
 """The monitor's own probes on a bounded sample, and the share of the protocols that is shift."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ...monitor.pool.test_sample import draw_test_records
 from ...monitor.probes.accuracy import accuracy
 from ...monitor.probes.protocols import protocols
 from ...monitor.readings import ALL, RECENT, Findings, Reading
-from ...monitor.scene import Scene, logits_of
+from ...monitor.scene import Scene, Scored, logits_of
 from ...monitor.settings import MonitorSettings
 from ...streams.batch import Array, Batch
 from ...streams.holdout import Holdout
@@ -24,16 +24,6 @@ MOST_AUDITED = MonitorSettings.model_construct().pool
 MOST_TESTS = MonitorSettings.model_construct().test_pool
 SHIFT = "protocol_shift_auc"
 """`protocol_auc` with holdouts in the members' place. Above 0.5 it is shift, and no leak."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Scored:
-    """Stands in for a model on the batches that it has scored, so that none is scored twice."""
-
-    logits: dict[int, Array]
-
-    def scores(self, x: Array) -> Array:
-        return self.logits[id(x)]
 
 
 def measure_phase(
@@ -48,7 +38,7 @@ def measure_phase(
     assert tests is not None
     partitions = {name: np.flatnonzero(pool.cohort == name) for name in seen}
     cohorts = partitions | {RECENT: partitions[seen[-1]], ALL: np.arange(len(pool))}
-    scored = _Scored({id(batch.x): logits_of(model, batch) for batch in (pool, tests)})
+    scored = Scored(*((batch.x, logits_of(model, batch)) for batch in (pool, tests)))
     scene = Scene(scored, pool, member, cohorts)
 
     accuracy(scene, findings)

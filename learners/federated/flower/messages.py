@@ -7,13 +7,13 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from ....streams.formats import Format
+from ....streams.run.folder import HOSTS_OWN
 from ....streams.storage.checksums import dump_sealed, load_sealed
 from ...recipe import Recipe
 
 FORMAT = Format()
-_EACH_HOSTS_OWN = {
-    "learner": {"compile", "device", "precision", "threads", "weights"},
-    "federation": {"min_clients", "keep_models", "timeout", "superlink"},
+_SERVERS_OWN = {"learner.weights"} | {
+    f"federation.{key}" for key in ("min_clients", "keep_models", "timeout", "superlink")
 }
 
 
@@ -55,6 +55,6 @@ def fingerprint(recipe: Recipe) -> str:
         f"{name}.{key}": value
         for name, section in vars(recipe).items()
         for key, value in section.model_dump(mode="json", exclude_defaults=True).items()
-        if key not in _EACH_HOSTS_OWN.get(name, ())
+        if f"{name}.{key}" not in HOSTS_OWN | _SERVERS_OWN
     }
     return hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()

@@ -5,11 +5,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
 
 from ...errors import InputError, Outage
+from ...retry import Result
 from ..settings import LogSettings
 from .connection import TRY_SECONDS, Patience, client_options, connect
 
@@ -17,8 +18,6 @@ from .connection import TRY_SECONDS, Patience, client_options, connect
 PATIENCE_SECONDS = 300
 READ_BYTES = 4 << 20
 LARGEST_MESSAGE = 64 << 20
-
-Result = TypeVar("Result")
 
 
 class _Producer(KafkaProducer):

@@ -8,15 +8,15 @@ import os
 import ssl
 import sys
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from kafka import errors
 
 from ...errors import InputError, Outage, RunError
+from ...retry import Result, retry
 from ..interface import Cancelled
 from ..settings import LogSettings
 
@@ -28,8 +28,6 @@ TRY_SECONDS = 5
 """The longest that one request blocks its thread, and so the longest that a stop waits for it."""
 _SILENT_SECONDS = 10
 _PAUSE = 0.2
-
-Result = TypeVar("Result")
 
 
 # The library logs every retry as an error, and passwords and records at debug level.
@@ -136,24 +134,27 @@ class Patience:
 
     def repeat(self, request: Callable[[], Result], seconds: float, cause: str = "") -> Result:
         """Repeat a request through a passing fault, for up to `seconds`."""
-        began, said, handling = time.monotonic(), False, sys.exception()
-        while True:
-            try:
-                result = request()
-            except errors.RetriableError:
-                if (waited := time.monotonic() - began) > seconds:
-                    raise
-                if isinstance(handling, KeyboardInterrupt) and waited > TRY_SECONDS:
-                    raise handling from None  # this was tidying up after a stop
-                if not said and (cause or waited > _SILENT_SECONDS):
-                    said, silence = True, f"Kafka at {self.brokers} does not answer."
-                    _log.warning("Trying for up to %.0f min: %s", seconds / 60, cause or silence)
-                if self.cancelled.wait(_PAUSE):
-                    raise Cancelled from None
-            else:
-                if said:
-                    _log.info("Kafka at %s answers again.", self.brokers)
-                return result
+        said, handling = False, sys.exception()
+
+        def worth_repeating(error: Exception, waited: float) -> bool:
+            nonlocal said
+            if not isinstance(error, errors.RetriableError) or waited > seconds:
+                return False
+            if isinstance(handling, KeyboardInterrupt) and waited > TRY_SECONDS:
+                raise handling from None  # this was tidying up after a stop
+            if not said and (cause or waited > _SILENT_SECONDS):
+                said, silence = True, f"Kafka at {self.brokers} does not answer."
+                _log.warning("Trying for up to %.0f min: %s", seconds / 60, cause or silence)
+            return True
+
+        result = retry(request, worth_repeating, _PAUSE, self._pause)
+        if said:
+            _log.info("Kafka at %s answers again.", self.brokers)
+        return result
+
+    def _pause(self, seconds: float) -> None:
+        if self.cancelled.wait(seconds):
+            raise Cancelled
 
     def connect(
         self, kind: Callable[..., Result], options: dict[str, Any], seconds: float

@@ -17,8 +17,9 @@ from privdrift.streams.log.settings import LogSettings
 
 NO_BROKER = """
 import logging, pathlib, sys
-from privdrift.streams import RunError, kafka_clients
-from privdrift.streams.log_settings import LogSettings, open_log
+from privdrift.streams import RunError
+from privdrift.streams.log.kafka import connection
+from privdrift.streams.run.run import LogSettings, open_log
 logging.basicConfig(level="DEBUG")
 connection.CONNECT_SECONDS = 0.5
 try:
