@@ -1,13 +1,18 @@
-"""Which attacks a run makes, and the one that drives its alerts."""
+"""Which attacks an audit makes, the one that drives its alerts, and how they are run."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
 
-from ..attacks.evidence import Attack
+import numpy as np
+
+from ..attacks.evidence import Array, Attack, Evidence
 from ..attacks.scores import ATTACKS
 from ..learners.settings import ReferenceSettings
 from ..streams.errors import InputError
 from ..streams.registry import check_name, resolve
+from .attempts import attempt
+from .readings import Findings
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,33 @@ class AttackChoice:
     @property
     def needs_prior(self) -> bool:
         return any(attack.prior for attack in self.attacks.values())
+
+    def run(
+        self,
+        evidence: Evidence,
+        member: Array,
+        findings: Findings,
+        guard: Callable[[str, Findings, Callable[[], object]], bool] = attempt,
+    ) -> dict[str, Array]:
+        """The scores of each attack that could be made."""
+        scores: dict[str, Array] = {}
+
+        def score(name: str, attack: Attack) -> None:
+            seen = replace(evidence, member=member if attack.fitted else None)
+            if (found := np.asarray(attack.score(seen))).shape != member.shape:
+                raise ValueError(f"it gave scores of shape {found.shape} for {len(member)} records")
+            scores[name] = found.astype(np.float64)
+
+        for name, attack in self.attacks.items():
+            if (attack.offline and evidence.offline is None) or (
+                attack.online and evidence.online is None
+            ):
+                findings.skip("mia_auc", {"attack": name}, "this snapshot has no references")
+            elif len(member):
+                guard(f"attack:{name}", findings, partial(score, name, attack))
+            else:
+                scores[name] = np.empty(0)
+        return scores
 
 
 def choose_attacks(names: Iterable[str], references: ReferenceSettings) -> AttackChoice:

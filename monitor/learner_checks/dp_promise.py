@@ -7,8 +7,8 @@ from typing import Any
 
 from ...attacks.epsilon import epsilon_ceiling, epsilon_from_scores
 from ...streams.formats import Format
+from ..attempts import attempt
 from ..leakage.epsilon import ALPHA, MIN_UNITS, TESTED_AT
-from ..probes import attempt
 from ..readings import ALL, Alert, Findings
 from .dp_games import CANARIES, Game
 

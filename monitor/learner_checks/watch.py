@@ -7,9 +7,9 @@ from typing import Any
 from ...learners.snapshots.model_sets import MODEL
 from ...streams.batch import Array
 from ...streams.dataset import Schema
+from ..attempts import attempt
 from ..audit_settings import AuditSettings
 from ..pool.pool import Pool
-from ..probes import attempt
 from ..readings import Findings
 from ..snapshot_models import SnapshotTrail
 from .dp_games import games_of

@@ -10,27 +10,28 @@ from ...attacks.evidence import Evidence
 from ...attacks.scores import loss_of
 from ...streams.batch import Array
 from ...streams.dataset import Schema
+from ..attempts import attempt
 from ..audit_settings import AuditSettings
-from ..pool.pool import Pooled
+from ..pool.pool import Pool, Pooled
 from ..readings import Findings
 from ..score_file.writer import write_exposed, write_outputs
-from . import attempt
 
 
 def export_files(
     settings: AuditSettings,
     findings: Findings,
-    pool: Pooled,
-    rows: Array,
+    pool: Pool,
     schema: Schema,
     evidence: Evidence | None,
     scores: Mapping[str, Array],
 ) -> None:
+    assert pool.rows is not None
+    rows = np.concatenate(list(pool.core.values()))
     if evidence is not None and settings.monitor.outputs:
-        export = partial(export_outputs, settings.folder, findings, pool, rows)
+        export = partial(export_outputs, settings.folder, findings, pool.rows, rows)
         attempt("export_outputs", findings, partial(export, evidence, schema))
     if settings.monitor.exposed and settings.attack_choice.primary in scores:
-        export = partial(export_exposed, settings.folder, pool, rows, settings.monitor.exposed)
+        export = partial(export_exposed, settings.folder, pool.rows, rows, settings.monitor.exposed)
         attempt("export_exposed", findings, partial(export, scores[settings.attack_choice.primary]))
 
 

@@ -7,9 +7,12 @@ import numpy as np
 from ...attacks.evidence import Evidence
 from ...attacks.scores import ATTACKS, loss_of
 from ...attacks.scores.rmia import rmia_from_losses
+from ...learners.settings import ReferenceSettings
 from ...streams.batch import Array
 from ..alerts import AlertSettings
 from ..alerts.judge import Judge
+from ..attack_choice import choose_attacks
+from ..attempts import isolated
 from ..leakage.sample import Sample, Slice
 from ..readings import Findings
 from .reader import ScoredRecords, ScoreFile
@@ -19,6 +22,7 @@ DRAWN_ALIKE = (
     "one data set. Any other difference between them reads as leakage, or hides it."
 )
 MAX_CLASS_SLICES = 100
+_ON_OUTPUTS = [n for n, each in ATTACKS.items() if not (each.offline or each.online or each.prior)]
 _SATURATED = 1e-6
 _MIX_SIGNIFICANCE = 0.01
 _MIX_LEAST_DISTANCE = 0.05
@@ -38,8 +42,8 @@ def audit_score_file(file: ScoreFile, settings: AlertSettings) -> Iterator[Findi
             )
         slices = _class_slices(records, file.classes, findings)
         sample = Sample(records.member, records.id, records.cohorts, slices=slices)
-        scores, losses = _attack(records, file.from_probabilities)
-        if (scores[primary] == scores[primary][0]).all():
+        scores, losses = _attack(records, file.from_probabilities, findings)
+        if primary in scores and (scores[primary] == scores[primary][0]).all():
             findings.warnings.append(
                 f"The {primary} attack gives every record the same score, so it can "
                 "find nothing. Check how the file was made."
@@ -55,17 +59,15 @@ def _primary(records: ScoredRecords) -> str:
 
 
 def _attack(
-    records: ScoredRecords, from_probabilities: bool
+    records: ScoredRecords, from_probabilities: bool, findings: Findings
 ) -> tuple[dict[str, Array], Array | None]:
     """The scores of every attack that the file allows, and the losses if it has them."""
     scores, losses = {}, records.loss
     if records.logits is not None and records.label is not None:
-        evidence = Evidence(records.logits, records.label)
-        with_truth = Evidence(records.logits, records.label, member=records.member, unit=records.id)
-        for name, attack in ATTACKS.items():
-            if not (attack.offline or attack.online or attack.prior):
-                scores[name] = attack.score(with_truth if attack.fitted else evidence)
-        if losses is None:
+        evidence = Evidence(records.logits, records.label, unit=records.id)
+        choice = choose_attacks(_ON_OUTPUTS, ReferenceSettings(offline=0, online=0))
+        scores = choice.run(evidence, records.member, findings, isolated)
+        if losses is None and "loss" in scores:
             losses = loss_of(scores["loss"])
             if from_probabilities:
                 losses = _stated_losses(evidence, losses)

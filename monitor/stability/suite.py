@@ -8,8 +8,8 @@ from ...learners.interfaces import Model
 from ...streams.batch import Batch
 from ...streams.dataset import Schema
 from ...streams.errors import InputError
+from ..attempts import attempt
 from ..leakage.membership import add_estimate
-from ..probes import attempt
 from ..readings import ALL, Findings
 from .attributes import DOMAIN, infer
 from .evaluation import by_split

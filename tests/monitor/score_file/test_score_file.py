@@ -6,6 +6,7 @@ import pytest
 from scipy.special import log_softmax, softmax
 from sklearn.metrics import roc_auc_score
 
+from privdrift.attacks import Attack
 from privdrift.attacks.evidence import Evidence
 from privdrift.attacks.scores import ATTACKS, loss_of, margin
 from privdrift.monitor.alerts import AlertSettings
@@ -297,3 +298,15 @@ def test_a_logit_column_that_is_no_records_label_is_pointed_out(audit):
 def test_a_file_whose_losses_are_all_the_same_is_warned_of(audit):
     [findings] = audit(table(member=MEMBER, loss=np.full(ROWS, np.inf)))
     assert "every record the same score" in findings.warnings[1]
+
+
+def test_an_attack_that_fails_costs_only_its_own_readings(tmp_path, monkeypatch):
+    rows = (f"{n % 2},{n % 3 > 0:d},{n / 7},{n % 5}" for n in range(200))
+    (path := tmp_path / "scores.csv").write_text("\n".join(["member,label,logit_0,logit_1", *rows]))
+    (whole,) = audit_score_file(read_score_file(path, ColumnNames()), AlertSettings())
+    monkeypatch.setitem(ATTACKS, "entropy", Attack(lambda _: 1 / 0))
+    (found,) = audit_score_file(read_score_file(path, ColumnNames()), AlertSettings())
+    attacks = [{r.labels["attack"] for r in each.select("mia_auc")} for each in (whole, found)]
+    assert attacks[0] - attacks[1] == {"entropy"}
+    assert "The probe attack:entropy failed: ZeroDivisionError: division by zero" in found.warnings
+    assert found.verdict.status == whole.verdict.status

@@ -1,4 +1,4 @@
-"""Runs the chosen attacks on the pool, with whatever references are at hand."""
+"""What the attacks get to see of the pool, with whatever references are at hand."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,16 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from ...attacks.evidence import Attack, Evidence
+from ...attacks.evidence import Evidence
 from ...learners.interfaces import Model
 from ...streams.batch import Array
 from ...streams.holdout import Holdout
-from ..attack_choice import AttackChoice
+from ..attempts import attempt
 from ..audit_settings import AuditSettings
 from ..pool.pool import Pooled
 from ..readings import Findings
 from ..scene import References, Scene, margins_of
-from . import attempt
 
 
 def try_evidence(
@@ -50,29 +49,3 @@ def gather_evidence(
         online_trained=np.stack(coins) if coins else None,
         unit=rows.unit,
     )
-
-
-def run_attacks(
-    attack_choice: AttackChoice, evidence: Evidence, member: Array, findings: Findings
-) -> dict[str, Array]:
-    """The scores of each attack that could be made."""
-    scores: dict[str, Array] = {}
-
-    def score(name: str, attack: Attack) -> None:
-        found = np.asarray(
-            attack.score(replace(evidence, member=member if attack.fitted else None))
-        )
-        if found.shape != member.shape:
-            raise ValueError(f"it gave scores of shape {found.shape} for {len(member)} records")
-        scores[name] = found.astype(np.float64)
-
-    for name, attack in attack_choice.attacks.items():
-        if (attack.offline and evidence.offline is None) or (
-            attack.online and evidence.online is None
-        ):
-            findings.skip("mia_auc", {"attack": name}, "this snapshot has no references")
-        elif len(member):
-            attempt(f"attack:{name}", findings, partial(score, name, attack))
-        else:
-            scores[name] = np.empty(0)
-    return scores

@@ -1,0 +1,153 @@
+"""All the measurements of one model on a pool. Nothing here reads or writes a run folder."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..attacks.evidence import Evidence
+from ..attacks.scores import loss_of
+from ..learners.federated.shards import clients_of
+from ..learners.interfaces import Model
+from ..streams.batch import Array, Batch
+from ..streams.dataset import Schema
+from .alerts.judge import Judge
+from .attempts import attempt
+from .audit_settings import AuditSettings
+from .drift.trends import Trends
+from .drift.watch import DriftWatch
+from .learner_checks.watch import LearnerWatch
+from .pool.pool import Pool
+from .pool.slices import sample_of
+from .probes import load_probes
+from .probes.copies import copies
+from .probes.evidence import try_evidence
+from .probes.protocols import protocols
+from .readings import ALL, RECENT, Findings, Verdict
+from .scene import References, Scene
+from .snapshot_models import SnapshotTrail
+from .stability.watch import StabilityWatch
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What an audit knows besides its findings."""
+
+    evidence: Evidence | None
+    scores: Mapping[str, Array]
+    """Of each attack, for every row of the pool."""
+    candidate: dict[str, Any] | None
+    """What would make this audit the baseline, if it is large enough."""
+
+
+class Measurer:
+    """Each measurement follows on the one before: alerts last, and error budgets are spent.
+
+    `tests` are for the uniform and additive protocols, `evaluation` for the stability probes.
+    `state` is what `state()` gave, or empty to begin anew.
+    """
+
+    def __init__(
+        self,
+        settings: AuditSettings,
+        schema: Schema,
+        tests: Batch | None,
+        evaluation: Mapping[str, Batch],
+        state: Mapping[str, Any],
+    ) -> None:
+        self._settings, self.schema, self._tests = settings, schema, tests
+        self._probes = load_probes(settings.monitor.probes)
+        self._met: set[str] = set(state.get("met", ()))
+        rules, promised = (settings.alerts, settings.attack_choice.primary), settings.dp.enabled
+        self.judge = Judge(*rules, coins=True, promised=promised, state=state.get("auditor"))
+        self.drift = DriftWatch(settings.drift, state.get("drift"))
+        self.stability = StabilityWatch(settings, schema, evaluation, state.get("stability"))
+        self._learner = LearnerWatch(settings, schema, state.get("learner"))
+        self._trends = Trends(state.get("trends"))
+
+    def meet(self, cohorts: tuple[str, ...]) -> None:
+        """From now on, the additive protocol takes the test records of these cohorts too."""
+        if self._tests is not None and self._tests.cohort is not None:
+            self._met |= set(cohorts) & set(self._tests.cohort)
+
+    def measure(
+        self,
+        findings: Findings,
+        pool: Pool,
+        model: Model,
+        references: References,
+        *,
+        end_of_window: bool,
+        last: bool = False,
+        trail: SnapshotTrail | None = None,
+        amend_drift: Callable[[Findings], None] | None = None,
+    ) -> Measured:
+        """Fill in `findings`, for a model that has trained on the pool's members."""
+        settings, choice, rows = self._settings, self._settings.attack_choice, pool.rows
+        assert rows is not None, "audit before any window"
+        cohorts = pool.core | {RECENT: pool.recent, ALL: np.concatenate(list(pool.core.values()))}
+        scene = Scene(model, rows.records, rows.member, cohorts)
+        findings.details["cohort"] = pool.cohorts[-1]
+        findings.add("references", {}, len(references))
+
+        drifting: list[str] = []
+        attempt("drift", findings, lambda: drifting.extend(self.drift.report(findings)))
+        if amend_drift is not None:
+            amend_drift(findings)
+        evidence = try_evidence(scene, rows, references, settings, findings)
+        scores = {} if evidence is None else choice.run(evidence, rows.member, findings)
+        losses = None if evidence is None else loss_of(scene.margins)
+        judged = self._decide(findings, pool, scores, losses, end_of_window, drifting)
+        if trail is not None:
+            self._learner.audit(findings, trail, pool, scores, last=last)
+
+        probes = self._probes | {"copies": partial(copies, copied=rows.copied)}
+        if self._tests is not None:
+            probes["protocols"] = partial(protocols, tests=self._tests, met=self._met)
+        for name, probe in probes.items():
+            attempt(name, findings, partial(probe, scene, findings))
+        trained = end_of_window or pool.window > 1
+        self.stability.audit(scene, rows.unit, findings, trained=trained, last=last)
+        attempt("trends", findings, partial(self._trends.report, findings, choice.primary))
+
+        candidate = self.judge.candidate() if judged else None
+        if candidate is not None:
+            candidate["ranks"] = self.stability.alerts.candidate()
+        return Measured(evidence, scores, candidate)
+
+    def accept_baseline(self, candidate: Mapping[str, Any], reason: str) -> None:
+        self.judge.accept_baseline(candidate, reason)
+        self.stability.alerts.accept_baseline(candidate.get("ranks", {}))
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "met": sorted(self._met),
+            "auditor": self.judge.state(),
+            "learner": self._learner.state(),
+            "drift": self.drift.state(),
+            "trends": self._trends.state(),
+            "stability": self.stability.state(),
+        }
+
+    def _decide(
+        self,
+        findings: Findings,
+        pool: Pool,
+        scores: dict[str, Array],
+        losses: Array | None,
+        end_of_window: bool,
+        drifting: list[str],
+    ) -> bool:
+        settings, clients = self._settings, None
+        if settings.federation.enabled and settings.monitor.slices and pool.rows:
+            clients = clients_of(pool.rows.records, settings.holdout, settings.federation)
+        sample, warnings = sample_of(pool, self.schema.classes, settings.monitor, clients)
+        findings.warnings += warnings
+        judge = partial(self.judge.audit, end_of_window=end_of_window, drifting=drifting)
+        if attempt("statistics", findings, partial(judge, findings, sample, scores, losses=losses)):
+            return True
+        primary = settings.attack_choice.primary
+        findings.verdict = Verdict("inconclusive", "The statistics failed.", primary, weak=True)
+        return False
