@@ -8,6 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from ..streams.errors import InputError, RunError
+from ..streams.installation import SYSTEMS, installed, is_supported, naming_missing_packages
 from .commands import dashboards, running, stored, study, trainer
 from .commands.audit import audit
 from .commands.erase import erase
@@ -33,9 +34,7 @@ app.add_typer(dashboards.app, name="dashboards")
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        typer.echo(f"privdrift {version('privdrift')}")
+        typer.echo(f"privdrift {installed()[1]}")
         raise typer.Exit
 
 
@@ -59,13 +58,18 @@ def main() -> None:
     logger.setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(prog_name="privdrift")
+        with naming_missing_packages():
+            app(prog_name="privdrift")
     except InputError as error:
         _fail(error, 2)
     except (RunError, OSError) as error:
         _fail(error, 1)
+    except Exception as error:
+        if is_supported():
+            raise
+        _fail(f"the command failed with {type(error).__name__}: {error}. {SYSTEMS}.", 1)
 
 
-def _fail(error: Exception, status: int) -> NoReturn:
+def _fail(error: Exception | str, status: int) -> NoReturn:
     messages.print(f"error: {printable(str(error))}")
     sys.exit(status)

@@ -16,11 +16,6 @@ class Outage(RunError):
     """A store or a log cannot be used for now. What it holds is not known to be damaged."""
 
 
-def installing(extra: str) -> str:
-    """A remedy's first part. It names no package to fetch, since privdrift is in no index."""
-    return f"Run `pip install '.[{extra}]'` in privdrift's source folder"
-
-
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or all of them if none is near."""
     choices = sorted(known)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from ..streams.errors import InputError, RunError
+from ..streams.installation import naming_missing_packages
 from .cells import Cell, Step, steps_of
 from .folder import Plan
 from .records import read_records
@@ -92,9 +93,10 @@ def train_step(
     study: Study, store: StepStore, step: Step, progress: Callable[[float], None]
 ) -> Failure | None:
     try:
-        records = read_records(step.cell.setup.data, step.key)
-        parts = None if step.parent is None else store.checkpoint(step.parent)
-        store.commit(step, *study.train(step, records, parts, progress))
+        with naming_missing_packages():
+            records = read_records(step.cell.setup.data, step.key)
+            parts = None if step.parent is None else store.checkpoint(step.parent)
+            store.commit(step, *study.train(step, records, parts, progress))
     except (InputError, RunError) as error:
         return Failure(str(error), isinstance(error, InputError), traceback.format_exc())
     except Exception as error:

@@ -117,14 +117,14 @@ def flower(config: ConfigFile, out: Out = None, overrides: Overrides = None) -> 
 
 
 def _run_all(config: "Config", serve: bool) -> int:
-    from ...learners.federated.refusals import check_installed
     from ..config.fixed_keys import as_stored
+    from ..processes.jobs import check_packages
     from ..processes.supervisor import supervise
     from ..run_folder.closing import close_run
     from ..run_folder.opening import open_run
     from ..run_folder.serving import serve_run
 
-    check_installed(config.recipe)
+    check_packages(config, "learner")
     folder = open_run(config, replays=True)
     with naming_a_full_disk(folder.path), folder.claim("run"):
         messages.print(printable(f"Run folder: {folder.path}"))
@@ -145,9 +145,8 @@ def _run_all(config: "Config", serve: bool) -> int:
 
 
 def _run_one(job: "Job", file: Path, out: Path | None, overrides: list[str] | None) -> None:
-    from ...learners.federated.refusals import check_installed
     from ..output.progress_bars import progress_bars
-    from ..processes.jobs import do_job, jobs_of
+    from ..processes.jobs import check_packages, do_job, jobs_of
     from ..run_folder.opening import open_run, resolve_config
 
     config = resolve_config(file, out, overrides or ())
@@ -155,8 +154,7 @@ def _run_one(job: "Job", file: Path, out: Path | None, overrides: list[str] | No
         raise InputError("this run's trainer is your own (trainer.topic), so privdrift has none.")
     if job not in jobs_of(config):
         raise InputError("this run has no references: references.offline and .online are both 0.")
-    if job in ("learner", "references"):
-        check_installed(config.recipe)
+    check_packages(config, job)
     folder = open_run(config, replays=job == "replay")
     with _resumable(), progress_bars([job]) as bars:
         do_job(job, config, folder, partial(bars.update, job), supervised=False)

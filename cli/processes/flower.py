@@ -6,12 +6,12 @@ from subprocess import Popen
 
 from ...learners.federated.flower.loopback import loopback
 from ...learners.federated.flower.programs import connection_file
-from ...learners.federated.refusals import check_installed
 from ...streams.errors import InputError, RunError
 from ...streams.run.folder import RunFolder
 from ..config.sections import Config
 from ..output.terminal import messages, printable
 from ..run_folder.opening import as_stored, open_run
+from .jobs import check_packages
 from .threads import thread_budget
 
 
@@ -42,7 +42,7 @@ def keep_flower(config: Config) -> None:
             f"this run's SuperLink is your own, {name!r}. Leave federation.superlink out to have "
             "one started."
         )
-    check_installed(config.recipe)
+    check_packages(config, "learner")
     # The nodes read the config from the folder.
     folder = open_run(config, replays=False).pin(as_stored(config))
     with own_flower(config, folder) as (superlink, *_):

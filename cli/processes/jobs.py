@@ -10,8 +10,10 @@ from typing import Literal, get_args
 
 from ...learners.allocator import keep_freed_memory
 from ...learners.factory import build_model
+from ...learners.federated.refusals import check_installed
 from ...learners.snapshots.model_sets import LEARNER, REFERENCES, ModelSet
 from ...streams.errors import InputError, RunError
+from ...streams.installation import naming_missing_packages, require
 from ...streams.progress import Progress
 from ...streams.run.folder import RunFolder
 from ...streams.run.run import Run
@@ -29,6 +31,14 @@ def jobs_of(config: Config) -> list[Job]:
     if config.trainer.topic:
         return ["replay", "monitor"]
     return [job for job in get_args(Job) if job != "references" or config.references.count]
+
+
+def check_packages(config: Config, job: Job) -> None:
+    """Before the run folder is made, and before any other job has begun."""
+    if job != "replay" and not (config.learner.river or config.trainer.topic):
+        require("torch")
+    if job in ("learner", "references"):
+        check_installed(config.recipe)
 
 
 def do_job(
@@ -51,7 +61,8 @@ def do_job(
 @contextmanager
 def _explained(job: Job, folder: RunFolder) -> Iterator[None]:
     try:
-        yield
+        with naming_missing_packages():
+            yield
     except (InputError, RunError):
         raise
     except Exception as error:

@@ -9,6 +9,7 @@ from joblib import cpu_count
 
 from ...dashboards.report.wording import listed
 from ...streams.errors import InputError, RunError
+from ...streams.installation import require, require_supported_system
 from ...studies.cells import Cell, Step
 from ...studies.folder import agree, claim, draw_plan
 from ...studies.page import PAGE, write_report
@@ -38,6 +39,8 @@ class Request:
 
 
 def run_study(request: Request, *, dry: bool) -> None:
+    require_supported_system()
+    require("torch")
     study, path, store = load_study(request.study), request.path, StepStore(request.path)
     cells, chosen = lay_out(
         study, request.preset, request.overrides, request.only, build_config, request.data

@@ -8,6 +8,7 @@ from ...monitor.attack_choice import choose_attacks
 from ...streams.datasets import load_dataset
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout
+from ...streams.installation import require_supported_system
 from ...streams.run.folder import RunFolder
 from ...streams.run.run import Run, open_log
 from ..config.file_defaults import with_file_defaults
@@ -67,6 +68,7 @@ def stored_config(folder: RunFolder, overrides: Sequence[str] = ()) -> Config:
 def open_run(config: Config, *, replays: bool) -> RunFolder:
     """Make the run folder, or check that it was made with this config."""
     assert config.out is not None
+    require_supported_system()
     choose_attacks(config.monitor.attacks, config.references)
     known = _own_run(RunFolder.open(config.out)) if RunFolder.exists(config.out) else None
     if known is None:

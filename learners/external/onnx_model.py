@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...streams.batch import Array
-from ...streams.errors import InputError, installing
+from ...streams.errors import InputError
+from ...streams.installation import installing
 
 _INPUT_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 _FLOATS = ("tensor(float)", "tensor(double)", "tensor(float16)")

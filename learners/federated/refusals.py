@@ -3,7 +3,8 @@
 from importlib.util import find_spec
 
 from ...streams.dataset import DataSettings
-from ...streams.errors import InputError, installing
+from ...streams.errors import InputError
+from ...streams.installation import installing
 from ...streams.log.settings import LogSettings
 from ..recipe import Recipe
 from .settings import FederationSettings

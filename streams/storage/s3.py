@@ -6,7 +6,8 @@ import ssl
 from functools import cache
 from typing import Any
 
-from ..errors import InputError, Outage, installing
+from ..errors import InputError, Outage
+from ..installation import installing
 from ..retry import retry
 
 PATIENCE_SECONDS = 300.0

@@ -7,7 +7,8 @@ import numpy as np
 from PIL import Image
 
 from ...columns.limits import MAX_IMAGE_PIXELS
-from ...errors import InputError, installing
+from ...errors import InputError
+from ...installation import installing
 from ..own.image_files import ClampedFile
 
 
