@@ -5,15 +5,11 @@ from datetime import UTC, date, datetime
 
 import pyarrow as pa
 
+from ..tables.dates import DATE_FORMATS
 from ..tables.kernels import pc
 from .cells import canonical, distinct
 
-FORMATS = (
-    "iso",
-    *("%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%Y-%m", "%Y/%m"),
-    *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y"),
-    *("%d.%m.%y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y"),
-)
+FORMATS = ("iso", *DATE_FORMATS)
 """`iso` also takes Unix times, in seconds or finer."""
 LOOKS_LIKE_A_DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})($|[ T]\d)"
 

@@ -8,13 +8,11 @@ from itertools import pairwise
 from typing import Any
 
 from ..errors import InputError
+from .dates import DATE_FORMATS
 from .source import quoted
 
-_DAYS = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%Y/%m"),
-    *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y"),
-    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %Y", "%B %Y"),
-)
+# Nothing says that a name is a date, and 2.1.10 is as likely to be a version.
+_DAYS = [day for day in DATE_FORMATS if day != "%d.%m.%y"]
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 
 

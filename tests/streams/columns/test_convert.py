@@ -97,6 +97,8 @@ def test_channels_first_images_become_uint8_channels_last():
         "2024-12-31T01:00:00+02:00",
         "30/12/2024 9:15",
         "12/30/2024 9:15 PM",
+        "30.12.24",
+        "December 30, 2024",
         1735560000,
         1735560000000,
         20241230,
@@ -108,6 +110,12 @@ def test_a_time_gives_its_day_week_or_month(cell):
     columns = {"y": [0], "n": [1], "t": [cell]}
     names = [read(columns, time="t", period=p).batch.cohort[0] for p in ("day", "week", "month")]
     assert names == ["2024-12-30", "2025-W01", "2024-12"]
+
+
+@pytest.mark.parametrize("cells", [["May 2024", "Jan 2025"], ["May 2024", "January 2025"]])
+def test_months_may_be_written_by_name(cells):
+    done = read({"y": [0, 1], "n": [1, 2], "t": cells}, time="t")
+    assert done.batch.cohort.tolist() == ["2024-05", "2025-01"]
 
 
 def test_a_reserved_cohort_name_is_kept_apart_from_the_reading_of_that_name():

@@ -16,6 +16,7 @@ from privdrift.streams.tables.ordering import natural_order
         ["1/31/2025 9:00", "1/31/2025 10:00", "2/1/2025"],
         ["01/01/2025", "01/02/2025"],
         ["9 Dec 2024", "1 Feb 2025"],
+        ["Dec 2024", "Feb 2025"],
     ],
 )
 def test_numbers_and_dates_are_sorted(ordered):
@@ -24,6 +25,11 @@ def test_numbers_and_dates_are_sorted(ordered):
 
 @pytest.mark.parametrize("names", [["v10", "v9"], ["2", "final", "1"], ["nan", "inf", "1"]])
 def test_other_names_keep_their_order(names):
+    assert natural_order(names) == names
+
+
+@pytest.mark.parametrize("names", [["1.2.10", "1.3.10", "2.1.10"], ["24.01.15", "24.02.01"]])
+def test_versions_are_not_sorted_as_dates(names):
     assert natural_order(names) == names
 
 
