@@ -20,12 +20,12 @@ MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null",
 _NO_NUMBER = pa.array([*MISSING, "None", "none", "na", "NAN", "-", "--", "."])
 
 
-def as_piece(table: Piece | pa.Table, name: str = "the table", first_row: int = 1) -> Piece:
+def as_piece(table: Piece | pa.Table, name: str = "the table") -> Piece:
     """A plain table as a piece. A struct's fields become columns named `outer.inner`."""
-    return table if isinstance(table, Piece) else _piece(table, name, first_row)
+    return table if isinstance(table, Piece) else _piece(table, name)
 
 
-def _piece(table: pa.Table, name: str, first_row: int) -> Piece:
+def _piece(table: pa.Table, name: str) -> Piece:
     while any(pa.types.is_struct(kind) for kind in table.schema.types):
         table = table.flatten()
     source, names = Source(name, decimal="."), [tidy(each) for each in table.column_names]
@@ -33,7 +33,7 @@ def _piece(table: pa.Table, name: str, first_row: int) -> Piece:
     columns = dict(
         zip(names, (plain_column(c.combine_chunks()) for c in table.columns), strict=True)
     )
-    return Piece(source, np.arange(len(table)) + first_row, columns)
+    return Piece(source, np.arange(len(table)) + 1, columns)
 
 
 def column_of(piece: Piece, name: str) -> pa.Array:
