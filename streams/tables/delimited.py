@@ -1,7 +1,8 @@
 """CSV and TSV."""
 
-import csv
-from collections.abc import Iterator
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
 import numpy as np
@@ -10,143 +11,132 @@ import pyarrow.csv
 
 from ..batch import Array
 from .formulas import restore
-from .header import Header, find_header
+from .header import Header, find_header, split_row
 from .kernels import pc
-from .limits import MAX_CELL_SIZE, MAX_ROW_SIZE, MAX_TITLE_ROWS
+from .limits import MAX_CELL_SIZE, MAX_COLUMNS, MAX_ROW_SIZE, MAX_TITLE_ROWS
 from .piece import Piece
 from .source import Source
+
+_ENDLESS = (
+    f"a quote is never closed, or a cell is longer than the limit of {MAX_CELL_SIZE:,} "
+    'characters. Write a quote inside a cell as "".'
+)
 
 
 def read_delimited(blocks: Iterator[str], source: Source) -> Iterator[Piece]:
     first = next(blocks)
     header = find_header(first.split("\n", MAX_TITLE_ROWS + 1), source)
     source.separator = header.separator
-    body = first.split("\n", header.row)[-1]
     names = restore(pa.array(header.names)).to_pylist()
-    for rows, cells in _Rows(header, source, chain([body], blocks)):
+    parser = _Parser(header, source)
+    for block in chain([first.split("\n", header.row)[-1]], blocks):
+        rows, cells = parser.records(block)
         cells = [pc.utf8_trim_whitespace(column) for column in cells]
-        filled = np.zeros(len(rows), dtype=bool)
-        for column in cells:
-            filled |= pc.binary_length(column).to_numpy() > 0
-            if filled.all():
-                break
-        else:
+        if not (filled := _each(pc.binary_length, cells).any(axis=0)).all():
             cells = [column.filter(filled) for column in cells]
         # A column without a name is a data frame's index.
         columns = {n: restore(c) for n, c in zip(names, cells, strict=False) if n}
         yield Piece(source, rows[filled], columns)
+        if len(parser.unfinished) > MAX_ROW_SIZE:
+            break
+    if parser.unfinished:
+        raise source.fault(_ENDLESS, parser.row)
 
 
-class _Rows:
-    """Splits blocks of text into columns: by Arrow where that is safe, else row by row."""
+def _each(measure: Callable[..., pa.Array], cells: list[pa.Array], *arguments: str) -> Array:
+    return np.array([measure(column, *arguments).to_numpy() for column in cells])
 
-    def __init__(self, header: Header, source: Source, blocks: Iterator[str]) -> None:
-        self.separator, self.source, self.blocks = header.separator, source, blocks
-        self.row = header.row
-        self.width = max(at for at, name in enumerate(header.names, 1) if name)
+
+class _Parser:
+    """Arrow splits the text. Only rows that may be no record are looked at one by one."""
+
+    def __init__(self, header: Header, source: Source) -> None:
+        self.separator, self.source = header.separator, source
+        self.row, self.first_record, self.unfinished = header.row + 1, math.inf, ""
+        self.width = self.usual = max(at for at, name in enumerate(header.names, 1) if name)
         # Empty cells at the end are allowed only as the header or the first record has them.
         # One more in a single row is more likely a decimal comma that moved the other cells.
         self.lengths = {self.width, len(header.names)}
-        self.first_record = True
-        self.unread = ""
 
-    def __iter__(self) -> Iterator[tuple[Array, list[pa.Array]]]:
-        while (block := self.unread or next(self.blocks, None)) is not None:
-            self.unread = ""
-            if block.strip("\n"):
-                yield self._plain(block) or self._careful(block)
-            else:
-                self.row += len(block)
+    def records(self, block: str) -> tuple[Array, list[pa.Array]]:
+        text = (self.unfinished + block).lstrip("\n")
+        start = self.row + len(self.unfinished + block) - len(text)
+        cells, odd = self._split(text)
+        self.row = start + len(cells[0]) + len(odd)
+        rows, sizes = np.delete(np.arange(start, self.row), [*odd]), _each(pc.binary_length, cells)
+        self.first_record = min([self.first_record, *rows[sizes.any(axis=0)][:1]])
+        doubtful = (sizes.max(axis=0) > MAX_CELL_SIZE) | sizes[self.width :].any(axis=0)
+        if '"' in text and text.count("\n") > self.row - start:
+            doubtful |= (_each(pc.count_substring, cells, "\n") > 1).any(axis=0)
+            doubtful[:1] |= len(text) > MAX_ROW_SIZE
+        if not odd and not doubtful.any():
+            return rows, cells[: self.width]
+        listed = zip(*(column.filter(doubtful).to_pylist() for column in cells), strict=True)
+        unusual = dict(zip(rows[doubtful].tolist(), listed, strict=True))
+        unusual |= {start + at: split_row(line, self.separator) for at, line in odd.items()}
+        kept = [row for row in sorted(unusual) if self._fits(unusual[row], row)]
+        rows = np.append(rows[~doubtful], np.array(kept, np.int64))
+        order, columns = rows.argsort(kind="stable"), []
+        for at, column in enumerate(cells[: self.width]):
+            added = pa.array([unusual[row][at] for row in kept], pa.string())
+            columns.append(pa.concat_arrays([column.filter(~doubtful), added]).take(order))
+        return rows[order], columns
 
-    def _plain(self, block: str) -> tuple[Array, list[pa.Array]] | None:
-        """Arrow is several times faster, but cannot tell on which row a fault lies."""
-        if '"' in block or not self.separator.isascii():
-            return None
-        names, data = [str(at) for at in range(self.width)], block.encode()
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(
-                    use_threads=False, block_size=len(data) + 1, column_names=names
-                ),
-                pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            )
-        except pa.ArrowInvalid:
-            return None
+    def _split(self, text: str) -> tuple[list[pa.Array], dict[int, str]]:
+        """The columns of the rows of the usual length, and the text of the others by place."""
+        separator, names, odd = self.separator, list(map(str, range(self.usual))), {}
+        if '"' in text and ' "' in text:
+            # Arrow sees an opening quote only if no space comes before it.
+            quoted_cell = rf'(?<![^\n{re.escape(separator)}]) *+("[^"]*+(?:""[^"]*+)*+"?)'
+            text = "".join(re.split(quoted_cell, text))
+        # Arrow takes an open quote without a word. This line is too long whether it stands alone or
+        # closes that quote, so it comes back as the last odd row, behind whatever is unfinished.
+        end, mark = f'\a"{separator * self.usual}', separator if separator.isascii() else "\x1f"
+        data = f"{text}{end}\n".replace(separator, mark).encode()
+
+        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+            odd[row.number - 1] = row.text.replace(mark, separator)
+            return "skip"
+
+        reading = pyarrow.csv.ReadOptions(
+            use_threads=False, block_size=len(data) + 1, column_names=names
+        )
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=mark, ignore_empty_lines=False, invalid_row_handler=set_aside
+        )
+        as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+        table = pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, as_text)
+        self.unfinished = odd.popitem()[1].removesuffix(end)
         cells = [column.combine_chunks() for column in table.columns]
-        large = (column for column in cells if column.nbytes > MAX_CELL_SIZE)
-        if any(pc.max(pc.binary_length(column)).as_py() > MAX_CELL_SIZE for column in large):
-            return None
-        rows = np.arange(len(table)) + self.row + 1
-        self.row, self.first_record = int(rows[-1]), False
-        return rows, cells
+        if mark != separator:
+            cells = [pc.replace_substring(column, mark, separator) for column in cells]
+        return cells, odd
 
-    def _careful(self, block: str) -> tuple[Array, list[pa.Array]]:
-        rows, records = [], []
-        for cells in self._records(block):
-            if len(cells) == self.width or self._fits(cells):
-                rows.append(self.row)
-                records.append(cells[: self.width])
-                self.first_record = False
-        columns = zip(*records, strict=True) if records else [()] * self.width
-        return np.array(rows, dtype=np.int64), [pa.array(c, pa.string()) for c in columns]
-
-    def _records(self, block: str) -> Iterator[list[str]]:
-        """The block's rows, the last of which may run on into the next block inside quotes."""
-        pending, size = block.split("\n")[-2::-1], 0
-
-        def lines() -> Iterator[str]:
-            nonlocal size
-            while True:
-                if not pending:
-                    pending.extend(next(self.blocks, "").split("\n")[-2::-1])
-                if not pending or size > MAX_ROW_SIZE:
-                    raise csv.Error
-                size += len(pending[-1]) + 1
-                yield pending.pop() + "\n"
-
-        reader = csv.reader(lines(), delimiter=self.separator, skipinitialspace=True)
-        own_lines = len(pending)
-        while reader.line_num < own_lines:
-            self.row, size, start = self.row + 1, 0, reader.line_num
-            try:
-                cells = next(reader)
-            except csv.Error:
-                raise self.source.fault(
-                    f"a quote is never closed, or a cell is longer than the limit of "
-                    f'{MAX_CELL_SIZE:,} characters. Write a quote inside a cell as "".',
-                    self.row,
-                ) from None
-            if reader.line_num > start + 2:
-                self._check_quotes(cells)
-            yield cells
-        self.unread = "".join(line + "\n" for line in reversed(pending))
-
-    def _check_quotes(self, cells: list[str]) -> None:
-        """Two stray quotes would make one cell of all the records between them."""
-        full = self.width - 1
-        for at, cell in enumerate(cells):
+    def _fits(self, cells: Sequence[str], row: int) -> bool:
+        """Whether an unusual row is a record all the same."""
+        joined, full = "".join(cells), self.width - 1
+        if not cells or max(map(len, cells)) > MAX_CELL_SIZE or len(joined) > MAX_ROW_SIZE:
+            raise self.source.fault(_ENDLESS, row)
+        # Two stray quotes would make one cell of all the records between them.
+        for at, cell in enumerate(cells if full and "\n" in joined else ()):
             counts = [line.count(self.separator) for line in cell.split("\n")]
-            if full and len(counts) > 2 and counts == [full - at, *[full] * (len(counts) - 2), at]:
-                raise self.source.fault(
-                    "a quoted cell swallows the rows below it. Remove the stray quote.", self.row
-                )
-
-    def _fits(self, cells: list[str]) -> bool:
-        """Whether a row with an unusual number of cells is a record all the same."""
-        if not "".join(cells).strip() or (len(cells) == 1 and cells[0].startswith("#")):
+            if len(counts) > 2 and counts == [full - at, *[full] * (len(counts) - 2), at]:
+                cause = "a quoted cell swallows the rows below it. Remove the stray quote."
+                raise self.source.fault(cause, row)
+        if not joined.strip() or (full and len(cells) == 1 and cells[0].startswith("#")):
             return False
-        spare_is_empty = len(cells) > self.width and not "".join(cells[self.width :]).strip()
-        if spare_is_empty and (self.first_record or len(cells) in self.lengths):
-            self.lengths.add(len(cells))
-            return True
+        if len(cells) >= self.width and not "".join(cells[self.width :]).strip():
+            if row < self.first_record:
+                self.first_record, self.usual = row, min(len(cells), MAX_COLUMNS)
+                self.lengths.add(len(cells))
+            if len(cells) in self.lengths:
+                return True
         remedy = (
             f"Put quotes around a cell that holds {self.separator!r}, or name the extra column."
             if len(cells) > self.width
             else "Complete or remove the row."
         )
         self.source.reject(
-            f"the header has {self.width} cells, but this row has {len(cells)}. {remedy}", self.row
+            f"the header has {self.width} cells, but this row has {len(cells)}. {remedy}", row
         )
         return False

@@ -42,7 +42,8 @@ def find_header(lines: list[str], source: Source) -> Header:
 def _best_row(
     lines: list[str], separator: str, expected: set[str]
 ) -> tuple[tuple[int, ...], Header]:
-    rows = [_cells(line, separator) for line in lines]
+    # numpy.savetxt writes its header as a comment.
+    rows = [[*map(tidy, split_row(line.removeprefix("# "), separator))] for line in lines]
     filled = [sum(map(bool, row)) for row in rows]
     widths = Counter(len(row) for row, count in zip(rows, filled, strict=True) if count > 1)
     usual = widths.most_common(1)[0][0] if widths else 1
@@ -60,11 +61,9 @@ def _best_row(
     return rank, Header(separator, rows[at], at + 1)
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    # numpy.savetxt writes its header as a comment.
-    line = line.removeprefix("# ")
+def split_row(text: str, separator: str) -> list[str]:
+    """The cells of one row of unknown length, or none if a cell is over the limit."""
     try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        return next(csv.reader([text], delimiter=separator, skipinitialspace=True))
     except csv.Error:
         return []
-    return [tidy(cell) for cell in cells]
