@@ -1,49 +1,59 @@
 """Bytes to text, in blocks of whole lines."""
 
-import codecs
 import io
+import re
 from collections.abc import Iterator
+from math import inf
 
 from .limits import MAX_ROW_SIZE, PIECE_SIZE
 from .source import Source
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+_WIDE = ["utf-16", "utf-32", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 _REMEDY = "Save the file as UTF-8, or name its encoding with --encoding."
 
 
 def read_blocks(stream: io.BufferedReader, source: Source) -> Iterator[str]:
     """The file's text with every line ended by a line feed."""
-    encoding = source.encoding or _declared_encoding(stream.peek(512)[:512])
+    # Masked and even in length, since no encoding fits a sample that ends inside a character.
+    head = re.sub(rb"[\x80-\xfd]", b"?", stream.peek(512)[:512])
+    encoding = source.encoding or _detect(head[: len(head) // 2 * 2], [*_WIDE, "utf-8", "cp1252"])
+    settled = source.encoding or encoding in _WIDE
     try:
-        text = io.TextIOWrapper(stream, encoding or "utf-8", errors="surrogateescape")
+        text = io.TextIOWrapper(stream, encoding if settled else "utf-8", "surrogateescape")
     except LookupError:
         raise source.fault(f"{encoding!r} is not a text encoding. Try cp1252 or utf-16.") from None
     row, legacy = 1, False
     with text:
         while block := _next_block(text, source, row):
-            if not block.isascii():
-                # The first text beyond ASCII settles the encoding of a file that declares none.
-                if encoding is None and _undecoded(block) is not None:
-                    legacy = True
+            # UTF-8 and Windows-1252 agree on ASCII, so the first text beyond it decides.
+            if not settled and not block.isascii():
+                raw = block.encode(errors="surrogateescape")
+                legacy = block[0] != "\ufeff" and _detect(raw, ["utf-8", "cp1252"]) != "utf-8"
+                settled, encoding = True, "Windows-1252" if legacy else "UTF-8"
+                if legacy:
                     source.notes.append(
                         f"{source.name} is not UTF-8, and was read as Windows-1252. If names look "
                         "wrong, name its encoding with --encoding."
                     )
-                encoding = encoding or ("Windows-1252" if legacy else "UTF-8")
-                if legacy:
-                    raw = block.encode(errors="surrogateescape")
-                    block = raw.decode("cp1252", errors="surrogateescape")
-                if (at := _undecoded(block)) is not None:
-                    bad_row = row + block.count("\n", 0, at)
-                    raise source.fault(f"the text is not {encoding}. {_REMEDY}", bad_row)
-            yield block.removeprefix("\ufeff") if row == 1 else block
+            if legacy:
+                block = block.encode(errors="surrogateescape").decode("cp1252", "surrogateescape")
+            try:
+                block.encode()
+            except UnicodeEncodeError as error:
+                row += block.count("\n", 0, error.start)
+                raise source.fault(f"the text is not {encoding}. {_REMEDY}", row) from None
+            yield block.lstrip("\ufeff") if row == 1 else block
             row += block.count("\n")
+
+
+def _detect(sample: bytes, encodings: list[str]) -> str | None:
+    from charset_normalizer import from_bytes
+
+    # The library ranks by how much a text is like prose, which misjudges tables of numbers and
+    # symbols. Of the readings that fit, a garbled one is always the longer in UTF-8.
+    fits = from_bytes(sample, cp_isolation=encodings, threshold=inf, preemptive_behaviour=False)
+    names = [name.replace("_", "-") for fit in fits for name in fit.could_be_from_charset]
+    return min(names, key=lambda name: len(sample.decode(name).encode()), default=None)
 
 
 def _next_block(text: io.TextIOWrapper, source: Source, row: int) -> str:
@@ -62,23 +72,3 @@ def _next_block(text: io.TextIOWrapper, source: Source, row: int) -> str:
             row + block.count("\n"),
         )
     return block + rest + "\n"
-
-
-def _declared_encoding(head: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    # UTF-16 without a mark: the high byte of every digit and separator is zero.
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if abs(even - odd) > len(head) / 4:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
-
-
-def _undecoded(block: str) -> int | None:
-    """Where the first byte is that the decoder could not read."""
-    try:
-        block.encode()
-    except UnicodeEncodeError as error:
-        return error.start
-    return None

@@ -2,9 +2,11 @@ import csv
 import gzip
 import io
 import json
+import os
 import pickle
 import tracemalloc
 import zipfile
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -15,12 +17,13 @@ from hypothesis import strategies as st
 
 from privdrift.streams.errors import InputError
 from privdrift.streams.tables import decoding, npz, parquet
-from privdrift.streams.tables.limits import MAX_COLUMNS, MAX_ROW_SIZE
+from privdrift.streams.tables.limits import MAX_CELL_SIZE, MAX_COLUMNS, MAX_ROW_SIZE
 from privdrift.streams.tables.reader import read_table
 
 CLEAN = "name,value\nZoë,0.5\nb,-1234.25\nc,3\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 NAMES, VALUES = ["Zoë", "b", "c"], [0.5, -1234.25, 3.0]
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 JSON_LINES = "".join(
     json.dumps({"name": name, "value": value}) + "\n"
     for name, value in zip(NAMES, VALUES, strict=True)
@@ -92,6 +95,9 @@ SAVED = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 unmarked": CLEAN.encode("utf-16-be"),
+    "utf-16 unmarked, low byte first": CLEAN.encode("utf-16-le"),
+    "utf-16, high byte first": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "utf-32 unmarked": CLEAN.encode("utf-32-le"),
     "utf-32": CLEAN.encode("utf-32"),
     "windows-1252": CLEAN.encode("cp1252"),
     "decomposed accents": CLEAN.replace("ë", "e\u0308"),
@@ -101,6 +107,7 @@ SAVED = {
     "titles": "Scores, spring\n,\n# value, in nats\n" + CLEAN,
     "title that is a column's name": "Value\n\n" + SEMICOLONS,
     "separator hint": "sep=;\n" + SEMICOLONS,
+    "separator beyond ascii": "sep=§\n" + CLEAN.replace(",", "§").replace("0.5", ' "0.5"'),
     "header as comment": "# " + CLEAN,
     "blank rows": "\n" + CLEAN.replace("b,", "\n  \n,\n# checked\nb,") + ",\n\n",
     "case and spaces": CLEAN.replace("name,value", "NAME,Value ").replace(",", " , "),
@@ -148,6 +155,22 @@ REFUSED = {
     "mixed marks": ("name;value\na;0,5\nb;0.25\n", "row 3.*decimal point, unlike"),
     "open quote": ('name,value\n"a,1\nb,2\n', "row 2: a quote is never closed"),
     "stray quotes": ('name,value\n"a,1\nb,2\nc",3\n', "row 2: a quoted cell swallows"),
+    "open quote in the last cell": ('name,value\na,1\nb,"2\n', "row 3: a quote is never closed"),
+    "ditto marks": ('name,value\na,1\nb,"\nc,2\nd,"\n', "row 3: a quoted cell swallows"),
+    "quote left open for long": (
+        'name,value\n"a,1\n' + "b,2\n" * (MAX_ROW_SIZE // 2),
+        "row 2: a quote is never closed",
+    ),
+    "huge quoted cell": (f'name,value\na,1\n"{"a" * 200_000}",1\n', "row 3.*limit of 131,072"),
+    "huge cell in a short row": ("name,value\n" + "a" * 200_000, "row 2.*limit of 131,072"),
+    "huge row of many lines": (
+        ",".join(map("c{}".format, range(40))) + "\n" + ",".join([f'"{"a" * 120_000}\n"'] * 40),
+        "row 2.*limit",
+    ),
+    "damage below a byte-order mark": (
+        b"\xef\xbb\xbfname,value\na,1\n\xe9,2\n",
+        "row 3: the text is not UTF-8",
+    ),
     "same name twice": ("name,value,value\na,1,2\n", "row 1: two columns are named 'value'"),
     "like names": ("name,value,Value\na,1,2\n", "'value' and 'Value' could both be"),
     "undecodable": (b"name,value\n\x81,1\n", "row 2.*--encoding"),
@@ -245,6 +268,67 @@ def test_rows_keep_their_numbers_across_pieces(pieces, form):
     assert [value for piece in found for value in piece.numbers("value")] == values
     rows = [v + 1 + 70 * (v > 9) for v in values] if form == "csv" else values
     assert [row for piece in found for row in piece.rows] == rows
+
+
+@pytest.mark.parametrize("size", [8, 1 << 20])
+@pytest.mark.parametrize("end", ["", ","])
+def test_quoted_cells_and_odd_rows_keep_their_places(pieces, monkeypatch, size, end):
+    monkeypatch.setattr(decoding, "PIECE_SIZE", size)
+    records = {
+        '"a\n\n# b\nc",1': "a\n\n# b\nc",
+        '  "d, e", "2"': "d, e",
+        '"f, ""g"", h",3': 'f, "g", h',
+        '5" disk,4': '5" disk',
+        '"i"j,5': "ij",
+        'k\0,"\0\0\0\0\0\0\0\0\n6"': "k\0",
+    }
+    rows = "".join(f'{record}{end}\n\n# checked\n"x,\ny"\nz,0,5\n' for record in records)
+    faults = []
+    found = pieces("name,value\n" + rows, on_bad_row=faults.append)
+    assert [name for piece in found for name in piece.text("name")] == list(records.values())
+    assert [row for piece in found for row in piece.rows] == list(range(2, 32, 5))
+    bad_rows = [row for row in range(5, 32) if row % 5 < 2]
+    assert [str(fault).split(", row ")[1].split(":")[0] for fault in faults] == [
+        str(row) for row in bad_rows
+    ]
+
+
+def test_the_limit_on_a_cell_counts_characters(read):
+    assert read(f'name,value\n"{"é" * MAX_CELL_SIZE}",1\n')[0] == ["é" * MAX_CELL_SIZE]
+
+
+@pytest.mark.parametrize("rows", [1, 300])
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        *product(["£", "€½°±", "ÉÈÀ’s", "ÿþ", "charset=cp1252 é"], ["cp1252", *UNICODE]),
+        *product(["😀🎉", "1\xa0Жук", "上海 αβ مرحبا"], UNICODE),
+    ],
+)
+def test_text_unlike_prose_is_read_in_its_own_encoding(pieces, name, encoding, rows):
+    [piece] = pieces(("name\tvalue\r\n" + f"{name}\t0.25\r\n" * rows).encode(encoding))
+    assert piece.text("name").tolist() == [name] * rows
+    assert len(piece.source.notes) == (encoding == "cp1252")
+
+
+def test_a_tiny_file_is_not_taken_for_utf_16(pieces):
+    assert pieces("a|b\r£5|ÿ\r".encode("cp1252"))[0].text("a").tolist() == ["£5"]
+
+
+@pytest.mark.parametrize("encoding", UNICODE)
+def test_a_character_may_lie_across_the_end_of_the_sample(read, encoding):
+    for name in ("a" * 200 + "😀" * 100, "a" * 201 + "😀" * 100):
+        assert read(f"name,value\n{name},1\n".encode(encoding))[0] == [name]
+
+
+@pytest.mark.parametrize("form", ["byte-order mark", "utf-16", "windows-1252", "gzip"])
+def test_text_is_read_from_a_pipe(form):
+    reading, writing = os.pipe()
+    os.write(writing, SAVED[form])
+    os.close(writing)
+    [piece] = read_table(f"/dev/fd/{reading}")
+    os.close(reading)
+    assert piece.text("name").tolist() == NAMES
 
 
 CELL = st.text('ab ,;"\n', max_size=12).map(lambda text: f"a{text}b")
