@@ -1,6 +1,6 @@
 """False alarms and detections of the drift alerts on seeded streams whose truth is known.
 
-Prints the tables of docs/drift.md.
+docs/performance.md sums up the tables that it prints.
 """
 
 import argparse

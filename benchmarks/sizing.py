@@ -1,4 +1,4 @@
-"""The table in docs/sizing.md: what an audit of a given size can and cannot tell.
+"""The table in docs/alerts.md: what an audit of a given size can and cannot tell.
 
 python benchmarks/sizing.py
 """

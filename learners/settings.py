@@ -34,7 +34,7 @@ class LearnerSettings(Settings):
     weights: str | None = None
     """Where training starts: `imagenet`, or a safetensors file. Without it, from scratch."""
     objective: str = "erm"
-    """A [built-in objective](objectives.md), or `module:name` of your own."""
+    """A [built-in objective](learners.md#objectives), or `module:name` of your own."""
     epochs: int = Field(1, ge=1)
     """Passes over each window. Each ends in a snapshot."""
     batch_size: int = Field(64, ge=2)

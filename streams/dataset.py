@@ -16,7 +16,7 @@ TOPIC_NAME = r"^[A-Za-z0-9._-]{1,249}$"
 
 class DataSettings(Settings):
     name: str = "cifar20"
-    """`file`, `topic`, `cifar20`, `digits`, a [domain stream](domains.md), or `module:name`."""
+    """`file`, `topic`, `cifar20`, `digits`, a [domain stream](studies.md), or `module:name`."""
     path: Path | None = None
     """Where the data is. Without it, CIFAR-100 and the MNIST sets are downloaded."""
     order: str = "ABCD"
