@@ -1,6 +1,6 @@
 """A config, read from TOML and `--set`, with its faults in the user's terms."""
 
-import codecs
+import io
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from ...monitor.settings import check_retention
 from ...streams.errors import InputError, suggestion
+from ...streams.tables.decoding import NARROW, encoding_of
 from .conflicts import refuse_conflicts
 from .sections import Config, Table
 from .topic import settle_topic
@@ -26,13 +27,9 @@ def read_config(path: Path) -> Table:
         raise InputError(f"cannot read the config {path}: {error.strerror}.") from error
     if len(content) > LARGEST_FILE:
         raise InputError(f"{path} is over 1 MB, too large for a config. Name a TOML file.")
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = content.decode(encoding_of(content, [*NARROW, "utf-16"]) or "utf-8", errors="replace")
     try:
-        text = content.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", errors="replace")  # what older Windows editors save
-    try:
-        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+        return tomllib.loads(io.StringIO(text.removeprefix("\ufeff"), newline=None).read())
     except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
         raise InputError(f"the config {path} is not valid TOML: {error}.") from error
 

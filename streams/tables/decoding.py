@@ -8,6 +8,7 @@ from math import inf
 from .limits import MAX_ROW_SIZE, PIECE_SIZE
 from .source import Source
 
+NARROW = ["utf-8", "cp1252"]
 _WIDE = ["utf-16", "utf-32", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 _REMEDY = "Save the file as UTF-8, or name its encoding with --encoding."
 
@@ -16,7 +17,7 @@ def read_blocks(stream: io.BufferedReader, source: Source) -> Iterator[str]:
     """The file's text with every line ended by a line feed."""
     # Masked and even in length, since no encoding fits a sample that ends inside a character.
     head = re.sub(rb"[\x80-\xfd]", b"?", stream.peek(512)[:512])
-    encoding = source.encoding or _detect(head[: len(head) // 2 * 2], [*_WIDE, "utf-8", "cp1252"])
+    encoding = source.encoding or encoding_of(head[: len(head) // 2 * 2], [*_WIDE, *NARROW])
     settled = source.encoding or encoding in _WIDE
     try:
         text = io.TextIOWrapper(stream, encoding if settled else "utf-8", "surrogateescape")
@@ -28,7 +29,7 @@ def read_blocks(stream: io.BufferedReader, source: Source) -> Iterator[str]:
             # UTF-8 and Windows-1252 agree on ASCII, so the first text beyond it decides.
             if not settled and not block.isascii():
                 raw = block.encode(errors="surrogateescape")
-                legacy = block[0] != "\ufeff" and _detect(raw, ["utf-8", "cp1252"]) != "utf-8"
+                legacy = block[0] != "\ufeff" and encoding_of(raw, NARROW) != "utf-8"
                 settled, encoding = True, "Windows-1252" if legacy else "UTF-8"
                 if legacy:
                     source.notes.append(
@@ -46,7 +47,8 @@ def read_blocks(stream: io.BufferedReader, source: Source) -> Iterator[str]:
             row += block.count("\n")
 
 
-def _detect(sample: bytes, encodings: list[str]) -> str | None:
+def encoding_of(sample: bytes, encodings: list[str]) -> str | None:
+    """Which of `encodings` it is in. Left to choose among all, the library garbles `£`."""
     from charset_normalizer import from_bytes
 
     # The library ranks by how much a text is like prose, which misjudges tables of numbers and
