@@ -13,7 +13,6 @@ import numpy as np
 
 from privdrift.attacks import Evidence
 from privdrift.attacks.scores import ATTACKS
-from privdrift.attacks.scores.rmia import population_share
 from privdrift.monitor.alerts import AlertSettings
 from privdrift.monitor.score_file.audit import audit_score_file
 from privdrift.monitor.score_file.reader import read_score_file
@@ -53,19 +52,6 @@ def attacks(rows: int) -> None:
         print(f"{name:<20} {1000 * few:>12.1f} {many / few:>18.1f}x")
 
 
-def rmia(rows: int) -> None:
-    rng = np.random.default_rng(0)
-    scores, population = rng.normal(size=(2, 5000))
-    pairs = seconds(lambda: (scores[:, None] >= population).mean(axis=1))
-    by_sorting = seconds(partial(population_share, scores, population))
-    print(f"RMIA, 5,000 x 5,000: sorting is {pairs / by_sorting:.0f}x as fast as all pairs")
-    few, many = (
-        seconds(partial(population_share, *rng.normal(size=(2, size))))
-        for size in (rows, 10 * rows)
-    )
-    print(f"RMIA, {rows:,} x {rows:,}: {1000 * few:.1f} ms; ten times both {many / few:.1f}x")
-
-
 def write_losses(path: Path, rows: int) -> Path:
     rng = np.random.default_rng(0)
     table = np.c_[np.arange(rows) % 2, rng.exponential(size=(rows, 2))]
@@ -99,5 +85,4 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, default=100_000, help="the smaller size of a file")
     size = parser.parse_args().rows
     attacks(size // 10)
-    rmia(size)
     files(size)

@@ -92,6 +92,12 @@ def real_data():
     return Path(_required("PRIVDRIFT_TEST_DATA", "the folder of real data")).resolve()
 
 
+@pytest.fixture(scope="session")
+def registry():
+    """Leave to download packages, from wherever pip is set to."""
+    _required("PRIVDRIFT_TEST_REGISTRY", "a package registry")
+
+
 @pytest.fixture
 def s3(monkeypatch):
     """The `[storage]` settings of an unused prefix, with credentials and a run's secret set."""

@@ -12,8 +12,6 @@ from .snapshot import snapshot_difference, snapshot_ratio
 from .thresholds import class_threshold
 from .thresholds import threshold_accuracy as threshold_accuracy
 
-__all__: list[str] = []
-
 ATTACKS: dict[str, Attack] = {
     "loss": Attack(loss),
     "confidence": Attack(confidence),

@@ -1,8 +1,7 @@
 """RMIA: how much likelier the model finds a record than models in general do.
 
 The attacks score ln r, with r = p/Pr. That is the order of the paper's score at γ = 1 with a
-large population, and no record's score depends on another's. `population_share` gives the paper's
-score itself.
+large population, and no record's score depends on another's.
 
 Reference: Zarifzadeh, Liu and Shokri, 2024, "Low-Cost High-Power Membership Inference Attacks".
 """
@@ -57,31 +56,3 @@ def rmia_online(evidence: Evidence) -> Array:
     )
     scores = difference(-loss_of(margin(evidence.logits, evidence.labels)), log_pr)
     return np.where(trained.any(axis=0) & ~trained.all(axis=0), scores, np.nan)
-
-
-def population_share(scores: Array, population: Array, *, gamma: float = 1.0) -> Array:
-    """The share of population records z with r(x)/r(z) ≥ γ, from RMIA scores of both.
-
-    It sorts the population once, and never builds the matrix of pairs.
-
-    >>> population_share(np.log([1.5, 5.0]), np.log([0.5, 1.0, 2.0, 4.0]), gamma=2)
-    array([0.25, 0.75])
-    """
-    known = np.sort(population[~np.isnan(population)])
-    if not len(known) or not gamma > 0:
-        raise ValueError("RMIA needs a population of at least one record, and gamma above 0.")
-    # Searching in order keeps to the cache, which makes large inputs several times faster.
-    order = _rough_order(scores)
-    beaten = np.empty(len(scores))
-    beaten[order] = np.searchsorted(known, scores[order] - np.log(gamma), side="right")
-    return np.where(np.isnan(scores), np.nan, beaten / len(known))
-
-
-def _rough_order(values: Array) -> Array:
-    """A permutation that puts near values side by side, faster than `argsort` would.
-
-    Each value carries its place in its lowest bits through a plain sort.
-    """
-    low = (1 << len(values).bit_length()) - 1
-    bits = np.ascontiguousarray(values, dtype=np.float64).view(np.int64)
-    return np.sort(bits & ~low | np.arange(len(values))) & low

@@ -1,5 +1,3 @@
 """The HTML report."""
 
 from .page import render as render
-
-__all__: list[str] = []

@@ -1,3 +1,1 @@
 """The monitor inside a user's own training loop. Only `privdrift.monitor.Monitor` is public."""
-
-__all__: list[str] = []

@@ -35,21 +35,14 @@ def hand_over(
 
     `before` gives the logits of a model that has not trained on the new ones.
     """
-    store.reject(
-        (key, bad.place, bad.reason)
-        for key, bad in zip(
-            hashes(bad.content for bad in incoming.rejected).tolist(),
-            incoming.rejected,
-            strict=True,
-        )
-    )
-    if not len(incoming.batch):
+    batch, roles, rejected = incoming.batch, incoming.roles, incoming.rejected
+    keyed = zip(hashes(bad.content for bad in rejected).tolist(), rejected, strict=True)
+    store.reject((key, bad.place, bad.reason) for key, bad in keyed)
+    if not len(batch):
         if whole:
-            raise InputError(f"no record can be used: {incoming.rejected[0].reason}. Correct them.")
+            raise InputError(f"no record can be used: {rejected[0].reason}. Correct them.")
         return 0
-    check_both_sides(
-        incoming.roles.unit[incoming.roles.audited], incoming.roles.member[incoming.roles.audited]
-    )
+    check_both_sides(roles.unit[roles.audited], roles.member[roles.audited])
     keys, digests = incoming.identities()
     known, arrival = store.seen(keys)
     _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
@@ -71,18 +64,15 @@ def hand_over(
         )
 
     predicted, prior = np.full(len(keys), UNPREDICTED), np.full(len(keys), np.nan)
-    if before is not None and (asked := new & (incoming.batch.y != UNLABELLED)).any():
+    if before is not None and (asked := new & (batch.y != UNLABELLED)).any():
         logits = before(incoming.table.filter(asked))
-        predicted[asked], prior[asked] = (
-            logits.argmax(axis=1),
-            margin(logits, incoming.batch.y[asked]),
-        )
+        predicted[asked], prior[asked] = logits.argmax(axis=1), margin(logits, batch.y[asked])
     serial = store.get("serial", 0)
     notes = {
         SERIAL: serial + np.arange(len(keys)),
         ARRIVAL: np.where(arrival == 0, number, arrival),
-        PRIORITY: incoming.roles.priority,
-        AUDITED: incoming.roles.audited,
+        PRIORITY: roles.priority,
+        AUDITED: roles.audited,
         REPEAT: ~first,
         PREDICTED: predicted,
         PRIOR: prior,

@@ -9,8 +9,6 @@ from .metric import Metric as Metric
 from .pipeline import HEALTH, PIPELINE
 from .stability import STABILITY
 
-__all__: list[str] = []
-
 AUDIT_METRICS = {
     metric.name: metric
     for metric in (*MEMBERSHIP, *ALERTS, *LEARNERS, *DRIFT, *STABILITY, *PIPELINE)

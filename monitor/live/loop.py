@@ -1,6 +1,5 @@
 """The monitor's process: wait for a snapshot, audit it, export the findings, delete what is old."""
 
-import logging
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
@@ -23,8 +22,6 @@ from .announcements import Announcements
 from .audit import SnapshotAudits
 from .damaged_snapshots import Postponed
 from .retention import Retention
-
-_log = logging.getLogger(__name__)
 
 
 def watch(

@@ -74,9 +74,8 @@ def served(runs, prometheus, alertmanager, webhook):
     names = {run: f"{name} {unique}" for run, name in NAMES.items()} | {"both": f"run {unique}"}
     with ExitStack() as stack:
         received = stack.enter_context(pages(*names.values()))
-        stops = {}
         for run, folder in runs.items():
-            stops[run] = stack.enter_context(monitor(folder, names[run], ended=run == "sound"))
+            stack.enter_context(monitor(folder, names[run], ended=run == "sound"))
             stack.enter_context(monitor(folder, names["both"]))
 
         def seen():
@@ -86,7 +85,7 @@ def served(runs, prometheus, alertmanager, webhook):
         start = time.time()
         wait_until(lambda: len(received) >= len(names), "the notifications")
         wait_until(lambda: time.time() > start + 1, "a period to ask about")
-        yield SimpleNamespace(names=names, pages=received, period=(start, time.time()), stops=stops)
+        yield SimpleNamespace(names=names, pages=received, period=(start, time.time()))
 
 
 def choose(served, run):
@@ -154,14 +153,21 @@ def test_two_runs_of_one_name_show_no_number_and_say_why(served):
     assert [len(of(name, warned)) for name in served.names.values()] == [0, 0, 1]
 
 
-def test_a_silent_run_is_down_beside_healthy_ones_and_a_finished_one_is_not(served):
+def test_a_silent_run_is_down_beside_healthy_ones_and_a_finished_one_is_not(runs, served):
     """With seconds for the rule's five minutes, which privdrift.test.yml has in full."""
     down = RULES["PrivdriftMonitorDown"].replace("[5m]", "[3s]")
-    for stop in served.stops.values():
+    silent, finished = (f"{name} {uuid.uuid4().hex}" for name in NAMES.values())
+    names = silent, finished, *served.names.values()
+
+    def only_the_silent_run():
+        gone = not of(finished, "last_over_time(privdrift_stream_ended[3s])")
+        return gone and [len(of(name, down)) for name in names] == [1, 0, 0, 0, 0]
+
+    with (
+        monitor(runs["leaky"], silent) as stop,
+        monitor(runs["sound"], finished, ended=True) as finish,
+    ):
+        wait_until(lambda: all(of(name, "privdrift_stream_ended") for name in names), "a scrape")
         stop()
-
-    def only_the_leaky_run():
-        silent = not of(served.names["sound"], "last_over_time(privdrift_stream_ended[3s])")
-        return silent and [len(of(name, down)) for name in served.names.values()] == [1, 0, 0]
-
-    wait_until(only_the_leaky_run, "the rule")
+        finish()
+        wait_until(only_the_silent_run, "the rule")

@@ -37,11 +37,15 @@ def stack(services, kafka, prometheus, alertmanager, tmp_path_factory):
         host.start("alerts", ["prometheus-alertmanager", *services["alertmanager"]["command"]])
         wait(host, lambda: healthy(host, services["kafka"]), "Kafka's health check")
         assert not healthy(host, services["monitor"])
-        for name in PROCESSES:
-            host.start(name, services[name]["entrypoint"] + services[name]["command"])
-        ends = dict.fromkeys(PROCESSES, "Idle") | {"monitor": "Ctrl-C stops"}
-        wait(host, lambda: all(ends[name] in host.log(name) for name in ends), "the stream's end")
+        run_to_the_end(host, services)
         yield host
+
+
+def run_to_the_end(host, services):
+    for name in PROCESSES:
+        host.start(name, services[name]["entrypoint"] + services[name]["command"])
+    ends = dict.fromkeys(PROCESSES, "Idle") | {"monitor": "Ctrl-C stops"}
+    wait(host, lambda: all(ends[name] in host.log(name) for name in ends), "the stream's end")
 
 
 def start_kafka(host, service):
@@ -126,8 +130,9 @@ def test_the_gate_of_the_docs_reports_the_alert(stack):
     del stack.processes["check"]
 
 
-def test_sigterm_ends_each_finished_process_without_an_error(stack):
+def test_sigterm_ends_each_finished_process_without_an_error(stack, services, request):
     assert stack.all_running()
+    request.addfinalizer(lambda: run_to_the_end(stack, services))
     for name in PROCESSES:
         stack.processes[name].terminate()
     assert [stack.processes.pop(name).wait(PATIENCE) for name in PROCESSES] == [0] * 4

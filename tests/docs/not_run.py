@@ -26,7 +26,10 @@ def make(line):
 
 def extras(line):
     known = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-    assert set(re.search(r"\[(.+)\]", line)[1].split(",")) <= known.keys(), "no such extra"
+    if folder := re.search(r"(?:\./|#subdirectory=)([\w/]+)", line):
+        assert (ROOT / folder[1] / "pyproject.toml").exists(), "there is no such package"
+    else:
+        assert set(re.search(r"\[(.+)\]", line)[1].split(",")) <= known.keys(), "no such extra"
 
 
 def services(line):

@@ -10,7 +10,6 @@ from sklearn.metrics import roc_auc_score
 from privdrift.attacks.evidence import Evidence
 from privdrift.attacks.scores import ATTACKS, loss_of, margin, threshold_accuracy
 from privdrift.attacks.scores.attacker import _logistic_regression
-from privdrift.attacks.scores.rmia import population_share
 
 RNG = np.random.default_rng(0)
 LOGITS = RNG.normal(scale=2, size=(50, 4))
@@ -117,13 +116,6 @@ def test_rmia_follows_the_paper():
     online = score("rmia_online", online=logit(REFERENCES), online_trained=trained)
     marginal = (REFERENCES[0] + REFERENCES[1:].mean(axis=0)) / 2
     np.testing.assert_allclose(np.exp(online), P / marginal)
-
-
-@pytest.mark.parametrize("gamma", [1.0, 2.0])
-def test_the_population_share_equals_the_count_over_all_pairs(gamma):
-    population = np.concatenate([REFERENCES[0], P[:5]])
-    pairs = (P[:, None] / population >= gamma).mean(axis=1)
-    np.testing.assert_allclose(population_share(np.log(P), np.log(population), gamma=gamma), pairs)
 
 
 def test_the_attackers_regression_matches_scikit_learn():
