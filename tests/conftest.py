@@ -10,15 +10,21 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+_OUTSIDE = {"kafka", "kafka_sasl", "prometheus", "alertmanager", "s3", "real_data", "registry"}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """With `-n`, a file's tests share a worker, and so do all files that listen at the webhook."""
+    """With `-n`, a file's tests share a worker, and so do all files that listen at the webhook.
+
+    A test that needs something from outside is slow, so that `make test` is quick everywhere.
+    """
     listening = {item.path for item in items if "webhook" in item.fixturenames}
     for item in items:
         name = "webhook" if item.path in listening else f"{item.path.parent.name}-{item.path.stem}"
         item.add_marker(pytest.mark.xdist_group(name))
+        if _OUTSIDE.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)

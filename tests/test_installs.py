@@ -69,6 +69,7 @@ def test_the_wheel_holds_every_file_of_the_source_folders(source, wheel):
     assert packed == {f"privdrift/{path.relative_to(source)}" for path in files}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_the_demo_runs_and_alerts_only_after_the_injected_change(route, source, wheel, tmp_path):
     wanted = wheel if route == "wheel" else repository(source, tmp_path)

@@ -7,6 +7,8 @@ import pytest
 
 from support.runs import ROOT, SMALL, sets
 
+pytestmark = pytest.mark.slow
+
 WITHOUT = """
 import sys, warnings
 sys.modules[sys.argv.pop(1)] = None

@@ -35,11 +35,13 @@ def _float32(monkeypatch):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: older)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: f"{path.parent.name}-{path.name}")
 def test_a_stored_run_opens_whole_and_resumes(archive, tmp_path, request):
     open_and_resume(archive, tmp_path, request)
 
 
+@pytest.mark.slow
 def test_every_reader_passes_an_older_version_through_its_upgrades(tmp_path, request, monkeypatch):
     """As if a later release had raised every format. The runs must still end as they did."""
     upgraded = set()

@@ -42,6 +42,7 @@ def test_the_deployed_rules_are_the_exported_ones(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_promtool_passes_the_rules_and_their_tests(promtool):
     assert f"{len(rules(RULES))} rules found" in promtool("check", "rules", "--lint-fatal", RULES)
     cases = RULES.with_name("privdrift.test.yml")

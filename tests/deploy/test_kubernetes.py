@@ -21,6 +21,8 @@ from support.deployment import (
     pod,
 )
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = re.findall(r"# - kubernetes/(\w+)", (DEPLOY / "kustomization.yaml").read_text())
 # Runs in the checkers' environment. Prints each object's fault, or null.
 VALIDATE = """

@@ -28,7 +28,10 @@ PORTS = [
     "METRICS",
 ]
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="deploy/services needs Linux")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="deploy/services needs Linux"),
+]
 
 
 def services(state, *arguments, **variables):

@@ -21,6 +21,7 @@ def read(reader, page):
             raise
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in WITH_BLOCKS if page.stem != "quick-start"], ids=lambda page: page.name
 )

@@ -15,6 +15,8 @@ from docs.pages import blocks
 from support.prometheus import opener, wait_until
 from support.runs import ROOT, audits, start
 
+pytestmark = pytest.mark.slow
+
 BLOCKS = list(blocks(ROOT / "docs/quick-start.md"))
 
 

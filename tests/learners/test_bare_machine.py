@@ -58,6 +58,7 @@ def link_with_requirements(names, site):
                 wanted.append(each)
 
 
+@pytest.mark.slow
 def test_they_pass_with_every_other_package_hidden(tmp_path, monkeypatch):
     link_with_requirements(["torch", "torchvision", "numpy"], tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))

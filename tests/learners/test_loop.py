@@ -41,6 +41,7 @@ def test_no_holdout_reaches_a_training_step_and_references_ignore_the_coin(tmp_p
     assert len(first & member) / len(member) == pytest.approx(0.5, abs=0.08)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["before storing", "before announcing", "after announcing"])
 def test_a_crash_at_any_step_of_any_commit_changes_nothing(tmp_path, monkeypatch, step):
     run_jobs(tmp_path / "calm", jobs=TRAINING)

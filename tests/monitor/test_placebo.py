@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import closing
 
 import numpy as np
+import pytest
 from sklearn.datasets import load_digits
 
 from privdrift.attacks.scores import ATTACKS
@@ -24,6 +25,8 @@ from privdrift.monitor.scene import References
 from privdrift.monitor.settings import MonitorSettings
 from privdrift.streams import Batch, Schema
 from privdrift.streams.holdout import Holdout, HoldoutSettings
+
+pytestmark = pytest.mark.slow
 
 KEYS = 200
 SCHEMA = Schema(tuple("0123456789"), (8, 8, 1))

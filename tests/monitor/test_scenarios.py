@@ -106,6 +106,7 @@ def test_memorising_an_unchanged_stream_raises_privacy_alerts_and_no_drift(tmp_p
     assert not kinds(fired[3]) & {"data_drift", "label_drift"}
 
 
+@pytest.mark.slow
 def test_memorising_one_rare_class_of_a_large_stream_raises_an_alert(tmp_path, offline):
     fits = logistic, logistic_that_recalls_the_rare_class
     fired = alerts(tmp_path, [(window(n, 120_000), fit) for n, fit in enumerate(fits)], offline)

@@ -70,6 +70,7 @@ def test_the_grid_is_eight_orders_by_four_trainings_and_ten_defences(preset):
     assert set(Counter(step for step, _ in shared).values()) == {1}
 
 
+@pytest.mark.slow
 def test_an_order_that_shares_a_phase_reads_as_a_whole_run_does(smoke, data, tmp_path):
     config = "data.name=cifar20", f"data.path={data}", "data.order=ADCB", "holdout.share=0.25"
     quiet = "references.offline=0", "monitor.every=2", "monitor.slices=0"

@@ -127,6 +127,7 @@ def test_the_report_is_written_even_when_the_gate_fails(privdrift, scores, tmp_p
     assert all(text in page for text in ("over budget", "drawn alike", "scores.csv"))
 
 
+@pytest.mark.slow
 def test_an_audit_of_class_outputs_imports_no_slow_library(tmp_path):
     rng = np.random.default_rng(0)
     path = tmp_path / "scores.npz"

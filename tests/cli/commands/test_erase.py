@@ -32,6 +32,7 @@ from support.runs import audits, numbers, run_jobs
 from support.streams import WIDTH, ids_of, numbered
 
 
+@pytest.mark.slow
 def test_no_byte_of_an_erased_group_is_left_and_all_else_is(tmp_path):
     out, exports = tmp_path / "run", ("monitor.outputs=true", "monitor.exposed=1000")
     close_run(*run_jobs(out, *visits(tmp_path, "learner.buffer=1000", *exports)))
@@ -261,7 +262,7 @@ def test_a_running_job_an_empty_name_and_a_reader_are_refused(tmp_path, monkeypa
         erase(tmp_path, 7)
     assert holding(out, needle)
 
-    monkeypatch.setattr(sqlite, "_WAIT_SECONDS", 0)
+    monkeypatch.setattr(sqlite, "_SCRUB_LOCK_SECONDS", 0)
     with closing(sqlite3.connect(out / "log.sqlite")) as db:
         reading = db.execute("SELECT * FROM messages")
         with pytest.raises(RunError, match="cannot finish erasing"):

@@ -15,6 +15,8 @@ from privdrift.streams.run.folder import RunFolder
 from support import prometheus as real_prometheus
 from support.runs import ROOT, SMALL, audits, finish, numbers, privdrift, run_jobs, sets, start
 
+pytestmark = pytest.mark.slow
+
 LEAN = (*SMALL, "references.offline=0")
 
 

@@ -89,6 +89,7 @@ def test_a_damaged_checkpoint_is_named_and_trained_again_once_deleted(toy):
     assert toy.values() == expected()
 
 
+@pytest.mark.slow
 def test_a_step_that_fails_or_whose_worker_dies_costs_only_its_own_cells(toy):
     (toy.notes / "abc").write_text("raise")
     (toy.notes / "x").write_text("die")

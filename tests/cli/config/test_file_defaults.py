@@ -14,6 +14,8 @@ from privdrift.streams.holdout import Holdout, HoldoutSettings
 from privdrift.streams.run.folder import RunFolder
 from support.runs import audits, privdrift, run_jobs, sets
 
+pytestmark = pytest.mark.slow
+
 QUICK = sets("seed=1", "monitor.port=0", "learner.epochs=2", "references.offline=0")
 
 

@@ -41,6 +41,7 @@ def stopped_after(steps):
     return progress
 
 
+@pytest.mark.slow
 def test_four_folders_give_the_weights_and_readings_of_one(apart, tmp_path, monkeypatch, caplog):
     run_jobs(tmp_path / "alone")
     with ThreadPoolExecutor(1) as pool:

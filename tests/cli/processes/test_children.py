@@ -4,7 +4,7 @@ import sys
 
 COMMAND = """
 import multiprocessing, os
-from privdrift.cli.children import end_with_parent, starting_children
+from privdrift.cli.processes.children import end_with_parent, starting_children
 
 def work():
     end_with_parent()

@@ -33,6 +33,8 @@ from support.runs import audits, numbers, run_jobs
 from support.streams import with_bad_rows
 from support.topics import Topic, loan
 
+pytestmark = pytest.mark.slow
+
 TINY = ("learner.model=support.plugins:linear", "learner.epochs=1")
 PLAIN = (*TINY, "data.name=support.streams:with_bad_rows", "window.size=100", "log.partitions=2")
 PLAIN += ("monitor.exposed=5", "monitor.outputs=true")

@@ -21,7 +21,10 @@ from support.prometheus import wait_until
 from support.runs import ROOT, sets
 from support.topics import Topic, encoded, loan, role
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="deploy/services needs Linux")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="deploy/services needs Linux"),
+]
 
 
 @pytest.fixture(scope="module")

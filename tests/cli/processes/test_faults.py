@@ -19,6 +19,8 @@ from support.crashes import crashing
 from support.runs import SMALL, audits, numbers, privdrift, run_jobs, sets
 from support.topics import Topic, loan
 
+pytestmark = pytest.mark.slow
+
 SHORT = ("data.limit=100", "learner.epochs=1")
 """Three snapshots."""
 

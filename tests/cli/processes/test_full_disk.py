@@ -19,6 +19,8 @@ from privdrift.streams.log.sqlite import SqliteLog
 from support.runs import numbers, run_jobs
 from support.topics import Topic, loan
 
+pytestmark = pytest.mark.slow
+
 TINY = ("learner.model=support.plugins:linear", "learner.epochs=1", "references.offline=0")
 PLAIN = (*TINY, "data.limit=100")
 PRIVATE = (*PLAIN, "dp.noise=1.5", "dp.rate=0.25", "dp.steps=2", "dp.seed=1")

@@ -5,6 +5,8 @@ from privdrift.streams.run.folder import RunFolder
 from support.commands import COMMANDS, SLOW, apart, assert_sigterm_stops, at_work
 from support.runs import SMALL, run_jobs, sets
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("together", [False, True], ids=["apart", "run"])
 def test_each_job_refuses_a_second_writer_and_stops_cleanly_on_sigterm(tmp_path, together):

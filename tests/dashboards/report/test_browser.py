@@ -13,6 +13,8 @@ from support.browser import chromium
 from support.measured import everything
 from support.reports import HOSTILE, long_history, stated
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def browser():

@@ -27,6 +27,7 @@ def offer(topic, offset):
     )
 
 
+@pytest.mark.slow
 def test_a_damaged_newest_snapshot_is_named_and_followed_by_a_new_one(topic, caplog):
     store = LEARNER.store(topic.out)
     offer(topic, 100)

@@ -100,6 +100,7 @@ def test_it_can_be_federated(name):
     assert accuracy(name, learner) > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["matchdg", "perfect_match"])
 def test_a_run_on_domains_in_turn_is_audited_and_warns_of_nothing(name, tmp_path, caplog):
     data = "data.name=slab", "data.arrival=in_turn", "data.limit=300", "data.test_size=50"

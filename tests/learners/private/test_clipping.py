@@ -61,6 +61,7 @@ def test_the_sum_is_that_of_each_units_own_clipped_gradient(model, device, caplo
     assert not any(module._forward_hooks for module in spy.network.modules())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["efficientnet_b0", "resnet18", "densenet121"])
 def test_torchvisions_models_are_clipped_alike(model):
     spy, records = Spy(recipe_of({"model": model}, **WHOLE), IMAGES), images("ab")

@@ -48,6 +48,7 @@ assert "river" in sys.modules and "torch" not in sys.modules
 """
 
 
+@pytest.mark.slow
 def test_a_run_resumed_in_another_process_is_unchanged_and_never_imports_torch(tmp_path):
     def crash(done, total, text=""):
         raise RunError("crash")

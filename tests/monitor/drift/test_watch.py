@@ -51,6 +51,7 @@ def rng():
     return np.random.default_rng(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "count"), [(10, 500), (450, 40), (2000, 30)])
 def test_an_unchanged_stream_raises_nothing(rng, size, count):
     audits = follow(window(rng, size) for _ in range(count))
@@ -80,6 +81,7 @@ def test_a_lasting_shift_is_one_alert_of_its_own_kind_that_ends(rng, kind, chang
     assert audits[-1].one("alert", kind=kind).value == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [10, 2000])
 def test_a_shift_in_the_middle_of_a_block_is_one_alert(rng, size):
     parts = [window(rng, 5100), changed(rng, 10_900)]
@@ -97,6 +99,7 @@ def test_an_episode_keeps_its_start_while_the_stream_moves_and_a_later_shift_is_
     assert starts == [[], [], ["2"], ["2"], ["2"], [], [], ["7"]]
 
 
+@pytest.mark.slow
 def test_slow_creep_is_caught(rng):
     steps = np.linspace(0, 1, 80)
     audits = follow(window(rng, 2000, 0.2 + 0.1 * s, 0.5 + 0.2 * s, 0.5 * s) for s in steps)

@@ -25,6 +25,8 @@ from privdrift.streams import InputError
 from support.crashes import Crash
 from support.runs import audits, numbers, run_jobs
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = ("window.size=30", "learner.epochs=1", "monitor.outputs=true", "monitor.slices=0")
 """Sixty windows of one epoch."""
 LIMITS = ("retention.snapshots=2", "retention.windows=1", "retention.audits=32")

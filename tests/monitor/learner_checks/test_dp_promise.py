@@ -55,7 +55,7 @@ def test_tests_fall_after_the_fixed_windows_and_at_the_last_snapshot():
 
 
 @pytest.mark.parametrize(
-    ("windows", "last", "trials", "alpha"),
+    ("windows", "last", "games", "alpha"),
     [(1, False, 1, 0.05 / 6), (5, False, 1, 0.05 / 2), (1, True, 1, 0.05), (1, True, 2, 0.025)],
 )
 def test_a_test_spends_the_error_that_is_due_at_the_learners_delta(windows, last, games, alpha):
@@ -71,7 +71,7 @@ def test_the_last_test_spends_only_what_is_left():
     assert ceiling(found) == pytest.approx(epsilon_ceiling(400, delta=1e-7, alpha=0.05 * 4 / 6))
 
 
-@pytest.mark.parametrize("trial", [response(9, 99), lambda: 1 / 0], ids=["small", "failing"])
+@pytest.mark.parametrize("game", [response(9, 99), lambda: 1 / 0], ids=["small", "failing"])
 def test_a_test_that_could_not_be_made_is_no_pass_and_keeps_its_share(game):
     course = CatchUp()
     course.audit(1, game)

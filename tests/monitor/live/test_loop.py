@@ -85,6 +85,7 @@ def test_every_probe_succeeds_and_a_reference_drives_the_verdict(audited):
         assert (findings.verdict.attack, findings.verdict.weak) == ("rmia_offline", False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["inside the commit", "after the commit"])
 def test_a_monitor_that_crashes_at_every_audit_stores_the_same(audited, out, monkeypatch, step):
     calls, save = [], pool_table.save_pool

@@ -28,6 +28,8 @@ from support.runs import audits, numbers, run_jobs
 from support.streams import numbered
 from support.topics import Topic, loan
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = ("window.size=300", "monitor.attacks=snapshot_difference", "log.partitions=2")
 """Six windows of two epochs, which end within messages and between them."""
 LIMITS = ("retention.snapshots=2", "retention.windows=1")

@@ -12,6 +12,8 @@ from privdrift.learners.snapshots.model_sets import LEARNER, REFERENCES
 from privdrift.monitor.history.history import History
 from support.runs import ROOT, audits
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def soak(monkeypatch):

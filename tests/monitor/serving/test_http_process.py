@@ -169,6 +169,7 @@ def test_a_server_that_cannot_start_is_an_error(monkeypatch, tmp_path):
         pass
 
 
+@pytest.mark.slow
 @posix
 def test_a_frozen_monitor_is_unhealthy_and_a_killed_one_frees_its_port():
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)

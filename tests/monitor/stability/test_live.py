@@ -8,6 +8,8 @@ import pytest
 from support.prometheus import query, scraped, wait_until
 from support.runs import audits, run_jobs
 
+pytestmark = pytest.mark.slow
+
 QUICK = ("references.offline=0", "learner.learning_rate=0.01", "learner.epochs=2")
 TWO_WINDOWS = ("window.size=3000", "probes.attributes=colour", "probes.attacker_steps=600")
 STREAMS = {

@@ -31,7 +31,7 @@ HELD = SimpleNamespace(confirm=lambda: None, check=lambda: None)
 """A lease that is never lost."""
 WRITER = """
 import sys, pathlib
-from privdrift.streams.log_settings import LogSettings, open_log
+from privdrift.streams.run.run import LogSettings, open_log
 settings, folder, topic, name = sys.argv[1:]
 log = open_log(LogSettings.model_validate_json(settings), pathlib.Path(folder))
 log.create(topic, 1, keep_forever=False)

@@ -59,6 +59,7 @@ def out(tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 def test_a_mean_has_its_deviation_and_stands_beside_each_published_value(out):
     wanted = {"setting": "mnist/5-sources", "objective": "erm", "measure": "ood_accuracy"}
     found, values = rows(out / "means.csv", **wanted), 100 * FIGURES[0, :, 0]

@@ -129,6 +129,7 @@ def test_the_probes_see_the_kept_weights_and_no_target_has_a_say_in_them(monkeyp
     assert GAP.of(first) == pytest.approx(100 * first.one("generalization_gap").value)
 
 
+@pytest.mark.slow
 def test_on_slab_erm_leans_on_the_linear_feature_and_the_oracle_cannot():
     erm, oracle = (trained(*prepared(f"slab/{n}", "learner.epochs=20")) for n in ("erm", "oracle"))
     # The sign of x1 is right on 1 - p/2 of the points, and the slabs on 90% at most.
@@ -169,6 +170,7 @@ def test_dp_averages_over_base_images_and_reports_the_epsilon_of_all_epochs(file
     assert 1.99 < spent <= 2
 
 
+@pytest.mark.slow
 def test_the_smoke_preset_measures_every_cell(files, tmp_path, monkeypatch):
     monkeypatch.setattr("privdrift.cli.processes.study.use_threads", lambda count: None)
     options = "--out", tmp_path, "--data", f"mnist={files}", "--workers", 0, "--seeds", 1

@@ -11,7 +11,7 @@ from privdrift.learners.federated.flower.messages import NodeMessage, fingerprin
 from privdrift.learners.recipe import Recipe
 from privdrift.learners.settings import LearnerSettings
 
-LETTER = NodeMessage({"client": 2, "reply": {"facts": {"epsilon_spent": 2.5}}}, b"weights")
+MESSAGE = NodeMessage({"client": 2, "reply": {"facts": {"epsilon_spent": 2.5}}}, b"weights")
 
 
 def received(content):
@@ -19,13 +19,13 @@ def received(content):
 
 
 def relabelled(change):
-    content = apps._content(LETTER)
-    content.config_records["config"]["head"] = change(LETTER.label())
+    content = apps._content(MESSAGE)
+    content.config_records["config"]["head"] = change(MESSAGE.label())
     return content
 
 
-@pytest.mark.parametrize("letter", [LETTER, NodeMessage({"client": 2})])
-def test_a_letter_arrives_as_it_was_sent(sent):
+@pytest.mark.parametrize("sent", [MESSAGE, NodeMessage({"client": 2})])
+def test_a_message_arrives_as_it_was_sent(sent):
     assert received(apps._content(sent)) == sent
 
 
@@ -34,7 +34,10 @@ def test_a_letter_arrives_as_it_was_sent(sent):
     [
         (RecordDict(), "config"),
         (relabelled(lambda label: label.replace("2.5", "0.5")), "checksum"),
-        (relabelled(lambda _: NodeMessage(LETTER.head, b"others").label()), "weights do not match"),
+        (
+            relabelled(lambda _: NodeMessage(MESSAGE.head, b"others").label()),
+            "weights do not match",
+        ),
         (relabelled(lambda label: json.dumps(json.loads(label) | {"format": 2})), "Upgrade"),
     ],
 )

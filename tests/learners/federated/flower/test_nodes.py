@@ -34,6 +34,7 @@ def counts(out, name):
     return [manifest.facts[MODEL][f"clients_{name}"] for manifest in manifests(out)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", [("federation.per_round=2", "learner.buffer=9"), PRIVATE])
 def test_nodes_train_as_embedded_clients_do_and_a_round_asked_twice_is_trained_once(
     tmp_path, fleet, monkeypatch, more
