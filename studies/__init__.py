@@ -1,5 +1,3 @@
 """The experiments of the two papers, built from the learners and probes of the product."""
 
-__all__: list[str] = []
-
 STUDIES = {name: f"{__name__}.{name}:STUDY" for name in ("cifar20", "ood")}

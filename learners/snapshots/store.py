@@ -41,11 +41,6 @@ class SnapshotStore:
         """Whether anything of the snapshot is there, sound or not."""
         return self._backend.has(number)
 
-    def folder(self, number: int) -> Path:
-        """Only on disk does a snapshot have one."""
-        assert isinstance(self._backend, DiskBackend)
-        return self._backend.folder(number)
-
     def manifest_file(self, number: int) -> Path | BucketPath:
         return self._backend.manifest_file(number)
 

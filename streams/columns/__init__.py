@@ -3,5 +3,3 @@
 `infer.infer_layout` decides once how each column is read, and `convert.convert` applies that
 `layout.Layout` to any number of pieces. Nothing here is public.
 """
-
-__all__: list[str] = []

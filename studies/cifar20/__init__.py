@@ -5,6 +5,4 @@ from .grid import PRESETS, refusal
 from .phase import estimate, train
 from .report import report
 
-__all__: list[str] = []
-
 STUDY = Study(PRESETS, refusal, train, estimate, report)

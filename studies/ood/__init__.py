@@ -7,6 +7,4 @@ from .grid import PRESETS, refusal
 from .report import report
 from .training import train
 
-__all__: list[str] = []
-
 STUDY = Study(PRESETS, refusal, train, estimate, report)

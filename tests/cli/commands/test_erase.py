@@ -131,9 +131,9 @@ def test_copies_in_free_pages_and_in_unsound_snapshots_go_too(tmp_path):
         db.executescript("PRAGMA secure_delete = OFF; CREATE TABLE old (value)")
         db.execute("INSERT INTO old VALUES (?)", (needle * 9000,))
         db.execute("DROP TABLE old")
-    store.folder(3).rename(store.path / ".discarded-3")
+    store.manifest_file(3).parent.rename(store.path / ".discarded-3")
     store.manifest_file(4).write_text("{")
-    with (store.folder(5) / f"model.{BUFFER}").open("ab") as file:
+    with (store.manifest_file(5).parent / f"model.{BUFFER}").open("ab") as file:
         file.write(b"damage")
     (out / "outputs").mkdir()
     (out / "outputs/.1.parquet.abc").write_bytes(needle)

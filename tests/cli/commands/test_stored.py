@@ -84,7 +84,7 @@ def test_a_folder_that_is_no_run_is_refused_and_left_empty(tmp_path, name):
 def test_a_snapshot_that_was_deleted_unaudited_is_inconclusive(out):
     store = LEARNER.store(out)
     first, *_, newest = store.numbers()
-    shutil.rmtree(store.folder(first))
+    shutil.rmtree(store.manifest_file(first).parent)
     assert command("check", out, first).exit_code == 4
     with pytest.raises(InputError, match=f"has no snapshot {newest + 1}"):
         command("check", out, newest + 1)

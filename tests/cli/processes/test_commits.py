@@ -185,7 +185,7 @@ def test_a_mending_that_is_broken_off_is_finished(tmp_path, monkeypatch):
     run_jobs(tmp_path, *settings, jobs=["replay", "learner"])
     sound, log = checksums(tmp_path), log_of(tmp_path, *settings)
     for number in (2, 3):
-        for file in LEARNER.store(tmp_path).folder(number).iterdir():
+        for file in LEARNER.store(tmp_path).manifest_file(number).parent.iterdir():
             file.write_bytes(b"")
     crashes = crashing(monkeypatch, partial(do, tmp_path, settings, "learner"), "snapshot", "file")
     assert "snapshot" in crashes

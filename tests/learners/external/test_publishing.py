@@ -33,7 +33,7 @@ def test_a_damaged_newest_snapshot_is_named_and_followed_by_a_new_one(topic, cap
     offer(topic, 100)
     source = source_of(store, offer(topic, 200))
     for number, name in enumerate(("manifest.json", "source.json", "model.onnx"), 2):
-        (file := store.folder(number) / name).write_bytes(b"{")
+        (file := store.manifest_file(number).parent / name).write_bytes(b"{")
         with pytest.raises(InputError, match="150 goes backwards"):
             offer(topic, 150)
         again = offer(topic, 200)
@@ -46,6 +46,6 @@ def test_a_damaged_newest_snapshot_is_named_and_followed_by_a_new_one(topic, cap
 def test_an_older_copy_of_the_folder_gives_no_number_out_again(topic):
     offer(topic, 100)
     offer(topic, 200)
-    shutil.rmtree(LEARNER.store(topic.out).folder(2))
+    shutil.rmtree(LEARNER.store(topic.out).manifest_file(2).parent)
     with pytest.raises(RunError, match="behind its log"):
         offer(topic, 250)

@@ -99,7 +99,8 @@ def test_an_altered_or_foreign_snapshot_is_refused_by_name_and_not_unpickled(
     for out in ("own", "other"):
         run_jobs(tmp_path / out, *overrides, jobs=TRAINING)
     own, other = (
-        model_set.store(tmp_path / o).folder(1) / f"{name}.pickle" for o in ("own", "other")
+        model_set.store(tmp_path / o).manifest_file(1).parent / f"{name}.pickle"
+        for o in ("own", "other")
     )
     signed, trap = own.read_bytes(), pickle.dumps(Trap(tmp_path / "sprung"))
     for content in (signed[:33] + trap, trap, other.read_bytes(), signed[:-1], b""):

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from privdrift.dashboards.metric_table import renewed
 from privdrift.monitor import catalogue
 from privdrift.monitor.catalogue import METRICS, Metric
+from support.metric_table import renewed
 
 SNAKE_CASE = r"[a-z][a-z0-9]*(_[a-z0-9]+)*"
 # Each would name a person or a record, or grow with the stream.
@@ -73,5 +73,5 @@ def test_every_definition_is_listed_and_none_hides_another():
 
 def test_the_docs_list_the_catalogue():
     page = (Path(__file__).parents[3] / "docs" / "metrics.md").read_text(encoding="utf-8")
-    assert page == renewed(page), "run: python -m privdrift.dashboards.metric_table docs/metrics.md"
+    assert page == renewed(page), "in tests/: python -m support.metric_table ../docs/metrics.md"
     assert re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE) == list(METRICS)

@@ -46,7 +46,7 @@ def out(trained, tmp_path):
 
 
 def harm(out, number, name="model.safetensors", how="cut", model_set=LEARNER):
-    HARMS[how](file := model_set.store(out).folder(number) / name)
+    HARMS[how](file := model_set.store(out).manifest_file(number).parent / name)
     return f"{file} is damaged"
 
 
@@ -180,7 +180,7 @@ def test_a_dp_budget_is_not_spent_on_a_return_to_an_earlier_window(tmp_path):
 
 def test_a_file_that_cannot_be_read_is_not_taken_for_damaged(out):
     harm(out, 6, how="removed")
-    (LEARNER.store(out).folder(6) / "model.safetensors").mkdir()
+    (LEARNER.store(out).manifest_file(6).parent / "model.safetensors").mkdir()
     with pytest.raises(RunError, match="cannot read the snapshot file"):
         run_jobs(out, *SETTINGS, jobs=["learner"])
 

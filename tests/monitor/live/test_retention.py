@@ -138,7 +138,7 @@ def test_the_least_retention_leaves_enough_to_mend_the_newest_snapshot(whole, tm
         assert readable(tmp_path)[0] == 3
         for model_set in MODEL_SETS:
             newest = stored(tmp_path, model_set)[-1]
-            (model_set.store(tmp_path).folder(newest) / "manifest.json").write_text("{")
+            model_set.store(tmp_path).manifest_file(newest).write_text("{")
             advance(tmp_path, model_set.name, 1, *settings)
             assert model_set.store(tmp_path).is_sound(newest)
     run_jobs(tmp_path, *settings)

@@ -1,10 +1,10 @@
-"""The tables of docs/metrics.md. `python -m privdrift.dashboards.metric_table FILE` renews them."""
+"""The tables of docs/metrics.md. In tests/, `python -m support.metric_table FILE` renews them."""
 
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..monitor.catalogue import AUDIT_METRICS, HEALTH_METRICS, Metric
+from privdrift.monitor.catalogue import AUDIT_METRICS, HEALTH_METRICS, Metric
 
 _MARK = "<!-- What follows is generated from monitor/catalogue/. -->"
 
