@@ -7,6 +7,8 @@ from .queries import Query, any_of, gauge
 
 def panels() -> list[Panel]:
     sides = gauge("audit_records", "{cohort} {role}")
+    monitor_lag = gauge("monitor_lag_snapshots", "")
+    reference_lag = gauge("reference_lag_snapshots", "")
     return [
         figure(
             "Stream",
@@ -30,14 +32,7 @@ def panels() -> list[Panel]:
         chart(
             "Snapshots behind the learner",
             "Audits that are due and not done, and snapshots that the references have yet to take.",
-            [
-                any_of(
-                    {
-                        "monitor": gauge("monitor_lag_snapshots", ""),
-                        "references": gauge("reference_lag_snapshots", ""),
-                    }
-                )
-            ],
+            [any_of({"monitor": monitor_lag, "references": reference_lag})],
             spans=(0, 10),
         ),
         chart(

@@ -1,22 +1,20 @@
 """The kinds of panel that the dashboards are made of."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from string import ascii_uppercase
-from typing import Any
 
 from grafana_foundation_sdk.builders import common, prometheus, stat, statetimeline, timeseries
 from grafana_foundation_sdk.builders.dashboard import FieldColor
 from grafana_foundation_sdk.models import common as options
 from grafana_foundation_sdk.models import dashboard as models
 
-from .queries import NAME_SHARED, SHARED_WORDS, Query
+from ..promql import Match
+from .queries import NAME_SHARED, SHARED_WORDS, Query, Style, gauge
 
 SOURCE = options.DataSourceRef(type_val="prometheus", uid="${datasource}")
 
 Panel = timeseries.Panel | stat.Panel | statetimeline.Panel
-Style = Mapping[str, Any]
-"""Grafana's field properties, by id."""
 States = Mapping[int, tuple[str, str]]
 """The word and the colour for each value."""
 _SHARED = -1_000_000
@@ -27,31 +25,28 @@ def colour(name: str) -> Style:
     return {"color": {"mode": "fixed", "fixedColor": name}}
 
 
-def dashed(name: str) -> Style:
-    return {**colour(name), "custom.lineStyle": {"fill": "dash", "dash": [8, 6]}}
+def dashed(query: Query, shade: str) -> Query:
+    dashes = {"custom.lineStyle": {"fill": "dash", "dash": [8, 6]}}
+    return replace(query, style={**colour(shade), **dashes})
 
 
-@dataclass(frozen=True)
-class Line:
-    query: Query
-    style: Style = field(default_factory=dict)
-
-
-def band(value: Query, low: Query, high: Query) -> list[Line]:
-    """One series with its interval shaded. The legends must hold no labels."""
+def band(name: str, legend: str, **labels: Match) -> list[Query]:
+    """One series with its interval shaded. The legend must hold no labels."""
+    low = gauge(name, "lower bound", "low", **labels)
+    high = gauge(name, "upper bound", "high", **labels)
     hidden = {"legend": True, "tooltip": False, "viz": False}
     edge = {**colour("blue"), "custom.lineWidth": 0, "custom.hideFrom": hidden}
     return [
-        Line(value, colour("blue")),
-        Line(low, edge),
-        Line(high, {**edge, "custom.fillBelowTo": low.legend, "custom.fillOpacity": 20}),
+        replace(gauge(name, legend, **labels), style=colour("blue")),
+        replace(low, style=edge),
+        replace(high, style={**edge, "custom.fillBelowTo": low.legend, "custom.fillOpacity": 20}),
     ]
 
 
 def chart(
     title: str,
     description: str,
-    lines: Sequence[Query | Line],
+    lines: Sequence[Query],
     *,
     unit: str = "none",
     spans: tuple[float, float] | None = None,
@@ -63,7 +58,6 @@ def chart(
 
     A panel that not every run fills says why in `empty`, which Grafana shows for want of data.
     """
-    styled = [line if isinstance(line, Line) else Line(line) for line in lines]
     panel = (
         timeseries.Panel()
         .unit(unit)
@@ -76,8 +70,8 @@ def chart(
     )
     if spans:
         panel.axis_soft_min(spans[0]).axis_soft_max(spans[1])
-    for letter, line in zip(ascii_uppercase, styled, strict=False):
-        panel.with_target(_target(line.query, letter).range())
+    for letter, line in zip(ascii_uppercase, lines, strict=False):
+        panel.with_target(_target(line, letter).range())
         if line.style:
             panel.override_by_query(letter, _properties(line.style))
     return _placed(panel, title, description, width, 9, empty)

@@ -3,7 +3,7 @@
 from ...monitor.alerts.checks import BUDGET, EXPOSURE, EXPOSURE_FPR, RISE
 from ...monitor.alerts.kinds import PRIVACY_KINDS
 from ..promql import among
-from .panels import Line, Panel, band, chart, dashed, figure, timeline
+from .panels import Panel, band, chart, dashed, figure, timeline
 from .queries import Query, any_of, chosen, gauge
 
 FIRING = {0: ("quiet", "green"), 1: ("firing", "red")}
@@ -21,7 +21,8 @@ _PRIVACY = among(PRIVACY_KINDS)
 
 
 def panels() -> list[Panel]:
-    budget = Line(gauge("alert_threshold", "budget", kind=BUDGET), dashed("red"))
+    budget = dashed(gauge("alert_threshold", "budget", kind=BUDGET), "red")
+    exposure = gauge("alert_threshold", f"budget at FPR {EXPOSURE_FPR}", kind=EXPOSURE)
     return [
         *_figures(),
         chart(
@@ -29,9 +30,9 @@ def panels() -> list[Panel]:
             "The chance that the attack ranks a member above a holdout, with its 95% interval. "
             "Alerts use a stricter bound, so the band can cross the budget without one.",
             [
-                *_band("mia_auc", "AUC"),
+                *band("mia_auc", "AUC", **_BOTH),
                 budget,
-                Line(gauge("baseline_auc", "baseline", **_BOTH), dashed("gray")),
+                dashed(gauge("baseline_auc", "baseline", **_BOTH), "gray"),
             ],
             spans=AUC_SPAN,
             width=24,
@@ -52,21 +53,15 @@ def panels() -> list[Panel]:
             "Privacy drift of the cohort",
             "AUC minus the baseline's, with its 95% interval.",
             [
-                *_band("privacy_drift", "drift"),
-                Line(gauge("alert_threshold", "least rise", kind=RISE), dashed("red")),
+                *band("privacy_drift", "drift", **_BOTH),
+                dashed(gauge("alert_threshold", "least rise", kind=RISE), "red"),
             ],
             spans=(-0.05, 0.1),
         ),
         chart(
             "Members found in the cohort",
             "TPR at each false-positive rate. A rate is absent with fewer than 1/FPR holdouts.",
-            [
-                gauge("mia_tpr", "at FPR {fpr}", **_BOTH),
-                Line(
-                    gauge("alert_threshold", f"budget at FPR {EXPOSURE_FPR}", kind=EXPOSURE),
-                    dashed("red"),
-                ),
-            ],
+            [gauge("mia_tpr", "at FPR {fpr}", **_BOTH), dashed(exposure, "red")],
             unit="percentunit",
             spans=(0, 0.1),
         ),
@@ -141,14 +136,6 @@ def _figures() -> list[Panel]:
             states={0: ("none: weak attacks only", "yellow")},
         ),
     ]
-
-
-def _band(name: str, legend: str) -> list[Line]:
-    return band(
-        gauge(name, legend, **_BOTH),
-        gauge(name, "lower bound", "low", **_BOTH),
-        gauge(name, "upper bound", "high", **_BOTH),
-    )
 
 
 def _verdict() -> Query:

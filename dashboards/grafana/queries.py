@@ -1,11 +1,14 @@
 """What panels ask Prometheus, always about the chosen run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from string import Formatter
-from typing import Literal
+from typing import Any, Literal
 
 from ..promql import Match, check_labels, series
+
+Style = Mapping[str, Any]
+"""Grafana's field properties, by id."""
 
 
 def chosen(variable: str) -> Match:
@@ -26,6 +29,8 @@ SHARED_WORDS = "two runs share this name"
 class Query:
     expr: str
     legend: str
+    style: Style = field(default_factory=dict)
+    """How a chart draws it."""
 
 
 def gauge(name: str, legend: str, end: str | None = None, /, **labels: str | Match) -> Query:

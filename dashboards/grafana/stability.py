@@ -6,7 +6,7 @@ from ...monitor.readings import ALL
 from ..kinds import ATTRIBUTE_LEAK, STABILITY_DROP
 from ..promql import among
 from . import panels as kit
-from .panels import Line, Panel, band, dashed, timeline
+from .panels import Panel, band, dashed, timeline
 from .privacy import FIRING
 from .queries import Query, first_ten, gauge
 
@@ -49,7 +49,7 @@ def _attributes() -> list[Panel]:
             "guessing the commonest value.",
             [
                 gauge("attribute_accuracy", "{attribute}"),
-                Line(gauge("attribute_floor", "floor of {attribute}"), dashed("gray")),
+                dashed(gauge("attribute_floor", "floor of {attribute}"), "gray"),
             ],
             unit=_SHARE,
             spans=(0, 1),
@@ -59,7 +59,7 @@ def _attributes() -> list[Panel]:
             "Attribute advantage",
             "That accuracy minus the accuracy of guessing from the true class alone. The alert "
             "needs a lower bound over the budget.",
-            [gauge("attribute_advantage", "{attribute}"), Line(budget, dashed("red"))],
+            [gauge("attribute_advantage", "{attribute}"), dashed(budget, "red")],
             unit=_SHARE,
             spans=(0, 0.2),
             empty=_NO_ATTRIBUTE,
@@ -73,7 +73,7 @@ def _ranks() -> list[Panel]:
         _chart(
             "Mean rank as a share of chance",
             "0 if each record lies nearest to its match, 1 at chance. Lower is more stable.",
-            [gauge("mean_rank_share", "{pairs}"), Line(baseline, dashed("gray"))],
+            [gauge("mean_rank_share", "{pairs}"), dashed(baseline, "gray")],
             spans=(0, 1),
             width=8,
             empty=_NO_PAIRS,
@@ -132,11 +132,7 @@ def _generalization() -> list[Panel]:
         _chart(
             "Generalization gap",
             "Accuracy on members minus accuracy on the target domains, with its 95% interval.",
-            band(
-                gauge("generalization_gap", "gap"),
-                gauge("generalization_gap", "lower bound", "low"),
-                gauge("generalization_gap", "upper bound", "high"),
-            ),
+            band("generalization_gap", "gap"),
             unit=_SHARE,
             spans=(0, 0.1),
             width=8,

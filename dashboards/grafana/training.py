@@ -3,7 +3,7 @@
 from ...monitor.alerts.checks import BUDGET
 from ..kinds import DP_BUDGET, DP_VIOLATION
 from ..promql import among
-from .panels import Line, Panel, chart, dashed, figure, timeline
+from .panels import Panel, chart, dashed, figure, timeline
 from .privacy import AUC_SPAN, FIRING, epsilons
 from .queries import Query, first_ten, gauge
 
@@ -71,12 +71,12 @@ def _private() -> list[Panel]:
 
 
 def _clients() -> list[Panel]:
-    def aucs(metric: str) -> list[Query | Line]:
+    def aucs(metric: str) -> list[Query]:
         # The budget is every run's, and alone it would hide why the panel is empty.
         budget = gauge("alert_threshold", "", kind=BUDGET)
         beside = Query(f"{budget.expr} and {gauge(metric, '').expr}", "budget")
         clients = first_ten("topk", gauge(metric, "client {client}, {attack}"))
-        return [clients, Line(beside, dashed("red"))]
+        return [clients, dashed(beside, "red")]
 
     return [
         chart(
