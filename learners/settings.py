@@ -13,7 +13,7 @@ from pydantic import (
 from ..streams.registry import check_name
 from ..streams.settings import Settings
 from .model_names import MODELS
-from .objectives import OBJECTIVES
+from .objectives.settings import OBJECTIVES
 
 RIVER_MODELS = {
     f"river.{name}": f"{__package__}.river.classifiers:{name}"

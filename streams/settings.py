@@ -1,5 +1,8 @@
 """The base of every section of the config file, and what their validators share."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -9,6 +12,14 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+
+def dotted(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A config's values by `section.key`. One outside any section keeps its name."""
+    keys = {}
+    for name, each in table.items():
+        keys |= {f"{name}.{k}": v for k, v in each.items()} if type(each) is dict else {name: each}
+    return keys
 
 
 def as_text(values: object) -> object:

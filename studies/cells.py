@@ -13,7 +13,7 @@ from ..monitor.stability.settings import ProbeSettings
 from ..streams.dataset import DataSettings
 from ..streams.holdout import Holdout, HoldoutSettings
 from ..streams.seeds import derive_key
-from ..streams.settings import Settings
+from ..streams.settings import Settings, dotted
 from ..streams.transport.windows import WindowSettings
 
 SECTIONS = ("data", "holdout", "learner", "objective", "federation", "dp", "probes")
@@ -47,9 +47,8 @@ class Setup(Settings):
 
     def fixed(self, *, defaults: bool = True) -> dict[str, Any]:
         """The values that the results depend on, by `section.key`."""
-        table = self.model_dump(mode="json", exclude_defaults=not defaults)
-        keys = {f"{name}.{key}": value for name in SECTIONS for key, value in table[name].items()}
-        keys["holdout.share"] = self.roles.share
+        table = self.model_dump(mode="json", include=set(SECTIONS), exclude_defaults=not defaults)
+        keys = dotted(table) | {"holdout.share": self.roles.share}
         return {key: value for key, value in keys.items() if key not in MOVABLE}
 
 

@@ -9,6 +9,7 @@ from ...learners.snapshots.model_sets import LEARNER, REFERENCES
 from ...monitor.settings import RetentionSettings
 from ...streams.errors import InputError
 from ...streams.run.folder import HOSTS_OWN, RunFolder
+from ...streams.settings import dotted
 from .sections import Config, Table
 
 MOVABLE = frozenset(
@@ -24,18 +25,10 @@ MOVABLE = frozenset(
 )
 """Keys that may change when a run resumes."""
 
-_OPEN_UNTIL_TRAINED = (
-    *("holdout.", "learner.", "objective.", "federation.", "dp.", "references."),
-    *("monitor.", "probes.", "alerts.", "drift."),
-)
-_OPEN_UNTIL_PUBLISHED = (
-    "trainer.output",
-    "trainer.model",
-    "monitor.",
-    "probes.",
-    "alerts.",
-    "drift.",
-)
+_OF_TRAINING = ("holdout.", "learner.", "objective.", "federation.", "dp.", "references.")
+_OF_AUDITS = ("monitor.", "probes.", "alerts.", "drift.")
+_OPEN_UNTIL_TRAINED = (*_OF_TRAINING, *_OF_AUDITS)
+_OPEN_UNTIL_PUBLISHED = ("trainer.output", "trainer.model", *_OF_AUDITS)
 """Without the holdout: an outside trainer may have read the gated topic already."""
 
 
@@ -89,12 +82,7 @@ def _trained(folder: RunFolder) -> bool:
 
 
 def _fixed(config: Config) -> dict[str, Any]:
-    keys = {}
-    for key, value in as_stored(config).items():
-        keys |= (
-            {f"{key}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {key: value}
-        )
-    weights = config.learner.weights
+    keys, weights = dotted(as_stored(config)), config.learner.weights
     return {key: value for key, value in keys.items() if key not in MOVABLE} | {
         "the log": "Kafka" if config.log.brokers else "embedded",
         "the place of the snapshots": "a bucket" if config.storage.url else "the run folder",

@@ -7,7 +7,6 @@ from ...streams.errors import InputError
 from ...streams.installation import installing
 from ...streams.log.settings import LogSettings
 from ..recipe import Recipe
-from .settings import FederationSettings
 
 _NEEDS = {
     "concentration": ("shards", "dirichlet"),
@@ -21,8 +20,7 @@ _NEEDS = {
 def check_federation(recipe: Recipe) -> None:
     settings = recipe.federation
     # By value, since a stored config lists every key.
-    fields = FederationSettings.model_fields
-    given = [key for key, field in fields.items() if getattr(settings, key) != field.default]
+    given = list(settings.model_dump(exclude_defaults=True))
     if settings.clients is None:
         if given:
             raise InputError(

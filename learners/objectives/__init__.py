@@ -26,17 +26,3 @@ class Minibatch:
 
 
 Objective = Callable[[Callable[["Tensor"], "Tensor"], Minibatch], "Tensor"]
-
-OBJECTIVES = {
-    name: f"{__name__}.{name}:{name}"
-    for name in (
-        "erm",
-        "oracle",
-        "random_match",
-        "irm",
-        "csd",
-        "matchdg",
-        "perfect_match",
-        "hybrid",
-    )
-}

@@ -3,8 +3,7 @@
 from ...streams.batch import Batch
 from ...streams.errors import InputError
 from ..recipe import Recipe
-from . import OBJECTIVES
-from .settings import defaults_of
+from .settings import OBJECTIVES, defaults_of
 
 BY_UNIT = ("erm", "perfect_match")
 """The objectives whose loss is a sum over units, which DP needs."""

@@ -17,6 +17,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "perfect_match": {"weight": 0.1},
     "hybrid": {"weight": 0.1, "augment_weight": 1.0} | _PHASE_1,
 }
+OBJECTIVES = {name: f"{__package__}.{name}:{name}" for name in _DEFAULTS}
 
 
 def defaults_of(objective: str) -> dict[str, Any]:

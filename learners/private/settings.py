@@ -81,10 +81,7 @@ class DpSettings(Settings):
     @model_validator(mode="after")
     def _nothing_is_ignored(self) -> Self:
         if not self.enabled:
-            fields = type(self).model_fields
-            if keys := [
-                key for key, field in fields.items() if getattr(self, key) != field.default
-            ]:
+            if keys := list(self.model_dump(exclude_defaults=True)):
                 raise ValueError(f"dp.{keys[0]} does nothing without dp.epsilon or dp.noise")
         elif not self.disjoint and self.noise is None and self.windows is None:
             raise ValueError(

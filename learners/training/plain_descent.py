@@ -12,8 +12,9 @@ from ...streams.registry import resolve
 from ...streams.seeds import derive_key, derive_seed
 from ..interfaces import Epoch, LearnerContext
 from ..networks.network import Network
-from ..objectives import OBJECTIVES, Objective
+from ..objectives import Objective
 from ..objectives.refusals import check_objective, check_records
+from ..objectives.settings import OBJECTIVES
 from ..objectives.step import TrainingStep, ramp
 from ..recipe import Recipe
 from .feed import Feed

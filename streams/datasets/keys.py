@@ -27,8 +27,8 @@ TABLE_KEYS = (
 
 def refuse_other_keys(settings: DataSettings, keys: Collection[str], reader: str) -> None:
     # A stored config spells every key out, so a key counts as given when it is not the default.
-    for key, field in DataSettings.model_fields.items():
-        if key != "name" and key not in keys and getattr(settings, key) != field.default:
+    for key in settings.model_dump(exclude_defaults=True):
+        if key != "name" and key not in keys:
             raise InputError(
                 f"{reader} has no use for data.{key}. Leave it out. It takes: "
                 f"{', '.join(sorted(keys))}."

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from ...streams.settings import dotted
 from ..cells import Cell
 from .comparisons import data_title, in_paper
 from .grid import paper
@@ -55,8 +56,7 @@ def departures(cells: Sequence[Cell]) -> list[dict[str, str]]:
 
 
 def _changes(cell: Cell, table: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
-    theirs = {f"{name}.{key}": value for name, keys in table.items() for key, value in keys.items()}
-    ours = cell.setup.fixed()
+    theirs, ours = dotted(table), cell.setup.fixed()
     for key in theirs | cell.setup.fixed(defaults=False):
         if key not in _IN_THE_NAME and ours[key] != theirs.get(key):
             # The page may be passed on, so it names no folder.

@@ -25,7 +25,7 @@ from privdrift.dashboards.grafana.boards import dashboards
 from privdrift.dashboards.kinds import DRIFT_KINDS, PRIVACY_KINDS, WARNING_KINDS
 from privdrift.learners.factory import build_learner
 from privdrift.learners.interfaces import WEIGHTS, FeatureModel
-from privdrift.learners.objectives import OBJECTIVES
+from privdrift.learners.objectives.settings import OBJECTIVES
 from privdrift.learners.settings import MODELS, RIVER_MODELS
 from privdrift.monitor.catalogue import METRICS, PREFIX
 from privdrift.monitor.probes import PROBES

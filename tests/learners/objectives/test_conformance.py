@@ -14,7 +14,7 @@ from privdrift.learners.factory import build_learner
 from privdrift.learners.federated.settings import FederationSettings
 from privdrift.learners.interfaces import WEIGHTS
 from privdrift.learners.networks.scoring import TorchModel
-from privdrift.learners.objectives import OBJECTIVES
+from privdrift.learners.objectives.settings import OBJECTIVES
 from privdrift.streams import InputError
 from support.objectives import learner_for, objects_in, recipe_for, schema_for
 from support.runs import audits, run_jobs

@@ -9,10 +9,10 @@ from torch import nn, tensor
 from torch.nn.functional import cross_entropy
 
 from privdrift.learners.networks.network import build_network
-from privdrift.learners.objectives import OBJECTIVES, Minibatch
+from privdrift.learners.objectives import Minibatch
 from privdrift.learners.objectives.csd import csd
 from privdrift.learners.objectives.matchdg import contrastive
-from privdrift.learners.objectives.settings import ObjectiveSettings
+from privdrift.learners.objectives.settings import OBJECTIVES, ObjectiveSettings
 from privdrift.learners.objectives.step import TrainingStep
 from privdrift.learners.objectives.units import unit_losses
 from privdrift.streams import Schema
