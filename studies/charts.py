@@ -29,6 +29,7 @@ _STYLE = {
     "lines.markersize": 4,
     "errorbar.capsize": 2,
 }
+HOLLOW = {"linestyle": "--", "markerfacecolor": "white"}
 
 
 class PngChart:

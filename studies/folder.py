@@ -102,10 +102,9 @@ def agree(path: Path, plan: Plan) -> Plan:
 def claim(path: Path, plan: Plan) -> Iterator[Plan]:
     """Make or reopen the folder, as its only writer. The system frees it if the process dies."""
     agree(path, plan)
-    lock = FileLock(path / _LOCK)
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock.acquire(timeout=0.5)
+        locked = FileLock(path / _LOCK).acquire(timeout=0.5)
     except Timeout:
         raise InputError(
             f"another command is running the study in {path}. Wait for it, since one command runs "
@@ -115,14 +114,12 @@ def claim(path: Path, plan: Plan) -> Iterator[Plan]:
         raise InputError(
             f"cannot make the folder {path}: {error.strerror}. Choose another with --out."
         ) from error
-    try:
+    with locked:
         plan = agree(path, plan)  # another command may have had the lock meanwhile
         cells = [vars(cell) | {"setup": cell.setup.model_dump(mode="json")} for cell in plan.cells]
         write_atomically(path / _FILE, dump_sealed(vars(plan) | {"cells": cells}, FORMAT, indent=1))
         StepStore(path).prepare()
         yield plan
-    finally:
-        lock.release()
 
 
 def _differences(old: Plan, new: Plan) -> list[str]:

@@ -4,19 +4,17 @@ import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ..monitor.readings import Findings
 from ..streams.errors import InputError, suggestion
 from ..streams.registry import resolve
 from . import STUDIES
 from .cells import SECTIONS, Cell, Parts, Setup, Step
-
-if TYPE_CHECKING:
-    from ..monitor.readings import Findings
-    from .records import Records
-    from .results import Results
-    from .sections import Report
-    from .timing import Seconds
+from .records import Records
+from .results import Results
+from .sections import Report
+from .timing import Seconds
 
 Table = dict[str, Any]
 Configure = Callable[[Table, Sequence[str]], Any]
@@ -49,13 +47,13 @@ class Study:
     refusal: Callable[[str], str | None]
     """Why `--set` may not change a key: the grid varies it, or the study would ignore it."""
     train: Callable[
-        [Step, "Records", Parts | None, Callable[[float], None]], tuple["Findings", Parts | None]
+        [Step, Records, Parts | None, Callable[[float], None]], tuple[Findings, Parts | None]
     ]
     """Goes on from the parent's snapshot, if there is a parent, and tells the share that is done.
     It gives its measurements, and a snapshot if a step may follow."""
-    estimate: Callable[[Setup], "Seconds"]
+    estimate: Callable[[Setup], Seconds]
     """The time of one step."""
-    report: Callable[["Results"], "Report"]
+    report: Callable[[Results], Report]
 
 
 def lay_out(

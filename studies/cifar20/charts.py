@@ -10,20 +10,11 @@ from matplotlib.axes import Axes
 
 from ...attacks.estimate import Estimate
 from ...dashboards.report.plot import BLUE, GREEN, INK, ORANGE, PURPLE, RED, SKY
-from ..charts import chart, curve, guessing, reach
+from ..charts import HOLLOW, chart, curve, guessing, reach
 from ..results import ResultRow, Trial
+from .grid import training_title
 from .measures import SHIFT
-from .series import (
-    HOLDOUT,
-    PROTOCOLS,
-    SCOPES,
-    Series,
-    accuracy,
-    attack,
-    grouped,
-    nonmembers_of,
-    training_title,
-)
+from .series import HOLDOUT, PROTOCOLS, SCOPES, Series, accuracy, attack, grouped, nonmembers_of
 
 _Look = dict[str, Any]
 _COLOURS = {"member": INK, "uniform": ORANGE, "additive": BLUE, HOLDOUT: GREEN}
@@ -40,12 +31,8 @@ def by_order(trials: Sequence[Trial], training: str) -> bytes:
             own = [trial for trial in own if len(trial.steps) == furthest]
             for split in ("member", *PROTOCOLS):
                 name = f"Accuracy, {_AGAINST.get(split, 'training')}"
-                look: _Look = {
-                    "color": _COLOURS[split],
-                    "linestyle": "--",
-                    "markerfacecolor": "white",
-                }
-                curve(panel, accuracy(split).by_phase(own), name, marker="s", **look)
+                look: _Look = {"color": _COLOURS[split], "marker": "s", **HOLLOW}
+                curve(panel, accuracy(split).by_phase(own), name, **look)
             for others in nonmembers_of(own):
                 name = f"AUC, {_AGAINST[others]}"
                 curve(panel, attack(others).by_phase(own), name, color=_COLOURS[others])

@@ -45,6 +45,10 @@ def refusal(key: str) -> str | None:
     return "the CIFAR-20 study runs none of those probes" if section == "probes" else None
 
 
+def training_title(training: str) -> str:
+    return "Centralised" if training == CENTRAL else f"{training.removeprefix('clients-')} clients"
+
+
 def _grid(
     base: Table,
     orders: Sequence[str] = ORDERS,

@@ -8,7 +8,7 @@ from ...learners.interfaces import WEIGHTS
 from ...learners.recipe import Recipe
 from ...learners.settings import ReferenceSettings
 from ...learners.snapshots.model_sets import LEARNER, MODEL, selections, shares_of
-from ...monitor.readings import Findings, Reading
+from ...monitor.readings import Findings
 from ...streams.seeds import derive_key
 from ..cells import Parts, Setup, Step
 from ..records import Records, first_records
@@ -43,10 +43,7 @@ def train(
     measure_phase(findings, model, records, step.holdout, seen)
     facts = learner.facts()
     if recipe.dp.enabled:
-        spent = Reading(
-            findings.snapshot, findings.time, "epsilon_spent", {}, facts["epsilon_spent"]
-        )
-        findings.readings.append(spent)
+        findings.add("epsilon_spent", {}, facts["epsilon_spent"])
     if dropped := facts.get("clients_dropped_total"):
         findings.warnings.append(f"Times that a client was left out of a round: {dropped:,}.")
     return findings, parts

@@ -8,19 +8,9 @@ from ...attacks.estimate import Estimate
 from ...monitor.readings import ALL, RECENT
 from ..results import ResultRow, Results, Trial
 from ..sections import Report, Section
-from .grid import NO_DEFENCE
+from .grid import NO_DEFENCE, training_title
 from .measures import SHIFT
-from .series import (
-    HOLDOUT,
-    PROTOCOLS,
-    SCOPES,
-    Series,
-    accuracy,
-    attack,
-    correlations,
-    grouped,
-    training_title,
-)
+from .series import HOLDOUT, PROTOCOLS, SCOPES, Series, accuracy, attack, correlations, grouped
 
 _LEAD = (
     "One model learns four partitions of CIFAR-20 in turn, and is attacked by its loss after each "
@@ -30,6 +20,7 @@ _LEAD = (
     "exist, and an AUC near 0.5 is a failed attack, not a guarantee."
 )
 _NONE = "No order is complete yet."
+_NO_HOLDOUTS = "Every record was trained on, so there are no holdouts. Set holdout.share for some."
 
 
 def report(results: Results) -> Report:
@@ -107,10 +98,7 @@ def _shift(trials: Sequence[Trial], held_out: bool) -> Section:
         "± one standard deviation.",
     )
     if not held_out:
-        reason = (
-            "Every record was trained on, so there are no holdouts. Set holdout.share for some."
-        )
-        return Section(*words, missing=reason)
+        return Section(*words, missing=_NO_HOLDOUTS)
     if not trials:
         return Section(*words, missing=_NONE)
     trainings = grouped(trials, "training")

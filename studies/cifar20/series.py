@@ -7,7 +7,6 @@ from statistics import correlation
 from ...attacks.estimate import Estimate
 from ...monitor.readings import ALL, RECENT, Reading
 from ..results import ResultRow, Trial, summary
-from .grid import CENTRAL
 
 PROTOCOLS = ("uniform", "additive")
 HOLDOUT = "holdout"
@@ -52,10 +51,6 @@ def grouped(trials: Sequence[Trial], label: str) -> dict[str, list[Trial]]:
     for trial in trials:
         groups.setdefault(trial.cell.labels[label], []).append(trial)
     return groups
-
-
-def training_title(training: str) -> str:
-    return "Centralised" if training == CENTRAL else f"{training.removeprefix('clients-')} clients"
 
 
 def correlations(trials: Sequence[Trial]) -> Iterator[ResultRow]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ...attacks.estimate import Estimate
 from ...dashboards.report.plot import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY
-from ..charts import chart, curve, reach
+from ..charts import HOLLOW, chart, curve, reach
 from .comparisons import Comparison, column_title
 from .grid import EPSILONS
 from .measures import ATTACK, OOD, Measure
@@ -64,7 +64,7 @@ def by_epsilon(groups: Sequence[Comparison]) -> bytes:
                 curve(panel, [group.mean(measure, each) for each in EPSILONS], name, 0, **look)
                 for row in published(group.name, measure.name):
                     points = [Estimate(row.values[each]) for each in EPSILONS]
-                    hollow = look | {"linestyle": "--", "markerfacecolor": "white", "alpha": 0.6}
+                    hollow = look | HOLLOW | {"alpha": 0.6}
                     curve(panel, points, f"{name}, published", 0, **hollow)
                 panel.set_xticks(range(1, len(EPSILONS) + 1), [*map(column_title, EPSILONS)])
                 panel.set_title(f"{group.title.partition(',')[0]}: {measure.title}, %")

@@ -9,7 +9,7 @@ from ...monitor.readings import Findings
 from ..cells import Cell
 from ..results import Trial
 from .grid import SITES, STAND_IN, STAND_IN_SITES
-from .measures import Measure
+from .measures import ByTarget, Measure
 from .tasks import OBJECTIVES
 
 DATA = {"slab": "Slab", "mnist": "MNIST", "fashion": "Fashion", "coloured": "Coloured MNIST"}
@@ -77,7 +77,7 @@ def comparisons(trials: Sequence[Trial]) -> list[Comparison]:
 def measured(groups: Sequence[Comparison], measure: Measure) -> Iterator[Comparison]:
     """Those that have the measure, slab once for each target if it is measured on each."""
     for group in groups:
-        for each in group.by_target() if measure.by_target else [group]:
+        for each in group.by_target() if isinstance(measure, ByTarget) else [group]:
             if any(each.values(measure, column) for column in each.runs):
                 yield each
 

@@ -18,10 +18,6 @@ class Measure:
     scale: float = 100
     digits: int = 1
 
-    @property
-    def by_target(self) -> bool:
-        return False
-
     def of(self, findings: Findings, target: str | None = None) -> float | None:
         found = findings.one(self.metric, **self.labels)
         return None if found is None else self.scale * found.value
@@ -33,10 +29,6 @@ class ByTarget(Measure):
 
     domain_metric: str = ""
     domain_labels: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def by_target(self) -> bool:
-        return True
 
     def of(self, findings: Findings, target: str | None = None) -> float | None:
         if target is None:

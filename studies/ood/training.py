@@ -39,10 +39,8 @@ def train(
     # DP divides by the expected size of a step, and here that counts base images.
     recipe = setup.recipe(len(set(units_of(records.training))))
     validation = evaluation[evaluation.split == VALIDATION]  # only source domains have any
-    key, context = (
-        derive_key(step.key, "learner", MODEL),
-        LearnerContext(evaluation=lambda: [validation]),
-    )
+    key = derive_key(step.key, "learner", MODEL)
+    context = LearnerContext(evaluation=lambda: [validation])
     learner = build_learner(recipe, schema, key, b"", context)
     model = build_model(recipe, schema, setup.learner.device, b"")
     epochs = setup.learner.epochs
