@@ -4,19 +4,15 @@ Piratla, Netrapalli and Sarawagi, "Efficient Domain Generalization via Common-Sp
 Decomposition".
 """
 
-from typing import TYPE_CHECKING
-
 from torch import Tensor
 from torch.nn.functional import linear
 
 from ..networks.heads import CommonHead
+from ..networks.network import Network
 from .step import TrainingStep
 
-if TYPE_CHECKING:
-    from ..networks.network import Network
 
-
-def csd(network: "Network", step: TrainingStep) -> Tensor:
+def csd(network: Network, step: TrainingStep) -> Tensor:
     """CE(z0) + λ · (CE(tanh(a) · z0 + tanh(u_d) · z1) + Σ_c (W0_c · W1_c)² / 2K), with λ = 1."""
     head = network.head
     assert isinstance(head, CommonHead) and step.domain is not None

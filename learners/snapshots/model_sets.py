@@ -9,6 +9,7 @@ from ...streams.batch import UNLABELLED, Array, Batch
 from ...streams.holdout import Holdout, Roles
 from ...streams.run.folder import RunFolder, bucket_of
 from ..settings import ReferenceSettings
+from .bucket import BucketBackend
 from .store import SnapshotStore
 
 MODEL = "model"
@@ -26,11 +27,8 @@ class ModelSet:
     def store(self, run: Path | RunFolder) -> SnapshotStore:
         """The run folder says where its snapshots are."""
         path, bucket = (run, bucket_of(run)) if isinstance(run, Path) else (run.path, run.bucket)
-        if bucket is None:
-            return SnapshotStore(path / "snapshots" / self.name)
-        from .bucket import BucketBackend
-
-        return SnapshotStore(BucketBackend(bucket, self.name, path))
+        place = BucketBackend(bucket, self.name, path) if bucket else path / "snapshots" / self.name
+        return SnapshotStore(place)
 
 
 LEARNER = ModelSet("learner", 0)

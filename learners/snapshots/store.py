@@ -6,17 +6,14 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ...streams.errors import InputError, Outage, RunError
 from ...streams.storage.atomic import sync_folder, write_durably
 from ...streams.storage.bucket import BucketPath
+from .bucket import BucketBackend
 from .client_parts import whose_state
 from .manifest import Manifest
 from .signing import BadSignature
-
-if TYPE_CHECKING:
-    from .bucket import BucketBackend
 
 _MANIFEST = "manifest.json"
 _DRAFT = ".draft"
@@ -30,7 +27,7 @@ class Damaged(RunError):
 class SnapshotStore:
     """The snapshots of one process: the learner's, or those of all its references."""
 
-    def __init__(self, place: "Path | BucketBackend") -> None:
+    def __init__(self, place: Path | BucketBackend) -> None:
         self._backend = DiskBackend(place) if isinstance(place, Path) else place
         self.path = self._backend.path
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -17,9 +17,8 @@ from ..seeds import derive_key
 from ..storage.atomic import write_atomically
 from ..storage.bucket import BucketPath
 from ..storage.checksums import naming_damage, seal, unseal
-
-if TYPE_CHECKING:
-    from ..storage.lease import Lease
+from ..storage.lease import Lease
+from ..storage.settings import StorageSettings
 
 FORMAT = Format()
 _FILE = "run.json"
@@ -91,27 +90,22 @@ class RunFolder:
         return replace(self, config=config)
 
     @contextmanager
-    def claim(self, job: str) -> Iterator["Lease | None"]:
+    def claim(self, job: str) -> Iterator[Lease | None]:
         """Be the only process that does `job`. The system frees the claim if the process dies."""
         (self.path / _LOCKS).mkdir(exist_ok=True)
-        lock = FileLock(self.path / _LOCKS / job)
         try:
-            lock.acquire(timeout=0.5)
+            locked = FileLock(self.path / _LOCKS / job).acquire(timeout=0.5)
         except Timeout:
             raise InputError(
                 f"the run folder {self.path} is in use by another process ({job}). Stop that one, "
                 "or choose another folder with --out."
             ) from None
-        try:
+        with locked:
             leased = nullcontext()
             if job in _LEASED and (bucket := self.bucket):
-                from ..storage.lease import Lease
-
                 leased = Lease(bucket, job, identity_of(self.path)).holding(self.path)
             with leased as lease:
                 yield lease
-        finally:
-            lock.release()
 
 
 def role_key(seed: int | None, secret: bytes) -> bytes:
@@ -179,7 +173,6 @@ def _parsed(file: Path) -> dict[str, Any]:
 def _bucket(config: dict[str, Any]) -> BucketPath | None:
     if not (storage := config.get("storage")) or storage["url"] is None:
         return None
-    from ..storage.settings import StorageSettings
 
     settings = StorageSettings.model_validate(storage)
     return BucketPath(str(settings.url), settings.endpoint)
