@@ -178,7 +178,7 @@ class TopicReader:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while time.monotonic() < deadline:
             try:
-                return self._log.brokers.patiently(lambda: ask(places, TRY_SECONDS * 1000))
+                return self._log.brokers.patiently(ask, places, TRY_SECONDS * 1000)
             except KeyError:  # the library's answer for a partition that it has not heard of yet
                 time.sleep(0.1)
                 self._consumer.topics()  # refreshes its metadata

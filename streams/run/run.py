@@ -30,7 +30,7 @@ class Run:
     @contextmanager
     def connect(self, cancelled: threading.Event | None = None) -> Iterator[Stream]:
         """Open the log, making the run's topics if need be. `cancelled` ends any wait on it."""
-        with closing(self._open_log()) as log:
+        with closing(open_log(self.log, self.folder.path, self.lease)) as log:
             run, partitions = self.folder.id, self.log.partitions
             prefix = self.log.prefix or f"privdrift-{run}"
             stream = Stream(log, run, prefix, partitions, cancelled or threading.Event())
@@ -41,18 +41,13 @@ class Run:
                 log.create(stream.topic(name), count, keep_forever=True)
             yield stream
 
-    def _open_log(self) -> Log:
-        if self.lease is None or self.log.brokers is None:
-            return open_log(self.log, self.folder.path)
-        from ..log.kafka.leased import LeasedLog
 
-        return LeasedLog(self.log, self.lease)
-
-
-def open_log(settings: LogSettings, folder: Path) -> Log:
+def open_log(settings: LogSettings, folder: Path, lease: Lease | None = None) -> Log:
     """Kafka if the settings name brokers, else the file `log.sqlite` in `folder`."""
     if settings.brokers is not None:
-        from ..log.kafka.log import KafkaLog
+        from ..log.kafka.log import KafkaLog, LeasedLog
 
+        if lease is not None:
+            return LeasedLog(settings, lease)
         return KafkaLog(settings, known=RunFolder.exists(folder))
     return SqliteLog(folder / "log.sqlite")

@@ -39,11 +39,9 @@ class Topics:
         }
         with self._brokers.faults(f"create topic {topic!r}"):
             # Looking first spares the right to create topics where they are made in advance.
-            if not self._brokers.patiently(lambda: self._count_or_zero(topic)):
+            if not self._brokers.patiently(self._count_or_zero, topic):
                 with suppress(errors.TopicAlreadyExistsError):
-                    self._brokers.patiently(
-                        lambda: self._brokers.admin.create_topics({topic: wanted})
-                    )
+                    self._brokers.patiently(self._brokers.admin.create_topics, {topic: wanted})
             # A new topic takes a moment to reach every broker.
             found = self._brokers.patiently(lambda: len(self._describe(topic)["partitions"]))
             self._counts[topic] = found
@@ -57,22 +55,20 @@ class Topics:
         if topic not in self._limits:
             with self._brokers.faults(f"read the settings of topic {topic!r}"):
                 self.count(topic)
-                size = self._brokers.patiently(lambda: self._max_message_bytes(topic))
+                size = self._brokers.patiently(self._max_message_bytes, topic)
             self._limits[topic] = min(size, LARGEST_MESSAGE) - FRAMING_BYTES
         return self._limits[topic]
 
     def partitions(self, topic: str) -> int:
         """Asked anew; 0 if there is no such topic."""
         with self._brokers.faults(f"read topic {topic!r}"):
-            self._counts[topic] = self._brokers.patiently(lambda: self._count_or_zero(topic))
+            self._counts[topic] = self._brokers.patiently(self._count_or_zero, topic)
         return self._counts[topic]
 
     def grow(self, topic: str, partitions: int) -> None:
         if self.partitions(topic) < partitions:
             with self._brokers.faults(f"add partitions to topic {topic!r}"):
-                self._brokers.patiently(
-                    lambda: self._brokers.admin.create_partitions({topic: partitions})
-                )
+                self._brokers.patiently(self._brokers.admin.create_partitions, {topic: partitions})
         deadline = time.monotonic() + PATIENCE_SECONDS
         while self.partitions(topic) < partitions and time.monotonic() < deadline:
             time.sleep(_PAUSE)
@@ -80,7 +76,7 @@ class Topics:
     def count(self, topic: str) -> int:
         """The partitions of a topic that must exist, as last seen."""
         if not self._counts.get(topic):
-            self._counts[topic] = self._brokers.patiently(lambda: self._count_or_zero(topic))
+            self._counts[topic] = self._brokers.patiently(self._count_or_zero, topic)
         if not self._counts[topic]:
             raise RunError(
                 f"Kafka at {self._brokers.address} has no topic {topic!r}. Check log.brokers and "

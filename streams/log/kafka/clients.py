@@ -49,8 +49,8 @@ class Brokers:
             self._admin = self._clients.enter_context(admin)
         return self._admin
 
-    def patiently(self, request: Callable[[], Result]) -> Result:
-        return self.patience.repeat(request, PATIENCE_SECONDS)
+    def patiently(self, request: Callable[..., Result], *arguments: Any) -> Result:
+        return self.patience.repeat(lambda: request(*arguments), PATIENCE_SECONDS)
 
     def new_consumer(self, **options: Any) -> Any:
         """One that is in no group, never waits on the broker, and closes with the others."""

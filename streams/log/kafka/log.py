@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from ...errors import RunError
+from ...storage.lease import Lease
 from ..interface import Message, Position
 from ..settings import LogSettings
 from .admin import Topics
@@ -94,9 +95,25 @@ class KafkaLog:
         """`send` times out only before it has queued the message, so a repeat doubles nothing."""
         stamp = message.timestamp if message.timestamp >= 0 else None
         parts = topic, message.value, message.key, message.headers, message.partition, stamp
-        return self.brokers.patiently(lambda: self._producer.send(*parts))
+        return self.brokers.patiently(self._producer.send, *parts)
 
     def _confirmed(self, sent: Any) -> int:
         """The producer repeats the write itself, under a number by which the broker knows it."""
         self.brokers.patiently(lambda: sent.is_done or sent.get(timeout=TRY_SECONDS))
         return sent.get().offset
+
+
+class LeasedLog(KafkaLog):
+    """For a process that holds a lease, and must fall silent once it has lost it."""
+
+    def __init__(self, settings: LogSettings, lease: Lease) -> None:
+        super().__init__(settings, known=True)
+        self._lease = lease
+
+    def append(self, topic: str, partition: int, value: bytes) -> int:
+        self._lease.confirm()
+        return super().append(topic, partition, value)
+
+    def read(self, topic: str, partition: int, offset: int, timeout: float) -> list[Message]:
+        self._lease.check()
+        return super().read(topic, partition, offset, timeout)

@@ -92,5 +92,5 @@ class KafkaReader:
 
     def _ask_ends(self, places: list[TopicPartition]) -> None:
         self._ends |= self._brokers.patiently(
-            lambda: self._consumer.end_offsets(places, TRY_SECONDS * 1000)
+            self._consumer.end_offsets, places, TRY_SECONDS * 1000
         )

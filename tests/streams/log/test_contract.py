@@ -17,7 +17,7 @@ import pytest
 import privdrift.streams
 from privdrift.streams import InputError, RunError
 from privdrift.streams.log.interface import Log, Message
-from privdrift.streams.log.kafka.leased import LeasedLog
+from privdrift.streams.log.kafka.log import LeasedLog
 from privdrift.streams.log.settings import LogSettings
 from privdrift.streams.run.run import open_log
 
