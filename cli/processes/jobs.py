@@ -82,8 +82,8 @@ def _replay(config: Config, run: Run, progress: Progress) -> None:
 
     with run.connect() as stream:
         if config.data.topic:
-            from ...streams.ingest.journal_check import check_journal
             from ...streams.ingest.loop import ingest
+            from ...streams.ingest.outbox import check_journal
 
             check_journal(stream, run.folder.path)
             return ingest(run, stream, config.data, config.trainer.topic, progress)

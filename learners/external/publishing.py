@@ -12,7 +12,7 @@ from ...streams.errors import InputError
 from ...streams.formats import Format
 from ...streams.ingest.gate import source_position
 from ...streams.ingest.journal import Journal
-from ...streams.log.interface import Position
+from ...streams.log.interface import Position, as_position
 from ...streams.log.kafka.log import KafkaLog
 from ...streams.run.run import Run
 from ...streams.transport import wire
@@ -66,17 +66,17 @@ def publish(
 def source_of(store: SnapshotStore, manifest: Manifest) -> Position:
     """How far into the user's topic the snapshot's trainer had come."""
     stored = FORMAT.read(json.loads(store.read(manifest, _SOURCE)), f"snapshot {manifest.number}")
-    return _position(stored["position"])
+    return as_position(stored["position"])
 
 
 def _identity(manifest: Manifest) -> tuple[int, Position, str]:
     checksum = manifest.checksums[manifest.model_file(MODEL)]
-    return manifest.number, _position(manifest.position), checksum
+    return manifest.number, as_position(manifest.position), checksum
 
 
 def _check_not_backwards(offsets: Position, announced: Note) -> None:
     """The announcement outlasts a damaged manifest, and the audit pool has come that far."""
-    for partition, reached in _position(announced.get("position", {})).items():
+    for partition, reached in as_position(announced.get("position", {})).items():
         if offsets.get(partition, reached) < reached:
             raise InputError(
                 f"--offsets: {offsets[partition]} goes backwards in partition {partition}: the "
@@ -100,7 +100,7 @@ def _tried(stream: Stream, settings: TrainerSettings, path: Path, content: bytes
 def _source(
     run: Run, topic: str, store: SnapshotStore, last: Manifest | None, offsets: Position
 ) -> Position:
-    before, source = (_position(last.position), source_of(store, last)) if last else ({}, {})
+    before, source = (as_position(last.position), source_of(store, last)) if last else ({}, {})
     # The journal is in the gate's folder. Elsewhere, what the last snapshot reached is vouched for.
     with closing(Journal(run.folder.path)) as journal:
         gated = journal.state().gated
@@ -132,9 +132,4 @@ def _trial_records(stream: Stream) -> Array:
 
 def _manifest(number: int, offsets: Position) -> Manifest:
     position = {str(partition): offset for partition, offset in sorted(offsets.items())}
-    time = now()
-    return Manifest(number, number, 1, 1, position, sum(offsets.values()), {}, time)
-
-
-def _position(stored: dict[str, int]) -> Position:
-    return {int(partition): offset for partition, offset in stored.items()}
+    return Manifest(number, number, 1, 1, position, sum(offsets.values()), {}, now())

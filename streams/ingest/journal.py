@@ -12,7 +12,7 @@ import numpy as np
 
 from ..batch import Array, Batch, Rejected
 from ..formats import Format
-from ..log.interface import Position
+from ..log.interface import Position, as_position
 from ..storage.checksums import dump_sealed, load_sealed, naming_damage, stamp, unstamp
 from ..storage.sqlite import has_format, naming_faults, open_private
 
@@ -82,8 +82,7 @@ class Journal:
         with self._faults():
             ((content,),) = self._db.execute("SELECT state FROM state").fetchall()
             stored = load_sealed(content, _SEAL, str(self._path))
-        for key in ("position", "gated"):
-            stored[key] = {int(partition): offset for partition, offset in stored[key].items()}
+        stored |= {key: as_position(stored[key]) for key in ("position", "gated")}
         stored["account"] = IngestCounts(**stored["account"])
         return State(**stored)
 

@@ -96,23 +96,18 @@ def _survey(
 
 
 def _header(stream: Stream, layout: Layout, data: DataSettings) -> StreamHeader:
+    topic = stream.topic(EVALUATION)
     if stream.last(EVALUATION, 0) is None:
         slots = len(layout.classes) + (0 if data.classes else data.spare_classes)
         schema = layout.schema(max(2, min(slots, MAX_CLASSES)))
         size = message_bytes(stream, schema)
         fields = asdict(StreamHeader(stream.run, schema, None, "", size, None))
-        stream.log.append(
-            stream.topic(EVALUATION), 0, wire.encode(WireMessage("header", 0, fields=fields))
-        )
+        stream.log.append(topic, 0, wire.encode(WireMessage("header", 0, fields=fields)))
     header = read_header(stream)
-    if _last_kind(stream) != "end":
-        stream.log.append(stream.topic(EVALUATION), 0, wire.encode(WireMessage("end", 1)))
-    return header
-
-
-def _last_kind(stream: Stream) -> str | None:
     last = last_message(stream, EVALUATION, 0)
-    return last and last.kind
+    if last is None or last.kind != "end":
+        stream.log.append(topic, 0, wire.encode(WireMessage("end", 1)))
+    return header
 
 
 class _Ingest:
@@ -202,14 +197,11 @@ class _Ingest:
             self._commit([WireMessage("mark", 0)])
 
     def _commit(
-        self,
-        wire_messages: list[WireMessage],
-        letters: list[Rejected] | None = None,
-        sound: int = 0,
+        self, messages: list[WireMessage], letters: list[Rejected] | None = None, sound: int = 0
     ) -> None:
-        numbered = enumerate(wire_messages, self.state.sequence)
+        numbered = enumerate(messages, self.state.sequence)
         values = [wire.encode(replace(message, sequence=number)) for number, message in numbered]
-        self.state.sequence += len(wire_messages)
+        self.state.sequence += len(messages)
         # 3. Commit the position with all that it gave rise to.
         self._journal.commit(self.state, values, letters or ())
         # 4. Send. After a crash before or during this, the restart sends the rest.

@@ -1,13 +1,15 @@
 """Sends what the journal has committed, once, whatever was sent before a crash."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, RunError
 from ..log.kafka.reader import Expired
+from ..transport import wire
 from ..transport.dead_letters import DeadLetters
-from ..transport.replay import last_message
 from ..transport.stream import RECORDS, Stream
-from .journal import Journal
+from .journal import FILE, Journal
 
 
 class Outbox:
@@ -16,7 +18,9 @@ class Outbox:
         messages, letters = journal.unsent()
         before = journal.state().account.dead - len(letters)
         self.letters = DeadLetters(stream, before=before)
-        self._newest = self._newest_stored() if messages else -1
+        stored = _last_stored(stream) if messages else ()
+        # If one to send has expired since, readers recognise the repeat.
+        self._newest = max((sequence for sequence, _ in stored), default=-1)
         # How many sound records came with them is not known, so they do not count against it.
         self.send(len(letters))
 
@@ -37,11 +41,23 @@ class Outbox:
         if fault:
             raise fault
 
-    def _newest_stored(self) -> int:
-        stream, newest = self._stream, -1
-        for partition in range(stream.partitions):
-            # On a quiet topic. If it was one of those to send, readers recognise the repeat.
-            with suppress(Expired):
-                if last := last_message(stream, RECORDS, partition):
-                    newest = max(newest, last.sequence)
-        return newest
+
+def check_journal(stream: Stream, folder: Path) -> None:
+    """An older copy would number other records alike, and readers would drop them as repeats."""
+    with closing(Journal(folder)) as journal:
+        committed = journal.state().sequence
+    for sequence, place in _last_stored(stream):
+        if sequence >= committed:
+            raise RunError(
+                f"the run folder is behind its log: {folder / FILE} knows nothing of the message "
+                f"at {place}. It is an older copy. Go on with the newest copy, or start a new run."
+            )
+
+
+def _last_stored(stream: Stream) -> Iterator[tuple[int, str]]:
+    """The sequence and the place of each partition's last message."""
+    for partition in range(stream.partitions):
+        with suppress(Expired):  # a quiet topic; a reader that needs the message will say so
+            if message := stream.last(RECORDS, partition):
+                place = stream.place(RECORDS, partition, message.offset)
+                yield wire.decode(message.value, place).sequence, place

@@ -16,7 +16,7 @@ import numpy as np
 
 from ..batch import Array, Batch
 from ..holdout import Holdout
-from ..log.interface import Position
+from ..log.interface import Position, as_position
 from ..transport import wire
 from ..transport.stream import RECORDS, Stream
 
@@ -42,7 +42,7 @@ class Bookmark:
 
     @staticmethod
     def parse(state: dict[str, Any]) -> "Bookmark":
-        cut, reached = (_position(state[key]) for key in ("cut", "reached"))
+        cut, reached = (as_position(state[key]) for key in ("cut", "reached"))
         return Bookmark(cut, reached, state["offset"], state["sequence"], (*state["unfinished"],))
 
 
@@ -93,7 +93,7 @@ def _look_ahead(stream: Stream, mark: Bookmark, bound: Position) -> tuple[list[i
         decoded = wire.decode(message.value, stream.place(RECORDS, 0, message.offset))
         mark = replace(mark, offset=message.offset + 1)
         if decoded.sequence >= mark.sequence:  # else it was sent again after a crash
-            reached = _position(decoded.fields.get("position", mark.reached))
+            reached = as_position(decoded.fields.get("position", mark.reached))
             mark = replace(mark, sequence=decoded.sequence + 1, reached=reached)
             messages += [message.offset] if decoded.batch is not None else []
     return messages, mark
@@ -125,7 +125,3 @@ def _even(batches: Iterable[Batch], total: int, count: int) -> Iterator[Batch]:
             if not room:
                 yield Batch.concat(parts)
                 parts, room = [], next(sizes, 0)
-
-
-def _position(stored: dict[Any, int]) -> Position:
-    return {int(partition): offset for partition, offset in stored.items()}

@@ -2,10 +2,15 @@
 
 import threading
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 Position = dict[int, int]
 """For each partition, the offset of the next message."""
+
+
+def as_position(stored: dict[Any, int]) -> Position:
+    """From JSON, whose keys are text."""
+    return {int(partition): offset for partition, offset in stored.items()}
 
 
 @dataclass(frozen=True)

@@ -28,9 +28,8 @@ def lead_plan(
     yield from islice(follow_plan(stream, first), planned - first + 1)
     if last and last.get("end"):
         return
-    cursor = (
-        Window.parse(last).after if last else Cursor(dict.fromkeys(range(stream.partitions), 0))
-    )
+    start = Cursor(dict.fromkeys(range(stream.partitions), 0))
+    cursor = Window.parse(last).after if last else start
     for pieces, after in _cut(stream, settings.size, read_header(stream).size, cursor):
         planned += 1
         pieces.sort(key=lambda piece: (piece[0].partition, piece[0].start))
@@ -69,10 +68,8 @@ def _cut(
             pieces.append((span, part))
             skip, room, records = skip + len(part), room - len(part), records + len(part)
             if not room:
-                yield (
-                    pieces,
-                    Cursor(position | {partition: message.offset}, sequence, skip, records, bad),
-                )
+                within = position | {partition: message.offset}
+                yield pieces, Cursor(within, sequence, skip, records, bad)
                 pieces, room = [], size
         if decoded.kind != "end":  # the cursor stays on the end, so that a restart meets it too
             position[partition], sequence, skip = message.offset + 1, sequence + 1, 0

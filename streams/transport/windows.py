@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from ..batch import Batch
-from ..log.interface import Position
+from ..log.interface import Position, as_position
 from ..settings import Settings
 from . import wire
 from .stream import RECORDS, WINDOWS, Stream
@@ -59,8 +59,7 @@ class Window:
 
     @staticmethod
     def parse(note: dict[str, Any]) -> "Window":
-        position = {int(p): offset for p, offset in note["after"]["position"].items()}
-        after = Cursor(**note["after"] | {"position": position})
+        after = Cursor(**note["after"] | {"position": as_position(note["after"]["position"])})
         return Window(note["number"], tuple(Span(**span) for span in note["spans"]), after)
 
 
