@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-import pyarrow as pa
 
 from ...streams.batch import Array
 from ...streams.categories import category_codes
-from ...streams.columns.cells import canonical
+from ...streams.columns.cells import canonical_names
 from ...streams.dataset import Schema
 from ...streams.errors import InputError, suggestion
 from ...streams.tables.names import fold
@@ -48,7 +47,7 @@ def _check_classes(settings: DpSettings, schema: Schema) -> None:
     if not settings.classes:
         return
     # A folder's name is a class as it stands, and a cell as it is read.
-    stated, found = set(_canonical(settings.classes)), set(_canonical(schema.classes))
+    stated, found = set(canonical_names(settings.classes)), set(canonical_names(schema.classes))
     if unstated := found - stated:
         raise InputError(
             f"the data has the labels {_some(unstated)}, which dp.classes does not list. The "
@@ -69,7 +68,7 @@ def columns_of(settings: DpSettings, schema: Schema) -> Columns:
     values = _stated(
         settings.categories, categorical, "categories", "categorical", '{town = ["Ayr", "Ely"]}'
     )
-    codes = [category_codes(dict.fromkeys(_canonical(each))) for each in values]
+    codes = [category_codes(dict.fromkeys(canonical_names(each))) for each in values]
     return Columns(np.array(bounds, np.float64).reshape(-1, 2), codes)
 
 
@@ -97,10 +96,6 @@ def _stated(
             f"would void the guarantee. State them from public knowledge, as dp.{key} = {example}."
         )
     return [table[name] for name in entries if name]
-
-
-def _canonical(texts: Sequence[str]) -> list[str]:
-    return canonical(pa.array([text.strip() for text in texts], pa.string()), ()).to_pylist()
 
 
 def _some(names: Iterable[str]) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from collections import ChainMap
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -30,10 +31,8 @@ def _piece(table: pa.Table, name: str) -> Piece:
         table = table.flatten()
     source, names = Source(name, decimal="."), [tidy(each) for each in table.column_names]
     source.check_names(names)
-    columns = dict(
-        zip(names, (plain_column(c.combine_chunks()) for c in table.columns), strict=True)
-    )
-    return Piece(source, np.arange(len(table)) + 1, columns)
+    columns = (plain_column(column.combine_chunks()) for column in table.columns)
+    return Piece(source, np.arange(len(table)) + 1, dict(zip(names, columns, strict=True)))
 
 
 def column_of(piece: Piece, name: str) -> pa.Array:
@@ -70,6 +69,11 @@ def canonical(column: pa.Array, missing: tuple[str, ...] = MISSING) -> pa.Array:
     text = pc.if_else(truth, pc.ascii_lower(text), text)
     text = pc.if_else(pc.is_in(text, pa.array(missing, pa.string())), None, text)
     return text.take(encoded.indices)
+
+
+def canonical_names(names: Iterable[str], missing: tuple[str, ...] = ()) -> list[str]:
+    """Names from the config, as cells that held them would be read."""
+    return canonical(pa.array([name.strip() for name in names], pa.string()), missing).to_pylist()
 
 
 def distinct(text: pa.Array) -> tuple[list[str | None], Array]:

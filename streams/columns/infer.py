@@ -11,15 +11,8 @@ from ..errors import InputError, suggestion
 from ..tables.names import fold
 from ..tables.piece import Piece
 from ..tables.source import Source, quoted
+from . import guesses
 from .cells import as_piece, column_of, header_rows
-from .guesses import (
-    as_amounts,
-    check_label,
-    feature_of,
-    lookalike_warnings,
-    may_be_a_group,
-    why_left_out,
-)
 from .layout import ROLES, Feature, Layout, Role
 from .limits import MAX_CLASSES, MAX_FEATURES, MAX_IMAGE_VALUES
 from .periods import FORMATS, days
@@ -84,7 +77,7 @@ class _Survey:
             if name == label or fold(name) not in skipped:
                 self.profiles[name].add(piece)
         if label and self.profiles[label].overflowed:
-            check_label(self.profiles[label], self.source.name, trusted=self._trusts(label))
+            guesses.check_label(self.profiles[label], self.source.name, trusted=self._trusts(label))
         if settings.time:
             self._sample_times(column_of(piece, settings.time))
 
@@ -93,7 +86,7 @@ class _Survey:
             raise self.source.fault("there are no records. Give at least one.")
         roles, settings = self._roles(), self.settings
         label = self.profiles[roles["label"]]
-        check_label(label, self.source.name, trusted=self._trusts(label.name))
+        guesses.check_label(label, self.source.name, trusted=self._trusts(label.name))
         features, left_out = self._features(set(roles.values()))
         units = {roles.get("group", roles.get("id")), roles["label"]}
         taken = {name for role, name in roles.items() if role not in ("id", "match")} | units
@@ -102,7 +95,7 @@ class _Survey:
             "of its values. If it stands for a person, name it as the group (--group, data.group): "
             "otherwise one person's records are both trained on and held out, which hides leakage."
             for name, profile in self.profiles.items()
-            if name not in taken and may_be_a_group(profile)
+            if name not in taken and guesses.may_be_a_group(profile)
         ]
         if unlabelled := self.rows - label.filled:
             warnings.append(
@@ -110,7 +103,7 @@ class _Survey:
                 "such as NA). They count for data drift only."
             )
         classes = class_order(label.values.to_pylist())
-        warnings += lookalike_warnings(classes)
+        warnings += guesses.lookalike_warnings(classes)
         return Layout(
             roles,
             features,
@@ -145,7 +138,7 @@ class _Survey:
             if name in ignored:
                 left_out[name] = "data.ignore lists it"
             elif name not in categorical and (
-                amounts := as_amounts(profile, self.source, declared=name in numeric)
+                amounts := guesses.as_amounts(profile, self.source, declared=name in numeric)
             ):
                 features.append(amounts)
             elif name in numeric and profile.others > profile.numbers:
@@ -153,10 +146,10 @@ class _Survey:
                 raise self.source.fault(f"{cause} Correct them, or take it off.", column=name)
             elif profile.shape is None and (name in numeric or name in categorical):
                 features.append(Feature(name, "number" if name in numeric else "category"))
-            elif reason := why_left_out(profile):
+            elif reason := guesses.why_left_out(profile):
                 left_out[name] = reason
             else:
-                features.append(feature_of(profile))
+                features.append(guesses.feature_of(profile))
         if image := next((feature for feature in features if feature.is_image), None):
             left_out |= {f.name: "the model sees only the image" for f in features if f != image}
             features = [image]

@@ -5,10 +5,8 @@ import threading
 from collections import Counter
 from dataclasses import replace
 
-import pyarrow as pa
-
 from ..batch import Rejected
-from ..columns.cells import canonical
+from ..columns.cells import MISSING, canonical_names
 from ..columns.convert import convert
 from ..columns.infer import class_order, infer_layout
 from ..columns.layout import ROLES, Layout
@@ -112,7 +110,7 @@ def layout_of(rows: list[Fields], settings: DataSettings, *, as_stated: bool) ->
 
 
 def class_names(settings: DataSettings) -> tuple[str, ...]:
-    names = canonical(pa.array([name.strip() for name in settings.classes])).to_pylist()
+    names = canonical_names(settings.classes, MISSING)
     if len(set(names) - {None}) < max(2, len(names)):
         raise InputError(
             "data.classes must list two or more different labels, and none that stands for a "

@@ -8,7 +8,7 @@ import numpy as np
 from ...batch import Array, Batch
 from ...dataset import Dataset, DataSettings, Schema
 from ...errors import InputError
-from ...seeds import derive_seed
+from ...seeds import generator
 from .archive import BINARY_FILES, PYTHON_FILES, download, read_archive
 from .parquet import read_parquet
 from .split import FINE_CLASSES, SHAPE, Split, not_cifar, superclasses
@@ -27,9 +27,11 @@ def load(settings: DataSettings, seed: int) -> Dataset:
         )
     path = settings.path.expanduser() if settings.path else download()
     train, test = _read(path)
-    shares = _shares(settings, superclasses(path, train, test), _random(seed, "mixing"))
-    train_rows = _deal(train, shares, _random(seed, "train"), settings.limit)
-    test_rows = _deal(test, shares, _random(seed, "test"), settings.limit)
+    shares = _shares(
+        settings, superclasses(path, train, test), generator(seed, "cifar20", "mixing")
+    )
+    train_rows = _deal(train, shares, generator(seed, "cifar20", "train"), settings.limit)
+    test_rows = _deal(test, shares, generator(seed, "cifar20", "test"), settings.limit)
     return Dataset(
         Schema(train.coarse_names, SHAPE),
         records=lambda: _batches(train, {name: train_rows[name] for name in order}, None),
@@ -57,10 +59,6 @@ def _read(path: Path) -> tuple[Split, Split]:
     except OSError as error:
         raise not_cifar(path, error) from error
     raise not_cifar(path, "the folder holds none of its files")
-
-
-def _random(seed: int, purpose: str) -> np.random.Generator:
-    return np.random.default_rng(derive_seed(str(seed).encode(), "cifar20", purpose))
 
 
 def _shares(settings: DataSettings, families: Array, random: np.random.Generator) -> Array:

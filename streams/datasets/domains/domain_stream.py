@@ -9,7 +9,6 @@ import numpy as np
 from ...batch import Batch
 from ...dataset import Dataset, DataSettings, Schema
 from ...errors import InputError
-from ...seeds import derive_seed
 
 _VALUES_A_BATCH = 1 << 21
 
@@ -68,11 +67,6 @@ def split_sizes(settings: DataSettings, train: int, validation: int, test: int) 
     usual = {"train": train, "validation": validation, "test": test}
     sizes = {split: min(size, settings.limit or size) for split, size in usual.items()}
     return sizes | {"test": settings.test_size or sizes["test"]}
-
-
-def generator(seed: int, *purpose: object) -> np.random.Generator:
-    """By name, so that a domain's records do not depend on which other domains are chosen."""
-    return np.random.default_rng(derive_seed(str(seed).encode(), *purpose))
 
 
 def domain_dataset(

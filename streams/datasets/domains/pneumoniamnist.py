@@ -12,8 +12,9 @@ from PIL import Image
 from ...batch import Array, Batch
 from ...dataset import Dataset, DataSettings
 from ...errors import InputError
+from ...seeds import generator
 from ...tables.npz import array_header
-from .domain_stream import generator, split_sizes
+from .domain_stream import split_sizes
 from .xray_stream import Site, Xray, choose_sites, xray_dataset
 
 SHIFTS = {"A": 45 / 224, "B": 35 / 224, "C": 15 / 224}

@@ -11,14 +11,8 @@ from PIL import Image, ImageColor
 from ...batch import Array, Batch
 from ...dataset import Dataset, DataSettings, Schema
 from ...errors import InputError
-from .domain_stream import (
-    Domains,
-    choose_domains,
-    domain_dataset,
-    generator,
-    number_name,
-    split_sizes,
-)
+from ...seeds import generator
+from .domain_stream import Domains, choose_domains, domain_dataset, number_name, split_sizes
 from .mnist_files import SIDE, Kind, read_mnist
 
 USUAL = Domains(("15", "30", "45", "60", "75"), ("0", "90"))

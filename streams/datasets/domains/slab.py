@@ -8,14 +8,8 @@ import numpy as np
 
 from ...batch import Batch
 from ...dataset import Dataset, DataSettings, Schema
-from .domain_stream import (
-    Domains,
-    choose_domains,
-    domain_dataset,
-    generator,
-    number_name,
-    split_sizes,
-)
+from ...seeds import generator
+from .domain_stream import Domains, choose_domains, domain_dataset, number_name, split_sizes
 
 USUAL = Domains(("0", "0.1"), ("0.2", "0.9"))
 SCHEMA = Schema(("0", "1"), (2,), ("x1", "x2"), raw=True)

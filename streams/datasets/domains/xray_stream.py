@@ -10,7 +10,8 @@ from PIL import Image
 from ...batch import Array, Batch
 from ...dataset import Dataset, DataSettings, Schema
 from ...errors import InputError
-from .domain_stream import Domains, choose_domains, domain_dataset, generator
+from ...seeds import generator
+from .domain_stream import Domains, choose_domains, domain_dataset
 
 CLASSES = ("no pneumonia", "pneumonia")
 

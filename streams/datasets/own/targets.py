@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from ...batch import Array, Batch
-from ...columns.cells import canonical
+from ...columns.cells import canonical_names
 from ...dataset import DataSettings
 from ...errors import InputError
 from ...tables.names import fold
@@ -20,8 +19,7 @@ class Targets:
     def __init__(self, settings: DataSettings) -> None:
         if settings.targets and not settings.domain:
             raise InputError("data.targets needs each record's domain. Name it as data.domain.")
-        spelled = canonical(pa.array([name.strip() for name in settings.targets], pa.string()), ())
-        self.given = dict(zip(map(fold, spelled.to_pylist()), settings.targets, strict=True))
+        self.given = {fold(canonical_names([name])[0]): name for name in settings.targets}
         """Each name as the user wrote it, by its folded form."""
 
     def holds(self, batch: Batch) -> Array:
