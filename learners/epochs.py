@@ -1,7 +1,6 @@
 """A model set's models between two snapshots: restored from one, and trained on to the next."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 from ..streams.batch import Batch
@@ -23,6 +22,7 @@ def train_epochs(
     number = last.number if last else 0
     first_epoch = 1 if last is None or last.end_of_window else last.epoch + 1
     for window, shares in windows:
+        position = {str(span.partition): span.stop for span in window.spans}
         passes = [learners[name].learn(shares[name], window.number, first_epoch) for name in shares]
         for epoch, losses in enumerate(zip(*passes, strict=True), first_epoch):
             number += 1
@@ -30,22 +30,14 @@ def train_epochs(
             # A spent budget ends the window too, so the monitor judges it as a whole.
             final = epoch if budget_spent(facts) else epochs
             named = dict(zip(shares, losses, strict=True))
-            yield window, replace(_manifest(number, window, epoch, final, named), facts=facts)
+            where = number, window.number, epoch, final, position, window.after.records
+            yield window, Manifest(*where, named, now(), facts=facts)
         first_epoch = 1
 
 
 def budget_spent(facts: Mapping[str, Mapping[str, Any]]) -> bool:
     """The watched model's. A reference with a spent budget stands still until the learner ends."""
     return facts.get(MODEL, {}).get("budget_spent", False)
-
-
-def _manifest(
-    number: int, window: Window, epoch: int, epochs: int, losses: dict[str, float | None]
-) -> Manifest:
-    position = {str(span.partition): span.stop for span in window.spans}
-    time = now()
-    records = window.after.records
-    return Manifest(number, window.number, epoch, epochs, position, records, losses, time)
 
 
 def files_of(learners: Mapping[str, Learner]) -> dict[str, bytes]:

@@ -7,30 +7,22 @@ from dataclasses import replace
 from statistics import fmean
 
 import safetensors.torch
-import torch
 
 from ...streams.batch import Batch
 from ...streams.dataset import Schema
 from ...streams.errors import InputError, RunError
 from ...streams.formats import Format
-from ...streams.seeds import derive_key, derive_seed
+from ...streams.seeds import derive_key
 from ..interfaces import Epoch, LearnerContext
-from ..networks.device import choose_device
-from ..networks.network import Network, build_network, to_safetensors
+from ..networks.network import to_safetensors
 from ..recipe import Recipe
 from ..training.descent import build_descent
+from ..training.learner import OPTIMISER, first_network
 from ..training.optimisers import build_optimiser, moments_of, restore_moments
 from .rounds import Reply, Round, divergence, failure
 
 FORMAT = Format()
 _OWN = "client.json"
-_OPTIMISER = "optimiser.safetensors"
-
-
-def first_network(recipe: Recipe, schema: Schema, key: bytes) -> Network:
-    """With the weights that a centralised learner starts from."""
-    torch.manual_seed(derive_seed(key, "weights"))
-    return build_network(recipe, schema).to(choose_device(recipe.learner.device))
 
 
 class Client:
@@ -85,10 +77,10 @@ class Client:
     def parts(self) -> dict[str, bytes]:
         own = json.dumps(FORMAT.write({"buffered": self._buffered})).encode()
         moments = to_safetensors(moments_of(self._optimiser))
-        return {_OWN: own, _OPTIMISER: moments} | self._descent.parts()
+        return {_OWN: own, OPTIMISER: moments} | self._descent.parts()
 
     def restore(self, parts: Mapping[str, bytes]) -> None:
         own = FORMAT.read(json.loads(parts[_OWN]), f"the state of client {self._number}")
         self._open, self._buffered = None, own["buffered"]
-        restore_moments(self._optimiser, safetensors.torch.load(parts[_OPTIMISER]))
+        restore_moments(self._optimiser, safetensors.torch.load(parts[OPTIMISER]))
         self._descent.restore(parts)

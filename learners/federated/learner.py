@@ -17,10 +17,11 @@ from ..networks.pretrained import load_pretrained
 from ..recipe import Recipe
 from ..snapshots.client_parts import model_part, own_models
 from ..training.descent import build_descent
+from ..training.learner import first_network
 from ..training.optimisers import build_optimiser
 from .attendance import Attendance, check_quorum, faults_of
 from .average import Average
-from .client import Client, first_network
+from .client import Client
 from .embedded import Embedded
 from .refusals import check_federation
 from .rounds import Engine, Reply, Round, plan_rounds

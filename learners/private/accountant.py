@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from bisect import bisect_right
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache, partial
@@ -45,6 +46,10 @@ class Account:
     @property
     def steps(self) -> int:
         return self.earlier + max(self.most, self.current)
+
+    def progress(self) -> tuple[int, int, int, bool]:
+        """Of two accounts of one model, the one that has spent more has the greater."""
+        return self.earlier, self.window, self.current, self.closed
 
     def entering(self, window: int) -> Self:
         if window == self.window:
@@ -114,7 +119,7 @@ class Accountant:
                 f"{place} has privacy spent under other DP settings (noise {stored.noise:.4g}, "
                 f"rate {stored.rate:g}). Restore them, or start a new run with --out."
             )
-        self.account = max(stored, own, key=lambda a: (a.earlier, a.window, a.current, a.closed))
+        self.account = max(stored, own, key=Account.progress)
 
 
 def same_span(window: int, other: int, span: int) -> bool:
@@ -183,8 +188,5 @@ def _affordable(budget: float, delta: float, rate: float, noise: float) -> int:
     within, beyond = 1, 2
     while beyond < _ENDLESS and _epsilon(noise, rate, beyond, delta) <= budget:
         within, beyond = beyond, 2 * beyond
-    while beyond - within > 1:
-        middle = (within + beyond) // 2
-        fits = _epsilon(noise, rate, middle, delta) <= budget
-        within, beyond = (middle, beyond) if fits else (within, middle)
-    return within
+    cost = partial(_epsilon, noise, rate, delta=delta)
+    return bisect_right(range(beyond), budget, within + 1, key=cost) - 1

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...streams.errors import RunError
 from ...streams.seeds import derive_key
-from ...streams.storage.atomic import sync_folder, write_atomically
+from ...streams.storage.atomic import make_folder, write_atomically
 from ...streams.storage.checksums import naming_damage
 from .accountant import Account
 from .settings import LEDGERS
@@ -36,9 +36,7 @@ class Ledger:
 
     def write(self, account: Account) -> None:
         try:
-            if not self.path.parent.exists():
-                self.path.parent.mkdir(exist_ok=True)
-                sync_folder(self.path.parents[1])
+            make_folder(self.path.parent)
             write_atomically(self.path, account.dump())
         except OSError as error:
             raise RunError(

@@ -24,9 +24,8 @@ def copy_ledgers(folder: Path, model_set: str, lease: Lease) -> None:
     files = sorted(file for file in (folder / LEDGERS).glob("*.json") if _NAME.fullmatch(file.name))
     if files:
         ledgers = {file.name: file.read_text(errors="replace") for file in files}
-        lease.write(
-            f"{LEDGERS}/{model_set}.json", dump_sealed({"ledgers": ledgers}, FORMAT).decode()
-        )
+        sealed = dump_sealed({"ledgers": ledgers}, FORMAT)
+        lease.write(f"{LEDGERS}/{model_set}.json", sealed.decode())
 
 
 def restore_ledgers(folder: Path, model_set: str, root: BucketPath) -> None:
@@ -43,12 +42,9 @@ def restore_ledgers(folder: Path, model_set: str, root: BucketPath) -> None:
             raise ValueError("it names a file that is no ledger")
         copies = {name: Account.parse(text.encode(), str(file)) for name, text in ledgers.items()}
 
-    def spent(account: Account) -> tuple[int, int, int, bool]:
-        return account.earlier, account.window, account.current, account.closed
-
     # The other model set may be starting in the same folder, with older copies of these.
     with FileLock(folder / "locks" / LEDGERS):
         for name, copy in copies.items():
             ledger = Ledger(folder / LEDGERS / name)
-            if (own := ledger.read()) is None or spent(copy) > spent(own):
+            if (own := ledger.read()) is None or copy.progress() > own.progress():
                 ledger.write(copy)

@@ -12,23 +12,27 @@ from ...streams.dataset import Schema
 from ...streams.seeds import derive_seed
 from ..interfaces import NO_RUN, WEIGHTS, Diverged, LearnerContext
 from ..networks.device import choose_device
-from ..networks.network import build_network, to_safetensors
+from ..networks.network import Network, build_network, to_safetensors
 from ..networks.pretrained import load_pretrained
 from ..recipe import Recipe
 from .descent import build_descent
 from .optimisers import build_optimiser, moments_of, restore_moments
 
-_OPTIMISER = "optimiser.safetensors"
+OPTIMISER = "optimiser.safetensors"
+
+
+def first_network(recipe: Recipe, schema: Schema, key: bytes) -> Network:
+    """With the weights that training starts from, centralised or federated."""
+    torch.manual_seed(derive_seed(key, "weights"))
+    return build_network(recipe, schema).to(choose_device(recipe.learner.device))
 
 
 class TorchLearner:
     def __init__(
         self, recipe: Recipe, schema: Schema, key: bytes, context: LearnerContext = NO_RUN
     ) -> None:
-        self._settings = settings = recipe.learner
-        torch.manual_seed(derive_seed(key, "weights"))
-        self._network = build_network(recipe, schema).to(choose_device(settings.device))
-        self._optimiser = build_optimiser(settings, self._network)
+        self._settings, self._network = recipe.learner, first_network(recipe, schema, key)
+        self._optimiser = build_optimiser(recipe.learner, self._network)
         self._descent = build_descent(recipe, self._network, self._optimiser, key, context)
 
     def begin(self) -> None:
@@ -58,9 +62,9 @@ class TorchLearner:
 
     def snapshot(self) -> dict[str, bytes]:
         moments = to_safetensors(moments_of(self._optimiser))
-        return {WEIGHTS: self._network.weights(), _OPTIMISER: moments} | self._descent.parts()
+        return {WEIGHTS: self._network.weights(), OPTIMISER: moments} | self._descent.parts()
 
     def restore(self, parts: Mapping[str, bytes]) -> None:
         self._network.load_weights(parts[WEIGHTS])
-        restore_moments(self._optimiser, safetensors.torch.load(parts[_OPTIMISER]))
+        restore_moments(self._optimiser, safetensors.torch.load(parts[OPTIMISER]))
         self._descent.restore(parts)

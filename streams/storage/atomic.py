@@ -45,6 +45,13 @@ def writing_atomically(path: Path) -> Iterator[BinaryIO]:
     sync_folder(path.parent)
 
 
+def make_folder(path: Path) -> None:
+    """Durably, unless it is there."""
+    if not path.exists():
+        path.mkdir(exist_ok=True)
+        sync_folder(path.parent)
+
+
 def sync_folder(path: Path) -> None:
     """Make a folder's new and renamed entries durable, where the system can open a folder."""
     if os.name == "posix":

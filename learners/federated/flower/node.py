@@ -21,7 +21,7 @@ from ....streams.log.settings import LogSettings
 from ....streams.run.folder import RunFolder
 from ....streams.run.run import Run
 from ....streams.seeds import derive_key
-from ....streams.storage.atomic import sync_folder, write_atomically
+from ....streams.storage.atomic import make_folder, write_atomically
 from ....streams.storage.checksums import naming_damage
 from ....streams.transport.evaluation import read_evaluation, read_header
 from ....streams.transport.stream import Stream
@@ -95,7 +95,8 @@ def _train(folder: RunFolder, number: int, order: NodeMessage) -> NodeMessage:
     weights = client.network.weights() if reply.weight else b""
     last = {"order": digest, "recipe": order.head["recipe"], "reply": asdict(reply)}
     # Stored before it leaves: the client has spent this whether or not the reply arrives.
-    _store(file, client.parts() | {WEIGHTS: weights}, last)
+    make_folder(file.parent)
+    write_atomically(file, dump_bundle(client.parts() | {WEIGHTS: weights}, last, FORMAT))
     return NodeMessage({"reply": last["reply"]}, weights)
 
 
@@ -120,10 +121,3 @@ def _load(file: Path) -> tuple[dict[str, bytes], dict[str, Any]]:
     with naming_damage(file, "Restore it from a backup."), suppress(FileNotFoundError):
         return load_bundle(file.read_bytes(), FORMAT, str(file))
     return {}, {}
-
-
-def _store(file: Path, parts: dict[str, bytes], last: dict[str, Any]) -> None:
-    if not file.parent.exists():
-        file.parent.mkdir(exist_ok=True)
-        sync_folder(file.parents[1])
-    write_atomically(file, dump_bundle(parts, last, FORMAT))

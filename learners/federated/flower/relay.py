@@ -62,16 +62,14 @@ class Relay:
         self, to: list[int], order: NodeMessage
     ) -> tuple[list[int], list[tuple[int, NodeMessage]]]:
         """Send `order` to these nodes. Gives the nodes online, and the replies that have come."""
+        request = NodeMessage({"to": to, "order": order.head}, order.weights if to else b"")
         try:
-            NodeMessage({"to": to, "order": order.head}, order.weights if to else b"").send(
-                self._pipe
-            )
+            request.send(self._pipe)
             if not self._pipe.poll(_PATIENCE):
                 raise TimeoutError
             news = NodeMessage.receive(self._pipe).head
-            return news["online"], [
-                (node, NodeMessage.receive(self._pipe)) for node in news["from"]
-            ]
+            replies = [(node, NodeMessage.receive(self._pipe)) for node in news["from"]]
+            return news["online"], replies
         except (EOFError, OSError) as error:
             raise RunError(
                 f"Flower's SuperLink or ServerApp no longer answers; see {self._logs}. Run the "
