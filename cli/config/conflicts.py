@@ -3,6 +3,7 @@
 from ...learners.federated.refusals import check_federation, check_surroundings
 from ...learners.objectives.refusals import check_objective
 from ...learners.private.refusals import check_private, check_private_data
+from ...learners.settings import ReferenceSettings
 from ...streams.errors import InputError
 from .sections import Config
 
@@ -35,3 +36,39 @@ def refuse_conflicts(config: Config) -> None:
     check_objective(recipe)
     check_federation(recipe)
     check_surroundings(recipe, config.data, config.log)
+
+
+def settle_topic(config: Config) -> Config:
+    """Refuse what cannot work. With a trainer of the user's own, there are no references."""
+    data, gated = config.data, config.trainer.topic
+    if data.topic is None:
+        for key, value in (("window.seconds", config.window.seconds), ("trainer.topic", gated)):
+            if value:
+                raise InputError(f"{key} is for a Kafka topic. Name one as data.topic.")
+        return config
+    if config.log.brokers is None:
+        raise InputError(f"name the Kafka brokers that have topic {data.topic!r} as log.brokers.")
+    if config.replay.rate:
+        raise InputError("a topic is read as fast as it comes. Leave replay.rate out.")
+    for topic in (data.topic, gated):
+        if topic and config.log.prefix and topic.rpartition(".")[0] == config.log.prefix:
+            raise InputError(
+                f"topic {topic!r} could be taken for one of the run's own. Choose another "
+                "log.prefix."
+            )
+    if gated is None:
+        return config
+    references = config.references
+    faults = {
+        "trainer.topic must not be data.topic": gated == data.topic,
+        "list the model's inputs, in order, as data.features": not data.features,
+        "list the labels, in the order of the model's outputs, as data.classes": not data.classes,
+        "windows follow its offsets. Leave window.seconds out": config.window.seconds,
+        "log.partitions must be 1": config.log.partitions > 1,
+        "holdout.share must be below 0.5": config.holdout.share == 0.5,
+        "privdrift trains no references. Leave [references] out": references.online
+        or ("offline" in references.model_fields_set and references.offline),
+    }
+    if found := [fault for fault, present in faults.items() if present]:
+        raise InputError(f"with a trainer of your own, {'; '.join(found)}.")
+    return config.model_copy(update={"references": ReferenceSettings(offline=0, online=0)})

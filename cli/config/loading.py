@@ -12,9 +12,8 @@ from pydantic_core import ErrorDetails
 from ...monitor.settings import check_retention
 from ...streams.errors import InputError, suggestion
 from ...streams.tables.decoding import NARROW, encoding_of
-from .conflicts import refuse_conflicts
+from .conflicts import refuse_conflicts, settle_topic
 from .sections import Config, Table
-from .topic import settle_topic
 
 LARGEST_FILE = 1 << 20
 

@@ -1,11 +1,13 @@
 """What the processes that a command starts have in common: how they begin, and how they end."""
 
+import logging
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from multiprocessing.connection import Connection
 
 _SAFE_PATH, _OURS = "PYTHONSAFEPATH", "privdrift"
 
@@ -42,6 +44,23 @@ def end_with_parent() -> None:
             os._exit(1)
 
     threading.Thread(target=follow, daemon=True).start()
+
+
+def speaking_through(pipe: Connection, level: int) -> Callable[[object], None]:
+    """How any thread of a child tells its parent. Its log goes as `("log", level, text)`."""
+    lock, logger = threading.Lock(), logging.getLogger("privdrift")
+
+    def say(message: object) -> None:
+        with lock:
+            pipe.send(message)
+
+    class Forward(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            say(("log", record.levelno, record.getMessage()))
+
+    logger.addHandler(Forward(level))
+    logger.setLevel(level)
+    return say
 
 
 def cause_of_death(status: int) -> str:

@@ -2,7 +2,6 @@
 
 import logging
 import multiprocessing
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -16,7 +15,7 @@ from ...studies.schedule import Failure, Schedule, train_step
 from ...studies.store import StepStore
 from ...studies.study import Study
 from ..config.loading import build_config
-from .children import cause_of_death, end_with_parent, starting_children
+from .children import cause_of_death, end_with_parent, speaking_through, starting_children
 from .threads import limit_threads
 
 Show = Callable[[float], None]
@@ -52,8 +51,8 @@ def train_in_workers(
                 heard = _hear(pipe, processes)
                 if isinstance(heard, int | float):
                     shares[pipe] = heard
-                elif isinstance(heard, str):
-                    logging.getLogger(__name__).warning("%s", heard)
+                elif isinstance(heard, tuple):
+                    logging.getLogger(__name__).log(*heard[1:])
                 elif pipe in busy:
                     shares.pop(pipe, None)
                     schedule.close(busy.pop(pipe), heard)
@@ -82,7 +81,7 @@ def _start(
 
 def _hear(
     pipe: Connection, processes: dict[Connection, BaseProcess]
-) -> float | str | Failure | None:
+) -> float | tuple | Failure | None:
     """A share of progress, a warning, or how a step ended."""
     try:
         return pipe.recv()
@@ -94,17 +93,7 @@ def _hear(
 
 
 def _work(study: Study, path: Path, threads: int, pipe: Connection) -> None:
-    lock = threading.Lock()
-
-    def say(message: float | str | Failure | None) -> None:
-        with lock:
-            pipe.send(message)
-
-    class Forward(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            say(record.getMessage())
-
-    logging.getLogger("privdrift").addHandler(Forward(logging.WARNING))
+    say = speaking_through(pipe, logging.WARNING)
     end_with_parent()
     use_threads(threads)
     train = partial(train_step, study, StepStore(path))

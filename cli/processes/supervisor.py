@@ -2,10 +2,9 @@
 
 import logging
 import multiprocessing
-import threading
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any, cast
+from typing import cast
 
 from ...learners.interfaces import Diverged
 from ...learners.snapshots.model_sets import LEARNER, MODEL, REFERENCES
@@ -14,10 +13,11 @@ from ...streams.errors import InputError, RunError
 from ...streams.run.folder import RunFolder
 from ..config.sections import Config
 from ..output.progress_bars import Bars, progress_bars
-from .children import cause_of_death, end_with_parent, starting_children
+from .children import cause_of_death, end_with_parent, speaking_through, starting_children
 from .flower import own_flower
 from .jobs import Job, do_job, jobs_of
 
+_log = logging.getLogger(__name__)
 _Running = dict[Connection, tuple[Job, BaseProcess]]
 
 
@@ -80,12 +80,10 @@ def _hear(pipe: Connection, running: _Running, diverged: dict[Job, Diverged], ba
     if kind == "progress":
         bars.update(job, *content)
     elif kind == "log":
-        logging.getLogger(__name__).log(*content)
+        _log.log(*content)
     elif kind == "diverged":
         diverged[job] = Diverged(*content)
-        logging.getLogger(__name__).warning(
-            "The %s stopped, and the audits go on: %s", job, *content
-        )
+        _log.warning("The %s stopped, and the audits go on: %s", job, *content)
     else:
         raise (InputError if kind == "input" else RunError)(*content)
 
@@ -119,26 +117,15 @@ def _stop_replay(config: Config, folder: RunFolder, running: _Running, bars: Bar
 
 
 def _work(job: Job, config: Config, folder: RunFolder, pipe: Connection) -> None:
-    lock = threading.Lock()
-
-    def say(*message: Any) -> None:
-        with lock:
-            pipe.send(message)
-
-    class Forward(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            say("log", record.levelno, record.getMessage())
+    say = speaking_through(pipe, logging.INFO)
 
     def progress(done: float, total: int | None, status: str = "") -> None:
-        say("progress", done, total, status)
+        say(("progress", done, total, status))
 
-    logger = logging.getLogger("privdrift")
-    logger.addHandler(Forward())
-    logger.setLevel(logging.INFO)
     end_with_parent()
     try:
         do_job(job, config, folder, progress, supervised=True)
     except Diverged as error:
-        say("diverged", str(error))
+        say(("diverged", str(error)))
     except (InputError, RunError) as error:
-        say("input" if isinstance(error, InputError) else "run", str(error))
+        say(("input" if isinstance(error, InputError) else "run", str(error)))

@@ -9,11 +9,7 @@ from ...monitor.history.history import History
 from ...streams.erasure.erase import erased_as_in
 from ...streams.run.folder import RunFolder
 from ...streams.storage.atomic import writing_atomically
-from ...streams.transport.dead_letters import (
-    commonest_reasons,
-    count_dead_letters,
-    read_dead_letters,
-)
+from ...streams.transport import dead_letters
 from ...streams.transport.stream import DEAD_LETTERS, Note
 from ..config.sections import Config
 from ..output.exit_status import INCONCLUSIVE, exit_status
@@ -41,11 +37,11 @@ def _report_bad_records(config: Config, folder: RunFolder) -> None:
     """Also copies the topic into the run folder, since no other tool reads the embedded log."""
     path = folder.path / FILE
     with run_of(config, folder).connect() as stream:
-        if not (count := count_dead_letters(stream)):
+        if not (count := dead_letters.count_dead_letters(stream)):
             return
-        letters = erased_as_in(path, read_dead_letters(stream))
+        letters = erased_as_in(path, dead_letters.read_dead_letters(stream))
         with writing_atomically(path) as file:
-            reasons = commonest_reasons(_copied(letters, file))
+            reasons = dead_letters.commonest_reasons(_copied(letters, file))
         topic = f" and in the topic {stream.topic(DEAD_LETTERS)}" if config.log.brokers else ""
     sentence = (
         f"Records that could not be used: {count:,}. Commonest reasons: {reasons}. Each is in "
