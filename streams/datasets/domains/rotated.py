@@ -3,7 +3,7 @@
 Every domain turns the same base images, so a base image is both the match and the unit.
 """
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from PIL import Image, ImageColor
@@ -25,18 +25,6 @@ _CLOTHES = (
 )
 _TEST_SEED = 0
 """The test images and their colours are the same in every run."""
-
-
-def mnist(settings: DataSettings, seed: int) -> Dataset:
-    return _load(settings, seed, "MNIST", colours=False)
-
-
-def fashion(settings: DataSettings, seed: int) -> Dataset:
-    return _load(settings, seed, "FashionMNIST", colours=False)
-
-
-def coloured(settings: DataSettings, seed: int) -> Dataset:
-    return _load(settings, seed, "MNIST", colours=True)
 
 
 def _load(settings: DataSettings, seed: int, kind: Kind, *, colours: bool) -> Dataset:
@@ -66,6 +54,11 @@ def _load(settings: DataSettings, seed: int, kind: Kind, *, colours: bool) -> Da
     classes = tuple("0123456789") if kind == "MNIST" else _CLOTHES
     schema = Schema(classes, (side, side, 3 if colours else 1))
     return domain_dataset(settings, schema, domains, sizes, read)
+
+
+mnist = partial(_load, kind="MNIST", colours=False)
+fashion = partial(_load, kind="FashionMNIST", colours=False)
+coloured = partial(_load, kind="MNIST", colours=True)
 
 
 def _base_images(settings: DataSettings, seed: int, count: int) -> dict[str, Array]:

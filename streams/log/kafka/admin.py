@@ -20,12 +20,12 @@ _PAUSE = 0.1
 
 class Topics:
     def __init__(self, brokers: Brokers, replication: int | None) -> None:
-        self._brokers, self._replication = brokers, replication
+        self.brokers, self._replication = brokers, replication
         self._counts: dict[str, int] = {}
         self._limits: dict[str, int] = {}
 
     def create(
-        self, topic: str, partitions: int, keep_forever: bool, message_bytes: int | None
+        self, topic: str, partitions: int, *, keep_forever: bool, message_bytes: int | None = None
     ) -> None:
         configs = {"cleanup.policy": "delete"}
         if message_bytes:
@@ -37,38 +37,38 @@ class Topics:
             "replication_factor": self._replication or -1,
             "configs": configs,
         }
-        with self._brokers.faults(f"create topic {topic!r}"):
+        with self.brokers.faults(f"create topic {topic!r}"):
             # Looking first spares the right to create topics where they are made in advance.
-            if not self._brokers.patiently(self._count_or_zero, topic):
+            if not self.brokers.patiently(self._count_or_zero, topic):
                 with suppress(errors.TopicAlreadyExistsError):
-                    self._brokers.patiently(self._brokers.admin.create_topics, {topic: wanted})
+                    self.brokers.patiently(self.brokers.admin.create_topics, {topic: wanted})
             # A new topic takes a moment to reach every broker.
-            found = self._brokers.patiently(lambda: len(self._describe(topic)["partitions"]))
+            found = self.brokers.patiently(lambda: len(self._describe(topic)["partitions"]))
             self._counts[topic] = found
         if found != partitions:
             raise InputError(
-                f"topic {topic!r} on Kafka at {self._brokers.address} has {found} partitions, not "
+                f"topic {topic!r} on Kafka at {self.brokers.address} has {found} partitions, not "
                 f"{partitions}. Set log.partitions to {found}, or choose another log.prefix."
             )
 
     def message_limit(self, topic: str) -> int:
         if topic not in self._limits:
-            with self._brokers.faults(f"read the settings of topic {topic!r}"):
+            with self.brokers.faults(f"read the settings of topic {topic!r}"):
                 self.count(topic)
-                size = self._brokers.patiently(self._max_message_bytes, topic)
+                size = self.brokers.patiently(self._max_message_bytes, topic)
             self._limits[topic] = min(size, LARGEST_MESSAGE) - FRAMING_BYTES
         return self._limits[topic]
 
     def partitions(self, topic: str) -> int:
         """Asked anew; 0 if there is no such topic."""
-        with self._brokers.faults(f"read topic {topic!r}"):
-            self._counts[topic] = self._brokers.patiently(self._count_or_zero, topic)
+        with self.brokers.faults(f"read topic {topic!r}"):
+            self._counts[topic] = self.brokers.patiently(self._count_or_zero, topic)
         return self._counts[topic]
 
     def grow(self, topic: str, partitions: int) -> None:
         if self.partitions(topic) < partitions:
-            with self._brokers.faults(f"add partitions to topic {topic!r}"):
-                self._brokers.patiently(self._brokers.admin.create_partitions, {topic: partitions})
+            with self.brokers.faults(f"add partitions to topic {topic!r}"):
+                self.brokers.patiently(self.brokers.admin.create_partitions, {topic: partitions})
         deadline = time.monotonic() + PATIENCE_SECONDS
         while self.partitions(topic) < partitions and time.monotonic() < deadline:
             time.sleep(_PAUSE)
@@ -76,10 +76,10 @@ class Topics:
     def count(self, topic: str) -> int:
         """The partitions of a topic that must exist, as last seen."""
         if not self._counts.get(topic):
-            self._counts[topic] = self._brokers.patiently(self._count_or_zero, topic)
+            self._counts[topic] = self.brokers.patiently(self._count_or_zero, topic)
         if not self._counts[topic]:
             raise RunError(
-                f"Kafka at {self._brokers.address} has no topic {topic!r}. Check log.brokers and "
+                f"Kafka at {self.brokers.address} has no topic {topic!r}. Check log.brokers and "
                 "log.prefix."
             )
         return self._counts[topic]
@@ -87,11 +87,11 @@ class Topics:
     def place(self, topic: str, partition: int) -> TopicPartition:
         place = TopicPartition(topic, partition)
         if not 0 <= partition < self.count(topic):
-            raise RunError(f"there is no {self._brokers.name(place)}. Check log.partitions.")
+            raise RunError(f"there is no {self.brokers.name(place)}. Check log.partitions.")
         return place
 
     def _describe(self, topic: str) -> dict[str, Any]:
-        (found,) = self._brokers.admin.describe_topics([topic])
+        (found,) = self.brokers.admin.describe_topics([topic])
         if found["error_code"]:
             raise errors.for_code(found["error_code"])()
         return found
@@ -104,7 +104,7 @@ class Topics:
 
     def _max_message_bytes(self, topic: str) -> int:
         resource = ConfigResource(ConfigResourceType.TOPIC, topic, ["max.message.bytes"])
-        answer = self._brokers.admin.describe_configs([resource], config_filter="all")
+        answer = self.brokers.admin.describe_configs([resource], config_filter="all")
         # The library drops the broker's error and returns no settings.
         if not (found := answer["topic"][topic]):
             allowed = "DESCRIBE_CONFIGS" in self._describe(topic)["authorized_operations"]

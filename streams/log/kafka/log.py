@@ -26,28 +26,22 @@ class Outgoing:
     """In milliseconds; negative for none."""
 
 
-class KafkaLog:
+class KafkaLog(Topics):
     """A `Log` on existing brokers. A confirmed message is on every in-sync replica.
 
     `known` is as for `Brokers`.
     """
 
     def __init__(self, settings: LogSettings, *, known: bool = False) -> None:
-        self.brokers = Brokers(settings, known=known)
-        self._topics = Topics(self.brokers, settings.replication)
+        super().__init__(Brokers(settings, known=known), settings.replication)
         self._reader = KafkaReader(self.brokers)
 
     def heed(self, cancelled: threading.Event) -> None:
         self.brokers.patience.cancelled = cancelled
 
-    def create(
-        self, topic: str, partitions: int, *, keep_forever: bool, message_bytes: int | None = None
-    ) -> None:
-        self._topics.create(topic, partitions, keep_forever, message_bytes)
-
     def append(self, topic: str, partition: int, value: bytes) -> int:
         with self.brokers.faults(f"write to topic {topic!r}"):
-            self._topics.place(topic, partition)
+            self.place(topic, partition)
             if len(value) > (limit := self.message_limit(topic)):
                 raise RunError(
                     f"a message of {len(value)} bytes is too large for topic {topic!r}, which "
@@ -63,23 +57,16 @@ class KafkaLog:
 
     def read(self, topic: str, partition: int, offset: int, timeout: float) -> list[Message]:
         with self.brokers.faults(f"read topic {topic!r}"):
-            return self._reader.read(self._topics.place(topic, partition), offset, timeout)
+            return self._reader.read(self.place(topic, partition), offset, timeout)
 
     def end(self, topic: str) -> Position:
         with self.brokers.faults(f"read topic {topic!r}"):
-            numbers = range(self._topics.count(topic))
-            return self._reader.ends([self._topics.place(topic, number) for number in numbers])
-
-    def message_limit(self, topic: str) -> int:
-        return self._topics.message_limit(topic)
-
-    def partitions(self, topic: str) -> int:
-        """How many a topic has now; 0 if there is no such topic."""
-        return self._topics.partitions(topic)
+            numbers = range(self.count(topic))
+            return self._reader.ends([self.place(topic, number) for number in numbers])
 
     def grow(self, topic: str, partitions: int) -> None:
         """Give a topic at least so many partitions."""
-        self._topics.grow(topic, partitions)
+        super().grow(topic, partitions)
         # A producer refuses partitions that were not there when it last asked.
         if producer := self.__dict__.pop("_producer", None):
             producer.close(timeout=1)
