@@ -1,6 +1,7 @@
 """Erases units from the replay buffers in snapshots, and in the state of Flower's nodes."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 from ..streams.erasure.owners import WantedUnits
@@ -24,10 +25,8 @@ def erase_from_snapshots(store: SnapshotStore, wanted: WantedUnits) -> int:
             continue
         buffers = {}
         for name in (name for name in manifest.checksums if name.endswith(BUFFER)):
-            try:
+            with suppress(Damaged):
                 buffers[name] = store.read(manifest, name)
-            except Damaged:
-                continue
         changed, erased = _without(buffers, wanted)
         if changed:
             replaced |= {str(store.file(manifest, name)) for name in changed}

@@ -1,14 +1,9 @@
 """The `[learner]` and `[references]` sections. Reading them does not import torch."""
 
+from collections.abc import Callable
 from typing import Any, Literal, Self
 
-from pydantic import (
-    Field,
-    SerializerFunctionWrapHandler,
-    field_validator,
-    model_serializer,
-    model_validator,
-)
+from pydantic import Field, field_validator, model_serializer, model_validator
 
 from ..streams.registry import check_name
 from ..streams.settings import Settings
@@ -101,10 +96,9 @@ class LearnerSettings(Settings):
     # A stored config lists every key. Those that river lacks are stored as null and read as not
     # given, which tells them from a key that the user set to its default.
     @model_serializer(mode="wrap")
-    def _null_where_unused(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {
-            k: None if self.river and k not in _RIVER_KEYS else v for k, v in dump(self).items()
-        }
+    def _null_where_unused(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        table = dump(self)
+        return {k: None if self.river and k not in _RIVER_KEYS else v for k, v in table.items()}
 
     @model_validator(mode="before")
     @classmethod

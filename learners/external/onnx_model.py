@@ -61,9 +61,8 @@ class OnnxModel:
         # A model exported without a free batch size takes exactly as many rows as it was shown.
         padded = np.resize(x, (self._rows, *x.shape[1:])) if self._fixed else x
         try:
-            (found,) = self._session.run(
-                [self._output], {self._input.name: padded.astype(self._type)}
-            )
+            inputs = {self._input.name: padded.astype(self._type)}
+            (found,) = self._session.run([self._output], inputs)
         except Exception as error:
             raise InputError(f"the model fails on the records: {_gist(error)}") from error
         found = np.atleast_1d(found)

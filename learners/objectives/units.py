@@ -28,10 +28,8 @@ def unit_losses(
     name = recipe.learner.objective
     if name not in BY_UNIT:
         raise ValueError(f"the loss of {name} does not split by unit")
-    logits = logits.float()
-    each = cross_entropy(
-        logits, y, reduction="none", label_smoothing=recipe.learner.label_smoothing
-    )
+    logits, smoothing = logits.float(), recipe.learner.label_smoothing
+    each = cross_entropy(logits, y, reduction="none", label_smoothing=smoothing)
     if not len(unit):
         return each
     losses = _sums(each, unit) / unit.bincount().clamp(min=1)

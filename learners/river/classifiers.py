@@ -15,10 +15,9 @@ REMEMBERED = 2000
 
 def logistic(schema: Schema, seed: int) -> Any:
     model = linear_model.LogisticRegression()
-    binary = len(schema.classes) <= 2
-    return Numbers(_categorical(schema)) | (
-        model if binary else multiclass.OneVsRestClassifier(model)
-    )
+    if len(schema.classes) > 2:
+        model = multiclass.OneVsRestClassifier(model)
+    return Numbers(_categorical(schema)) | model
 
 
 def softmax(schema: Schema, seed: int) -> Any:

@@ -40,9 +40,8 @@ def by_rows(
     one, other = np.triu_indices(table.shape[1], 1)
     row, pair = np.nonzero(present[:, other])
     places = np.stack([one[pair], other[pair]]) + (before - before[firsts][step])[row]
-    pairs = torch.tensor(places, device=device).tensor_split(
-        row.searchsorted(firsts[1:]).tolist(), 1
-    )
+    cuts = row.searchsorted(firsts[1:]).tolist()
+    pairs = torch.tensor(places, device=device).tensor_split(cuts, 1)
     records = torch.tensor(table[present], device=device).tensor_split(before[firsts[1:]].tolist())
     if plain is None:
         return [Pick(*each) for each in zip(records, pairs, strict=True)]

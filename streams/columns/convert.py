@@ -13,17 +13,8 @@ from ..dataset import RESERVED_COHORTS
 from ..tables.kernels import pc
 from ..tables.piece import Piece
 from ..tables.source import quoted
-from .cells import (
-    MISSING,
-    amounts,
-    as_piece,
-    canonical,
-    column_of,
-    distinct,
-    header_rows,
-    numbers,
-    python_values,
-)
+from . import cells
+from .cells import MISSING, canonical, column_of
 from .layout import Feature, Layout
 from .limits import MAX_CLASSES, MAX_NAME
 from .lists import arrays
@@ -62,9 +53,9 @@ def convert(table: Piece | pa.Table, layout: Layout, *, most_classes: int = 0) -
     >>> done.rejected[0].place, done.rejected[0].reason
     ('the table, row 2', "'age' is not a number")
     """
-    piece = as_piece(table)
+    piece = cells.as_piece(table)
     rows = _Rows(piece)
-    rows.refuse(header_rows(piece), "the row repeats the header")
+    rows.refuse(cells.header_rows(piece), "the row repeats the header")
     x = _features(rows, layout)
     text = _roles(rows, layout)
     attributes = {name: rows.text(name, ("",), UNKNOWN) for name in layout.attributes}
@@ -113,12 +104,12 @@ class _Rows:
         if not places:
             return []
         shown = list(piece.columns.items())[:_SHOWN_CELLS]
-        cells = {name: python_values(column.take(places)) for name, column in shown}
+        taken = {name: cells.python_values(column.take(places)) for name, column in shown}
         return [
             Rejected(
                 f"{piece.source.name}, row {piece.rows[at]}",
                 self._reasons[at],
-                json.dumps({n: c[row] for n, c in cells.items()}, default=str, ensure_ascii=False),
+                json.dumps({n: c[row] for n, c in taken.items()}, default=str, ensure_ascii=False),
             )
             for row, at in enumerate(places)
         ]
@@ -134,13 +125,13 @@ def _features(rows: _Rows, layout: Layout) -> Array:
 def _columns(rows: _Rows, feature: Feature) -> Array:
     piece, name = rows.piece, feature.name
     if feature.kind == "category":
-        values, places = distinct(canonical(column_of(piece, name)))
+        values, places = cells.distinct(canonical(column_of(piece, name)))
         return category_codes(values)[places, None]
     if feature.unit:
-        values, wrong = amounts(piece, name, feature.unit, feature.mark)
+        values, wrong = cells.amounts(piece, name, feature.unit, feature.mark)
         rows.refuse(wrong, f"{quoted(name)} is not a number in {quoted(feature.unit)}")
     elif feature.kind == "number":
-        values, wrong = numbers(piece, name)
+        values, wrong = cells.numbers(piece, name)
         rows.refuse(wrong, f"{quoted(name)} is not a number")
     else:
         values = _arrays(rows, feature)
@@ -209,7 +200,7 @@ def _roles(rows: _Rows, layout: Layout) -> dict[str, Array]:
 
 def _classes(rows: _Rows, labels: pa.Array, layout: Layout, most: int) -> tuple[Array, Layout]:
     # Only sound rows may add a class, so that rubbish cannot use up the room.
-    names, places = distinct(pc.if_else(rows.kept, labels, None))
+    names, places = cells.distinct(pc.if_else(rows.kept, labels, None))
     known = {name: number for number, name in enumerate(layout.classes)}
     for name in names:
         if name is not None and name not in known and len(known) < most:

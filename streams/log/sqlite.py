@@ -158,10 +158,8 @@ class SqliteLog:
         """A lost name or a lower end would pass for a topic that is new, or not yet as long."""
         last = "SELECT coalesce(max(offset) + 1, 0) FROM messages WHERE partition = ?"
         rows = self._db.execute("SELECT id, topic, number, stamp FROM partitions").fetchall()
-        sound = (
-            self._db.execute("SELECT 1 FROM messages WHERE partition > ?", (len(rows),)).fetchone()
-            is None
-        )
+        strays = "SELECT 1 FROM messages WHERE partition > ?"
+        sound = self._db.execute(strays, (len(rows),)).fetchone() is None
         for key, topic, number, stamped in rows:
             (end,) = self._db.execute(last, (key,)).fetchone()
             sound &= unstamp(stamped, number).decode() == topic
@@ -170,9 +168,8 @@ class SqliteLog:
             raise ValueError("its list of partitions does not match its messages")
 
     def _ends(self, topic: str) -> Position:
-        return dict(
-            self._db.execute("SELECT number, next FROM partitions WHERE topic = ?", (topic,))
-        )
+        query = "SELECT number, next FROM partitions WHERE topic = ?"
+        return dict(self._db.execute(query, (topic,)))
 
     def _partition(self, topic: str, partition: int) -> tuple[int, int]:
         """A partition's key and its next offset."""

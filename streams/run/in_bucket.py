@@ -53,9 +53,8 @@ class BucketRun:
             )
         (root / "trial").check_conditional_writes()
         salt = secrets.token_hex(16)
-        BucketRun(root, secrets.token_hex(6), salt, maker, {}, _master(_secret(), salt), None)._put(
-            config
-        )
+        new = BucketRun(root, secrets.token_hex(6), salt, maker, {}, _master(_secret(), salt), None)
+        new._put(config)
         if (made := BucketRun.open(root)) is None:
             raise RunError(f"{root / _FILE} was written and is not there. Run the command again.")
         return made

@@ -75,9 +75,8 @@ def scrubbing(path: Path) -> Iterator[sqlite3.Connection]:
     The file is then rebuilt, since free pages keep rows that were deleted long ago.
     """
     try:
-        with closing(
-            sqlite3.connect(path, timeout=_SCRUB_LOCK_SECONDS, isolation_level=None)
-        ) as db:
+        db = sqlite3.connect(path, timeout=_SCRUB_LOCK_SECONDS, isolation_level=None)
+        with closing(db):
             db.execute("PRAGMA secure_delete = ON")
             with db:
                 db.execute("BEGIN IMMEDIATE")

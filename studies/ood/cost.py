@@ -43,9 +43,9 @@ def _sample(data: str) -> tuple[Schema, Batch, int]:
 
 def _plain(setup: Setup) -> Setup:
     """The penalties cost little beside the network, so cells with equal steps share one timing."""
-    change = {"objective": "erm"}
-    others = {
+    plain = {
+        "learner": setup.learner.model_copy(update={"objective": "erm"}),
         "objective": ObjectiveSettings.model_validate({}),
         "probes": ProbeSettings.model_validate({}),
     }
-    return setup.model_copy(update=others | {"learner": setup.learner.model_copy(update=change)})
+    return setup.model_copy(update=plain)

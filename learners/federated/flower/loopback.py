@@ -6,7 +6,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ....streams.errors import RunError
@@ -75,10 +75,7 @@ def _free_ports(count: int) -> list[int]:
 def _await(process: subprocess.Popen, port: int, log: Path) -> None:
     deadline = time.monotonic() + _PATIENCE
     while process.poll() is None and time.monotonic() < deadline:
-        try:
-            socket.create_connection((_HOST, port), timeout=1).close()
-        except OSError:
-            time.sleep(0.1)
-        else:
-            return
+        with suppress(OSError):
+            return socket.create_connection((_HOST, port), timeout=1).close()
+        time.sleep(0.1)
     raise RunError(f"Flower's SuperLink did not start; see {log}. Then run the command again.")

@@ -75,9 +75,8 @@ def _array(archive: zipfile.ZipFile, name: str) -> Array:
         shape, column_major, dtype = array_header(stream)
         if dtype.hasobject:
             raise ValueError(f"{name} is a pickle, which is never loaded")
-        return np.frombuffer(stream.read(), dtype).reshape(
-            shape, order="F" if column_major else "C"
-        )
+        values = np.frombuffer(stream.read(), dtype)
+        return values.reshape(shape, order="F" if column_major else "C")
 
 
 def _find(path: Path | None) -> Path:
