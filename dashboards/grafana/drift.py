@@ -4,15 +4,13 @@ from ...monitor.alerts.kinds import PRIVACY_KINDS
 from ...monitor.readings import ALL, RECENT
 from ..kinds import WARNING_KINDS
 from ..promql import none_of
-from .panels import Panel, chart, timeline
+from .panels import SHARE, Panel, chart, timeline
 from .privacy import FIRING
 from .queries import first_ten, gauge
 from .stability import PROBED_SPLITS
 
 DRIFT = none_of((*PRIVACY_KINDS, *WARNING_KINDS))
 """Any other kind, so that none goes unseen."""
-
-_SHARE = "percentunit"
 
 
 def panels() -> list[Panel]:
@@ -36,13 +34,13 @@ def panels() -> list[Panel]:
                 gauge("prequential_accuracy", "accuracy"),
                 gauge("prequential_balanced_accuracy", "balanced accuracy"),
             ],
-            unit=_SHARE,
+            unit=SHARE,
         ),
         chart(
             "Accuracy on the last window",
             "Simple attacks feed on the gap between members and holdouts.",
             [gauge("accuracy", "{split}", cohort=RECENT)],
-            unit=_SHARE,
+            unit=SHARE,
         ),
         chart(
             "Label drift",
@@ -61,14 +59,14 @@ def panels() -> list[Panel]:
             "Accuracy on all cohorts",
             "Members, holdouts and, where the data has one, the test set.",
             [gauge("accuracy", "{split}", cohort=ALL, split=none_of(PROBED_SPLITS))],
-            unit=_SHARE,
+            unit=SHARE,
             width=8,
         ),
         chart(
             "Forgetting",
             "A cohort's best earlier holdout accuracy minus the current one.",
             [gauge("forgetting", "{cohort}")],
-            unit=_SHARE,
+            unit=SHARE,
             width=8,
         ),
         chart(

@@ -13,6 +13,7 @@ from ..promql import Match
 from .queries import NAME_SHARED, SHARED_WORDS, Query, Style, gauge
 
 SOURCE = options.DataSourceRef(type_val="prometheus", uid="${datasource}")
+SHARE = "percentunit"
 
 Panel = timeseries.Panel | stat.Panel | statetimeline.Panel
 States = Mapping[int, tuple[str, str]]

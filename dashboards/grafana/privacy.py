@@ -3,7 +3,7 @@
 from ...monitor.alerts.checks import BUDGET, EXPOSURE, EXPOSURE_FPR, RISE
 from ...monitor.alerts.kinds import PRIVACY_KINDS
 from ..promql import among
-from .panels import Panel, band, chart, dashed, figure, timeline
+from .panels import SHARE, Panel, band, chart, dashed, figure, timeline
 from .queries import Query, any_of, chosen, gauge
 
 FIRING = {0: ("quiet", "green"), 1: ("firing", "red")}
@@ -62,7 +62,7 @@ def panels() -> list[Panel]:
             "Members found in the cohort",
             "TPR at each false-positive rate. A rate is absent with fewer than 1/FPR holdouts.",
             [gauge("mia_tpr", "at FPR {fpr}", **_BOTH), dashed(exposure, "red")],
-            unit="percentunit",
+            unit=SHARE,
             spans=(0, 0.1),
         ),
         chart(

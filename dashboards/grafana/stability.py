@@ -5,14 +5,12 @@ from functools import partial
 from ...monitor.readings import ALL
 from ..kinds import ATTRIBUTE_LEAK, STABILITY_DROP
 from ..promql import among
-from . import panels as kit
-from .panels import Panel, band, dashed, timeline
+from .panels import SHARE, Panel, band, chart, dashed, timeline
 from .privacy import FIRING
 from .queries import Query, first_ten, gauge
 
 PROBED_SPLITS = ("ood", "permuted")
 
-_SHARE = "percentunit"
 _NO_DOMAINS = "Not measured: it needs records with a domain"
 _NO_TARGETS = "Not measured: it needs test records of a domain that never trains"
 _NO_PAIRS = "Not measured: it needs matches across domains, or probes.augmented"
@@ -20,7 +18,7 @@ _NO_FEATURES = "Not measured: it needs a table, and probes.randomised"
 _NO_ATTRIBUTE = "Not measured: it needs a domain, or probes.attributes"
 
 # With probes.every, a reading may last for one step of the query, which draws no line.
-_chart = partial(kit.chart, dots=True)
+_chart = partial(chart, dots=True)
 
 
 def panels() -> list[Panel]:
@@ -51,7 +49,7 @@ def _attributes() -> list[Panel]:
                 gauge("attribute_accuracy", "{attribute}"),
                 dashed(gauge("attribute_floor", "floor of {attribute}"), "gray"),
             ],
-            unit=_SHARE,
+            unit=SHARE,
             spans=(0, 1),
             empty=_NO_ATTRIBUTE,
         ),
@@ -60,7 +58,7 @@ def _attributes() -> list[Panel]:
             "That accuracy minus the accuracy of guessing from the true class alone. The alert "
             "needs a lower bound over the budget.",
             [gauge("attribute_advantage", "{attribute}"), dashed(budget, "red")],
-            unit=_SHARE,
+            unit=SHARE,
             spans=(0, 0.2),
             empty=_NO_ATTRIBUTE,
         ),
@@ -91,7 +89,7 @@ def _ranks() -> list[Panel]:
             "Overlap",
             "Matches that are the nearest record of their class, or among the nearest ten.",
             [gauge("overlap", "{pairs}, top {top}")],
-            unit=_SHARE,
+            unit=SHARE,
             spans=(0, 1),
             width=8,
             empty=_NO_PAIRS,
@@ -125,7 +123,7 @@ def _generalization() -> list[Panel]:
             "Accuracy on target domains",
             "`ood` is the domains that never train, and `permuted` the permuted test, if any.",
             [gauge("accuracy", "{split}", cohort=ALL, split=among(PROBED_SPLITS))],
-            unit=_SHARE,
+            unit=SHARE,
             width=8,
             empty=_NO_TARGETS,
         ),
@@ -133,7 +131,7 @@ def _generalization() -> list[Panel]:
             "Generalization gap",
             "Accuracy on members minus accuracy on the target domains, with its 95% interval.",
             band("generalization_gap", "gap"),
-            unit=_SHARE,
+            unit=SHARE,
             spans=(0, 0.1),
             width=8,
             empty=_NO_TARGETS,
@@ -142,7 +140,7 @@ def _generalization() -> list[Panel]:
             "Accuracy by domain",
             "On records that never train. The ten lowest domains at each time.",
             [first_ten("bottomk", gauge("domain_accuracy", "{domain}"))],
-            unit=_SHARE,
+            unit=SHARE,
             width=8,
             empty=_NO_DOMAINS,
         ),
@@ -162,4 +160,4 @@ def _generalization() -> list[Panel]:
 
 def _attack(title: str, description: str, query: Query) -> Panel:
     description = f"Balanced accuracy: 50% is guessing. {description} It raises no alert."
-    return _chart(title, description, [query], unit=_SHARE, spans=(0.5, 0.75), empty=_NO_TARGETS)
+    return _chart(title, description, [query], unit=SHARE, spans=(0.5, 0.75), empty=_NO_TARGETS)

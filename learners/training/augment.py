@@ -26,14 +26,11 @@ _ONCE = -1
 """The seed of the copies that are trained on. No probe's seed is negative."""
 
 
-def augment(images: Tensor, kind: str, generator: torch.Generator | None = None) -> Tensor:
-    """A fresh draw for each of the images (rows, height, width, channels), on their device.
-
-    `generator` is one of the CPU's. Without it, the draws come from torch's own.
-    """
+def augment(images: Tensor, kind: str) -> Tensor:
+    """A fresh draw for each of the images (rows, height, width, channels), on their device."""
     if kind == "none" or not len(images):
         return images
-    draws = torch.rand(len(images), _DRAWS, dtype=torch.float64, generator=generator)
+    draws = torch.rand(len(images), _DRAWS, dtype=torch.float64)
     return _KINDS[kind](images, draws)
 
 

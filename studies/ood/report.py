@@ -1,7 +1,6 @@
 """The sections of the out-of-distribution report, from whichever cells are finished."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ...streams.datasets.domains import chestxray, pneumoniamnist
 from ..results import ResultRow, Results
@@ -113,12 +112,11 @@ def report(results: Results) -> Report:
         "slab": lambda: {"slab": against_attack(slabs, m.RANDOMISED)} if slabs else {},
         "dp": lambda: {"dp": by_epsilon(private)},
     }
-    sections = [Section(name, *_WORDS[name], rows=rows) for name, rows in tables.items()]
     sections = [
-        replace(section, charts=charts.get(section.name, dict)())
-        if section.rows
-        else replace(section, missing="No cell that has this is finished.")
-        for section in sections
+        Section(name, *_WORDS[name], charts.get(name, dict)(), rows)
+        if rows
+        else Section(name, *_WORDS[name], missing="No cell that has this is finished.")
+        for name, rows in tables.items()
     ]
     names = dict.fromkeys(cell.setup.data.name for cell in results.plan.cells)
     return Report(

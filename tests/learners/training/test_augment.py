@@ -9,12 +9,17 @@ KINDS = pytest.mark.parametrize("kind", ["shift_flip", "crop"])
 IMAGES = np.random.default_rng(0).integers(256, size=(40, 16, 24, 3), dtype=np.uint8)
 
 
+def seeded(images, kind, seed):
+    torch.manual_seed(seed)
+    return augment(images, kind)
+
+
 def test_shift_flip_gives_each_shift_of_up_to_an_eighth_and_its_mirror_equally_often():
     padded = np.pad(IMAGES[0], ((2, 2), (3, 3), (0, 0)))
     shifts = [padded[down : down + 16, left : left + 24] for down in range(5) for left in range(7)]
     known = {each.tobytes(): n for n, each in enumerate(shifts + [s[:, ::-1] for s in shifts])}
     same = torch.tensor(IMAGES[:1]).expand(7000, -1, -1, -1)
-    drawn = augment(same, "shift_flip", torch.Generator().manual_seed(0)).numpy()
+    drawn = seeded(same, "shift_flip", 0).numpy()
     assert np.bincount([known[each.tobytes()] for each in drawn]) == pytest.approx(
         [100] * 70, abs=40
     )
@@ -53,7 +58,5 @@ def test_a_copy_depends_on_its_image_and_the_seed_alone(kind):
 def test_changing_one_image_of_a_step_changes_no_other(kind):
     changed = IMAGES.copy()
     changed[3] = 0
-    one, other = (
-        augment(torch.tensor(x), kind, torch.Generator().manual_seed(1)) for x in (IMAGES, changed)
-    )
+    one, other = (seeded(torch.tensor(x), kind, 1) for x in (IMAGES, changed))
     assert (one != other).flatten(1).any(dim=1).nonzero().tolist() == [[3]]
