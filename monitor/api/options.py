@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError, model_validator
 from ...streams.errors import InputError, suggestion
 from ...streams.holdout import HoldoutSettings
 from ...streams.run.folder import RunFolder
-from ...streams.settings import Settings
+from ...streams.settings import Settings, dotted
 from ..alerts import AlertSettings
 from ..drift.settings import DriftSettings
 from ..settings import MonitorSettings, RetentionSettings
@@ -133,10 +133,4 @@ def hold_to(folder: RunFolder, options: Options, *, begun: bool) -> None:
 
 
 def _flat(config: Mapping[str, Any]) -> dict[str, Any]:
-    keys = dict(config[OWN_LOOP])
-    for key in _SHARED:
-        value = config[key]
-        keys |= (
-            {f"{key}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {key: value}
-        )
-    return keys
+    return config[OWN_LOOP] | dotted({key: config[key] for key in _SHARED})

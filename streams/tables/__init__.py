@@ -2,5 +2,3 @@
 
 `reader.read_table` is the one way in, and `writer.write_table` the way out. Nothing here is public.
 """
-
-__all__: list[str] = []

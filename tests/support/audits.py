@@ -1,4 +1,4 @@
-"""Gaussian scores with a chosen AUC, and an `Judge` to put them through."""
+"""Gaussian scores with a chosen AUC, and a `Judge` to put them through."""
 
 import numpy as np
 from scipy.special import ndtri
