@@ -15,6 +15,7 @@ from privdrift.learners.federated.flower import node
 from privdrift.learners.federated.flower.messages import NodeMessage
 from privdrift.learners.private.accountant import Account
 from privdrift.learners.private.ledger import Ledger
+from privdrift.learners.snapshots.bundle import dump_bundle
 from privdrift.learners.snapshots.signing import BadSignature, dump_signed, load_signed
 from privdrift.monitor.api.record_store import open_record_store
 from privdrift.monitor.readings import Findings, Gap, Reading
@@ -151,7 +152,9 @@ TARGETS = {
         "a", lambda f: Ledger(f / "a").write(ACCOUNT), lambda f: Ledger(f / "a").read()
     ),
     "node-state": stored(
-        "a", lambda f: node._store(f / "a", PARTS, {"reply": REPLY}), lambda f: node._load(f / "a")
+        "a",
+        lambda f: (f / "a").write_bytes(dump_bundle(PARTS, {"reply": REPLY}, node.FORMAT)),
+        lambda f: node._load(f / "a"),
     ),
     "flower-letter": Target(
         LETTER.label().encode() + b"\n" + LETTER.weights, sent, refusals=(RunError,), exact=True

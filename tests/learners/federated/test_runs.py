@@ -55,7 +55,10 @@ def test_crashes_change_nothing_and_old_snapshots_keep_models_but_not_clients_st
     assert shaken.manifest(6).checksums == calm.manifest(6).checksums
     assert calm.manifest(6).facts[MODEL]["clients_trained"] == 2
 
-    assert [n for n in calm.numbers() if any(calm.folder(n).glob("*.state.*"))] == [5, 6]
+    assert [n for n in calm.numbers() if any(calm.manifest_file(n).parent.glob("*.state.*"))] == [
+        5,
+        6,
+    ]
     first, records = calm.manifest(1), numbered(0, 9)
     model = build_model(config.recipe, dataset_of().schema, "cpu", b"")
     scores = set()
