@@ -1,4 +1,4 @@
-"""A model set's models between two snapshots: restored from one, and trained on to the next."""
+"""The models of one set between two snapshots: restored from one, and trained on to the next."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

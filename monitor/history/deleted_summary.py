@@ -36,7 +36,7 @@ class DeletedSummary:
         counts = ", ".join(f"{count:,} {status}" for status, count in sorted(self.statuses.items()))
         return (
             f"Earlier audits were deleted, as retention.audits asks: of the {self.audits:,} up to "
-            f"snapshot {self.through} ({counts}), only landmarks such as the baseline are kept."
+            f"snapshot {self.through} ({counts}), only a few, such as the baseline, are kept."
         )
 
 

@@ -1,4 +1,4 @@
-"""The `[log]` section, and the choice of a log from it."""
+"""The `[log]` section."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The learner's end of a line to its ServerApp, the only kind of process that may reach nodes."""
+"""The learner's socket to its ServerApp, the only kind of process that may reach nodes."""
 
 import json
 import logging
@@ -33,7 +33,7 @@ _log = logging.getLogger(__name__)
 
 
 class Relay:
-    """One run of Flower's. It ends when the line closes, however the learner goes."""
+    """One run of Flower's. It ends when the socket closes, however the learner goes."""
 
     def __init__(self, folder: RunFolder, settings: FederationSettings) -> None:
         home = None if settings.superlink else _loopback_home(folder, settings.timeout)
