@@ -32,6 +32,10 @@ class Evidence:
     """The truth, given only to attacks that are `fitted`."""
     unit: Array | None = None
     """Each row's unit as text, so that a fitted attack can keep a unit within one fold."""
+    cohort: Array | None = None
+    """Each row's cohort, so that a fitted attack can treat old and new records apart."""
+    perturbed: Array | None = None
+    """Margins of slightly changed copies of each row: (copies, rows); NaN where none were made."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,8 @@ class Attack:
     prior: bool = False
     """Whether it needs `Evidence.prior`."""
     fitted: bool = False
-    """Whether it learns from `Evidence.member`. Such an attack fits on half of the units, scores
-    only the others, and never drives an alert."""
+    """Whether it learns from `Evidence.member`. Such an attack must score no unit that it was
+    fitted on."""
 
 
 def required(field: Array | None, name: str) -> Array:

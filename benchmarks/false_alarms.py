@@ -58,7 +58,7 @@ def watch(stream: Iterator[Leakage], settings: AlertSettings, audits: int) -> On
     for audit in range(1, audits + 1):
         leakage, findings = next(stream), Findings(str(audit), time="")
         changes = baseline.compare("loss", leakage)
-        episodes.update(findings, leakage, {}, changes)
+        episodes.update(findings, {"loss": leakage}, changes)
         for alert in findings.alerts:
             fired[RULES[0]][alert.kind].append(audit)
         estimates = {

@@ -1,4 +1,4 @@
-"""Which attacks an audit makes, the one that drives its alerts, and how they are run."""
+"""Which attacks an audit makes, those that decide, and how they are run."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -19,6 +19,17 @@ from .readings import Findings
 class AttackChoice:
     attacks: dict[str, Attack]
     primary: str
+    """The run's fixed attack, on which rises and epsilon rest."""
+    deciding: tuple[str, ...] = ()
+    """The default attacks, whose worst is held to the budgets."""
+    named: tuple[str, ...] = ()
+    """Those that the user asked for."""
+
+    def as_in_the_first_release(self) -> "AttackChoice":
+        kept = ("loss", "rmia_offline", *self.named)
+        return replace(
+            self, attacks={n: a for n, a in self.attacks.items() if n in kept}, deciding=()
+        )
 
     @property
     def needs_prior(self) -> bool:
@@ -52,9 +63,14 @@ class AttackChoice:
         return scores
 
 
+def default_attacks(*, referenced: bool) -> tuple[str, ...]:
+    return ("loss", *("rmia_offline", "lira_offline", "loss_difference") * referenced, "learned")
+
+
 def choose_attacks(names: Iterable[str], references: ReferenceSettings) -> AttackChoice:
     primary = "rmia_offline" if references.offline else "loss"
-    attacks = {name: _attack(name) for name in ("loss", primary, *names)}
+    deciding, named = default_attacks(referenced=references.offline > 0), tuple(names)
+    attacks = {name: _attack(name) for name in (*deciding, *named)}
     for name, attack in attacks.items():
         for kind in ("offline", "online"):
             if (needed := getattr(attack, kind)) > (present := getattr(references, kind)):
@@ -62,7 +78,7 @@ def choose_attacks(names: Iterable[str], references: ReferenceSettings) -> Attac
                     f"the attack {name} needs {needed} {kind} reference(s), but the run has "
                     f"{present}. Raise references.{kind}, or leave the attack out."
                 )
-    return AttackChoice(attacks, primary)
+    return AttackChoice(attacks, primary, deciding, named)
 
 
 def _attack(name: str) -> Attack:

@@ -7,16 +7,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from ..attacks.scores.margin import margin
 from ..learners.interfaces import Model
 from ..streams.batch import Array, Batch
 from ..streams.dataset import Schema
 from .audit_settings import AuditSettings
 from .history.history import History
 from .measurer import Measured, Measurer
-from .pool.pool import ACTIVE_COHORTS, Pool
+from .pool.pool import ACTIVE_COHORTS, MOST_HELD, Pool
 from .probes.exports import export_files
-from .readings import Findings
-from .scene import References, margins_of
+from .readings import OLDER, Findings
+from .scene import References
 
 
 class Inspector:
@@ -34,7 +37,9 @@ class Inspector:
         evaluation: Mapping[str, Batch] | None = None,
     ) -> None:
         self._settings, self._history = settings, history
-        state, self.pool = history.resume(settings.monitor.pool, schema)
+        monitor = settings.monitor
+        state, pool = history.resume(monitor.pool, schema)
+        self.pool = replace(pool, unit_records=monitor.unit_records, attributes=monitor.attributes)
         self._baselines: int = state.get("baselines", 0)
         self._restored = partial(Measurer, settings, schema, tests, evaluation or {})
         self._measurer = self._restored(state)
@@ -57,7 +62,12 @@ class Inspector:
     @property
     def pinned(self) -> tuple[str, ...]:
         """Those that stay in the pool. Not all, or each new baseline would add to the last's."""
-        return self.baseline_cohorts[-ACTIVE_COHORTS:]
+        return *self.baseline_cohorts[-ACTIVE_COHORTS:], *self.held
+
+    @property
+    def held(self) -> tuple[str, ...]:
+        """Those that stay because they leak: the first ones, since the newest stay anyway."""
+        return tuple(name for name in self._measurer.judge.leaking if name != OLDER)[:MOST_HELD]
 
     @property
     def rank_baselines(self) -> set[int]:
@@ -78,12 +88,12 @@ class Inspector:
     def admit(self, records: Batch, prior: Model | None) -> None:
         """Take in the next window. `prior` is the model as it was before it trained on it."""
         self._accept_baselines()
-        calibrate = self._settings.attack_choice.needs_prior
+        calibrate = self._measurer.needs_prior
         self.pool = self.pool.admit(
             records,
             self._settings.holdout.roles(records),
             self.pinned,
-            partial(margins_of, prior) if prior is not None and calibrate else None,
+            partial(_prior_margins, prior) if prior is not None and calibrate else None,
         )
         self._measurer.meet(self.pool.cohorts)
         watched = records[:: math.ceil(len(records) / self._settings.drift.sample)]
@@ -124,3 +134,9 @@ class Inspector:
         for number, reason, candidate in self._history.baseline_requests(self._baselines):
             self._measurer.accept_baseline(candidate, reason)
             self._baselines = number
+
+
+def _prior_margins(model: Model, records: Batch) -> Array:
+    """An output that is no number costs only that record its earlier margin."""
+    logits = model.scores(records.x)
+    return np.where(np.isposinf(logits).any(axis=1), np.nan, margin(logits, records.y))

@@ -1,7 +1,7 @@
 """All the measurements of one model on a pool. Nothing here reads or writes a run folder."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,16 +14,19 @@ from ..learners.interfaces import Model
 from ..streams.batch import Array, Batch
 from ..streams.dataset import Schema
 from .alerts.judge import Judge
+from .alerts.misuse import mismatched_classes
 from .attempts import attempt
 from .audit_settings import AuditSettings
 from .drift.trends import Trends
 from .drift.watch import DriftWatch
+from .leakage.releases import Releases
 from .learner_checks.watch import LearnerWatch
-from .pool.pool import Pool
+from .pool.pool import ACTIVE_COHORTS, Pool
 from .pool.slices import sample_of
 from .probes import load_probes
 from .probes.copies import copies
-from .probes.evidence import try_evidence
+from .probes.evidence import try_evidence, with_perturbations
+from .probes.perturbations import AskPerturbed
 from .probes.protocols import protocols
 from .readings import ALL, RECENT, Findings, Verdict
 from .scene import References, Scene
@@ -66,6 +69,14 @@ class Measurer:
         self.stability = StabilityWatch(settings, schema, evaluation, state.get("stability"))
         self._learner = LearnerWatch(settings, schema, state.get("learner"))
         self._trends = Trends(state.get("trends"))
+        self._releases = Releases(state.get("releases"))
+        self._choice, first = settings.attack_choice, self.judge.first_attacks
+        self._choice = self._choice.as_in_the_first_release() if first else self._choice
+        self._two_releases = settings.alerts.two_releases and not first
+
+    @property
+    def needs_prior(self) -> bool:
+        return self._two_releases or self._choice.needs_prior
 
     def meet(self, cohorts: tuple[str, ...]) -> None:
         """From now on, the additive protocol takes the test records of these cohorts too."""
@@ -83,9 +94,18 @@ class Measurer:
         last: bool = False,
         trail: SnapshotTrail | None = None,
         amend_drift: Callable[[Findings], None] | None = None,
+        ask: AskPerturbed | None = None,
+        new: Array | None = None,
+        doubts: Sequence[str] = (),
+        caveats: Sequence[str] = (),
     ) -> Measured:
-        """Fill in `findings`, for a model that has trained on the pool's members."""
-        settings, choice, rows = self._settings, self._settings.attack_choice, pool.rows
+        """Fill in `findings`, for a model that has trained on the pool's members.
+
+        `ask` is for a model that takes records in another form than the pool's. `new` marks the
+        pool's rows that the last window brought, if it has others too. `doubts` and `caveats` are
+        those of a `Sample`.
+        """
+        settings, choice, rows = self._settings, self._choice, pool.rows
         assert rows is not None, "audit before any window"
         cohorts = pool.core | {RECENT: pool.recent, ALL: np.concatenate(list(pool.core.values()))}
         scene = Scene(model, rows.records, rows.member, cohorts)
@@ -97,9 +117,25 @@ class Measurer:
         if amend_drift is not None:
             amend_drift(findings)
         evidence = try_evidence(scene, rows, references, settings, findings)
-        scores = {} if evidence is None else choice.run(evidence, rows.member, findings)
-        losses = None if evidence is None else loss_of(scene.margins)
-        judged = self._decide(findings, pool, scores, losses, end_of_window, drifting)
+        scores, moment = {}, {"end_of_window": end_of_window, "drifting": drifting}
+        if evidence is not None:
+            if "learned" in choice.attacks and end_of_window:
+                chosen = pool.newest(self.judge.leaking)
+                evidence = with_perturbations(evidence, scene, chosen, settings, findings, ask)
+            elif "learned" in choice.deciding:
+                moment["complete"] = settings.monitor.perturbations == 0
+            scores, moment["losses"] = (
+                choice.run(evidence, rows.member, findings),
+                loss_of(scene.margins),
+            )
+            doubts = (
+                *mismatched_classes(scene.logits[rows.member], rows.records.y[rows.member]),
+                *doubts,
+            )
+            if self._two_releases:
+                new = rows.window == pool.window if new is None else new
+                self._releases.add(pool.window, evidence, rows.member, rows.priority, new)
+        judged = self._decide(findings, pool, scores, doubts, caveats, moment)
         if trail is not None:
             self._learner.audit(findings, trail, pool, scores, last=last)
 
@@ -126,6 +162,7 @@ class Measurer:
             "met": sorted(self._met),
             "auditor": self.judge.state(),
             "learner": self._learner.state(),
+            "releases": self._releases.state(),
             "drift": self.drift.state(),
             "trends": self._trends.state(),
             "stability": self.stability.state(),
@@ -135,19 +172,32 @@ class Measurer:
         self,
         findings: Findings,
         pool: Pool,
-        scores: dict[str, Array],
-        losses: Array | None,
-        end_of_window: bool,
-        drifting: list[str],
+        scores: Mapping[str, Array],
+        doubts: Sequence[str],
+        caveats: Sequence[str],
+        moment: Mapping[str, Any],
     ) -> bool:
+        """`moment` holds keywords of `Judge.audit`."""
         settings, clients = self._settings, None
         if settings.federation.enabled and settings.monitor.slices and pool.rows:
             clients = clients_of(pool.rows.records, settings.holdout, settings.federation)
         sample, warnings = sample_of(pool, self.schema.classes, settings.monitor, clients)
+        sample = replace(sample, doubts=(*doubts, *sample.doubts), caveats=tuple(caveats))
+        sample = replace(sample, share=settings.holdout.settings.share)
+        if held := set(self.judge.leaking).intersection(pool.cohorts[:-ACTIVE_COHORTS]):
+            unchosen = [rows for name, rows in pool.core.items() if name not in held]
+            sample = replace(sample, unchosen=np.concatenate(unchosen))
         findings.warnings += warnings
-        judge = partial(self.judge.audit, end_of_window=end_of_window, drifting=drifting)
-        if attempt("statistics", findings, partial(judge, findings, sample, scores, losses=losses)):
+
+        def judge() -> None:
+            releases = self._releases.report(findings) if self._two_releases else None
+            deciding = self._choice.deciding
+            self.judge.audit(
+                findings, sample, scores, deciding=deciding, releases=releases, **moment
+            )
+
+        if attempt("statistics", findings, judge):
             return True
-        primary = settings.attack_choice.primary
+        primary = self._choice.primary
         findings.verdict = Verdict("inconclusive", "The statistics failed.", primary, weak=True)
         return False

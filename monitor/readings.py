@@ -13,6 +13,8 @@ ALL = "all"
 """The cohort that stands for all active cohorts together."""
 RECENT = "recent"
 """The cohort that stands for the last window trained."""
+OLDER = "(older)"
+"""The cohort that samples all those that are no longer audited on their own."""
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,15 @@ class MonitorSettings(Settings):
     every: int = Field(1, ge=1)
     """Audit every n-th snapshot, and the last."""
     attacks: tuple[str, ...] = ()
-    """Attacks to run besides `loss` and, if there is a reference, `rmia_offline`."""
+    """Attacks to run besides [the default ones](attacks.md)."""
     probes: tuple[str, ...] = ()
     """Probes of your own, each as `module:name`."""
     pool: int = Field(4000, ge=2)
     """Most units audited in a cohort, members and holdouts together."""
+    unit_records: int = Field(1000, ge=1)
+    """Most records of one unit that are audited in a cohort. A unit with more blocks a pass."""
+    perturbations: int | None = Field(None, ge=0, le=256)
+    """Changed copies of a record for `learned`. Without it, 4 of an image and 16 of a row."""
     test_pool: int = Field(4000, ge=1)
     """Most test records for the uniform and additive protocols."""
     attributes: tuple[str, ...] = ()

@@ -53,7 +53,7 @@ ROOMS = {
         "drift": "",
         "stability": "leakage alerts pool probes",
         "learner_checks": "leakage pool probes",
-        "measurer": "alerts pool probes drift stability learner_checks",
+        "measurer": "leakage alerts pool probes drift stability learner_checks",
         "inspector": "pool history probes measurer",
         "serving": "",
         "live": "alerts pool history stability learner_checks inspector serving",

@@ -2,7 +2,9 @@
 
 from ..evidence import Attack
 from .attacker import trained
+from .calibrated import loss_difference
 from .entropies import entropy, modified_entropy
+from .learned import learned
 from .lira import lira_offline, lira_online
 from .margin import loss_of as loss_of
 from .margin import margin as margin
@@ -20,8 +22,10 @@ ATTACKS: dict[str, Attack] = {
     "correctness": Attack(correctness),
     "class_threshold": Attack(class_threshold, fitted=True),
     "trained": Attack(trained, fitted=True),
+    "learned": Attack(learned, fitted=True),
     "snapshot_difference": Attack(snapshot_difference, prior=True),
     "snapshot_ratio": Attack(snapshot_ratio, prior=True),
+    "loss_difference": Attack(loss_difference, offline=1),
     "lira_offline": Attack(lira_offline, offline=1),
     "lira_online": Attack(lira_online, online=2),
     "rmia_offline": Attack(rmia_offline, offline=1),

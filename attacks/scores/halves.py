@@ -1,4 +1,4 @@
-"""The split that keeps a fitted attack honest: fit on half of the units, score the other half.
+"""The splits that keep a fitted attack honest: into halves, or into blocks that follow in turn.
 
 Scoring both halves, each by a fit to the other, would use every row, but the two halves' errors
 are then correlated and the AUC's interval is too narrow. Given one half, the scores of the other
@@ -48,3 +48,19 @@ def first_half(units: Array) -> Array:
 def _coin(unit: object) -> int:
     text = str(unit).encode(errors="surrogatepass")
     return blake2b(text, digest_size=1, person=b"privdrift half").digest()[0] & 1
+
+
+def blocks_of(evidence: Evidence, margins: Array, count: int) -> Array:
+    """Each row's block, from 0. A unit keeps its block, and the coin has no say in it."""
+    if evidence.unit is not None:
+        return np.array([_hash(unit) % count for unit in evidence.unit.tolist()], int)
+    # Sorting only makes the draw independent of the order that the rows came in.
+    order = np.lexsort((required(evidence.member, "member"), margins, evidence.labels))
+    block = np.empty(len(order), int)
+    block[order] = np.random.default_rng(0).permutation(len(order)) % count
+    return block
+
+
+def _hash(unit: object) -> int:
+    text = str(unit).encode(errors="surrogatepass")
+    return int.from_bytes(blake2b(text, digest_size=4, person=b"privdrift block").digest())

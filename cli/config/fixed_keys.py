@@ -18,6 +18,7 @@ MOVABLE = frozenset(
     | {f"monitor.{key}" for key in ("device", "threads", "host", "port", "patience")}
     | {f"monitor.ssl_{key}" for key in ("certfile", "keyfile")}
     | {f"monitor.{key}" for key in ("every", "exposed", "outputs", "probes")}
+    | {"monitor.perturbations", "alerts.resolution", "alerts.two_releases"}
     | {f"probes.{key}" for key in ("every", "attributes", "randomised", "augmented")}
     | {f"federation.{key}" for key in ("timeout", "superlink", "min_clients")}
     | {"log.replication", "storage.url", "storage.endpoint"}

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ...monitor.leakage.comparisons import CLASS
+from ...monitor.leakage.labels import CLASS
 from ...monitor.readings import ALL, Findings, Reading
 
 RANK, ATTRIBUTE = "rank:", "attribute:"

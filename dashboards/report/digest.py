@@ -8,7 +8,7 @@ from typing import Any
 from ...monitor.alerts.kinds import PRIVACY_KINDS
 from ...monitor.history.deleted_summary import DeletedSummary, past_of
 from ...monitor.history.kept_snapshots import STABILITY_PROBES
-from ...monitor.leakage.comparisons import CLASS
+from ...monitor.leakage.labels import CLASS
 from ...monitor.readings import Alert, Findings
 from ..kinds import ATTRIBUTE_LEAK, DP_VIOLATION, DRIFT_KINDS, MEMBERSHIP_KINDS, STABILITY_DROP
 from .audit import Audit

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ...monitor.alerts.sentences import subject
-from ...monitor.leakage.comparisons import CLASS
+from ...monitor.leakage.labels import CLASS
 from ...monitor.readings import Reading
 from .audit import Audit, height
 from .wording import per_hundred, shortened

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ...monitor.leakage.comparisons import CLASS
+from ...monitor.leakage.labels import CLASS
 from ...monitor.readings import Reading
 from ..kinds import MEMBERSHIP_KINDS
 from .audit import Audit, height

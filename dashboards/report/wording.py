@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ...monitor.leakage.comparisons import cohort_name
+from ...monitor.leakage.labels import cohort_name
 from ...monitor.readings import ALL, RECENT
 
 _LONGEST_NAME = 80

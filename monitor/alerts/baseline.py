@@ -10,9 +10,9 @@ import numpy as np
 
 from ...attacks.delong import Auc, Difference, Influence, difference, weighted_mean
 from ...streams.formats import Format
-from ..leakage.comparisons import cohort_label
+from ..leakage.labels import cohort_label
 from ..leakage.membership import Leakage
-from ..readings import ALL, RECENT
+from ..readings import ALL, OLDER, RECENT
 
 FORMAT = Format()
 
@@ -60,7 +60,8 @@ class Baseline:
             return {}
         then, worst = self.aucs[attack], self.worst(attack)
         against = {label: label if label in then else worst for label in leakage.aucs}
-        for name, parts in (merged or {}).items():
+        # The older cohorts take in new ones, each of which was held to the worst.
+        for name, parts in {OLDER: [worst], **(merged or {})}.items():
             if (label := cohort_label(name)) in against:
                 known = (part if part in then else worst for part in map(cohort_label, parts))
                 against[label] = max([against[label], *known], key=lambda part: then[part].value)

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from ...attacks.delong import Auc, Difference
 from ...attacks.roc import Roc
 from ...attacks.tpr import exposure_p_value
+from ..leakage.labels import RELEASES, is_slice
 from ..leakage.membership import Leakage
 from .baseline import Change
 from .settings import AlertSettings
@@ -18,6 +20,7 @@ EXPOSURE_FPR = 0.01
 
 @dataclass(frozen=True)
 class Check:
+    attack: str
     value: float
     proven: Callable[[float], bool]
     """Whether the truth is over the line, if that claim may be wrong with the given chance."""
@@ -34,28 +37,28 @@ def tail(alpha: float) -> float:
 
 def checks(
     settings: AlertSettings,
-    leakage: Leakage,
-    classes: Mapping[str, Auc],
+    leakages: Mapping[str, Leakage],
     changes: Mapping[str, Change],
-) -> dict[str, dict[str, Check]]:
-    """Everything that has enough units to be tested, by kind and then by cohort label."""
-    return {
-        BUDGET: {
-            label: Check(auc.value, partial(_above, auc, settings.budget))
-            for label, auc in {**leakage.aucs, **classes}.items()
-            if auc.bounded
-        },
-        EXPOSURE: {
-            label: Check(rate, partial(_exposed, roc, settings.exposure))
-            for label, roc in leakage.rocs.items()
-            if leakage.aucs[label].bounded and (rate := roc.rate(EXPOSURE_FPR)) is not None
-        },
-        RISE: {
-            label: Check(change.difference.value, partial(_above, change.difference, settings.rise))
-            for label, change in changes.items()
-            if change.difference.bounded
-        },
-    }
+    primary: str,
+) -> dict[str, dict[str, list[Check]]]:
+    """Everything that has enough units to be tested: by kind, by label, then by attack."""
+    found: dict[str, dict[str, list[Check]]] = {BUDGET: {}, EXPOSURE: {}, RISE: {}}
+
+    def add(kind: str, label: str, attack: str, value: float, *proof: Any) -> None:
+        found[kind].setdefault(label, []).append(Check(attack, value, partial(*proof)))
+
+    for attack, leakage in leakages.items():
+        for label, auc in leakage.aucs.items():
+            if not auc.bounded:
+                continue
+            add(BUDGET, label, attack, auc.value, _above, auc, settings.budget)
+            roc = leakage.rocs.get(label) if label == RELEASES or not is_slice(label) else None
+            if roc and (rate := roc.rate(EXPOSURE_FPR)) is not None:
+                add(EXPOSURE, label, attack, rate, _exposed, roc, settings.exposure)
+    for label, change in changes.items():
+        if (rise := change.difference).bounded:
+            add(RISE, label, primary, rise.value, _above, rise, settings.rise)
+    return found
 
 
 def _above(measured: Auc | Difference, line: float, alpha: float) -> bool:

@@ -4,14 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import astuple
 from typing import Any
 
-from ...attacks.delong import Auc
 from ...attacks.spending import alpha_spent
-from ..leakage.comparisons import CLASS
+from ..leakage.labels import is_slice
 from ..leakage.membership import Leakage
 from ..readings import Alert, Findings
 from . import sentences
 from .baseline import Change
-from .checks import checks, lines
+from .checks import RISE, checks, lines
 from .settings import AlertSettings
 
 
@@ -33,14 +32,14 @@ class Episodes:
         return list(self._firing.values())
 
     def allowances(self, kind: str, labels: Collection[str]) -> dict[str, float]:
-        """What each test may spend at the kind's next audit.
+        """What the tests of each label may spend at the kind's next audit.
 
-        Cohorts and classes get half each, so that a thousand classes do not blunt the cohorts.
+        Cohorts and slices get half each, so that a thousand slices do not blunt the cohorts.
         """
         alpha = alpha_spent(self._settings.alpha, self._tested.get(kind, 0) + 1)
-        classes = [label for label in labels if label.startswith(CLASS)]
-        cohorts = [label for label in labels if not label.startswith(CLASS)]
-        families = [family for family in (cohorts, classes) if family]
+        slices = [label for label in labels if is_slice(label)]
+        cohorts = [label for label in labels if not is_slice(label)]
+        families = [family for family in (cohorts, slices) if family]
         return {
             label: alpha / len(families) / len(family) for family in families for label in family
         }
@@ -48,28 +47,34 @@ class Episodes:
     def update(
         self,
         findings: Findings,
-        leakage: Leakage,
-        classes: Mapping[str, Auc],
+        leakages: Mapping[str, Leakage],
         changes: Mapping[str, Change],
         drifting: Sequence[str] = (),
+        *,
+        complete: bool = True,
     ) -> None:
-        """Judge one audit. An alert that it has too little data to judge stays as it is."""
-        for kind, tests in checks(self._settings, leakage, classes, changes).items():
+        """Judge one audit by the worst of `leakages`, which share each label's part of the error.
+
+        An alert that it has too little data to judge stays as it is. So does one on a budget,
+        unless the audit is `complete`: what is missing may be what found the leak.
+        """
+        # `recent` and `all` raise nothing while they only repeat a cohort.
+        aliases = {label for leakage in leakages.values() for label in leakage.aliases}
+        for kind, tests in checks(self._settings, leakages, changes, self._attack).items():
             line, previous = self._lines[kind], self._previous.get(kind, {})
-            # `recent` and `all` raise nothing while they only repeat a cohort.
-            allowances = self.allowances(kind, [t for t in tests if t not in leakage.aliases])
-            for label, test in tests.items():
-                key = kind, label
-                if test.value <= line:
+            allowances = self.allowances(kind, [label for label in tests if label not in aliases])
+            for label, each in tests.items():
+                key, over = (kind, label), [test for test in each if test.value > line]
+                if not over and (complete or kind == RISE):
                     self._firing.pop(key, None)
                 elif key not in self._firing and label in allowances:
-                    if not test.proven(allowances[label]):
-                        continue
-                    found = sentences.finding(
-                        kind, label, test.value, line, previous.get(label), changes.get(label)
-                    )
-                    text = sentences.message(findings, self._attack, found, drifting)
-                    self._firing[key] = Alert(kind, label, findings.snapshot, text)
+                    proven = (test for test in over if test.proven(allowances[label] / len(each)))
+                    if test := max(proven, key=lambda test: test.value, default=None):
+                        change = changes.get(label) if test.attack == self._attack else None
+                        before = previous.get(label)
+                        found = sentences.finding(kind, label, test.value, line, before, change)
+                        text = sentences.message(findings, test.attack, found, drifting)
+                        self._firing[key] = Alert(kind, label, findings.snapshot, text)
             for label in allowances:
                 if (kind, label) not in self._firing:
                     findings.add("alert", {"kind": kind, "cohort": label}, 0)
@@ -81,7 +86,7 @@ class Episodes:
             ]
             if tests:
                 self._tested[kind] = self._tested.get(kind, 0) + 1
-                self._previous[kind] = {label: test.value for label, test in tests.items()}
+                self._previous[kind] = {n: max(t.value for t in each) for n, each in tests.items()}
         for alert in self._firing.values():
             findings.add("alert", {"kind": alert.kind, "cohort": alert.cohort}, 1)
             findings.alerts.append(alert)

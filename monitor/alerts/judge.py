@@ -1,20 +1,20 @@
 """Scores in; readings, alerts and a verdict out. The monitor and `privdrift audit` share it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
-from ...attacks.delong import Auc
 from ...attacks.estimate import MIN_UNITS
 from ...attacks.spending import alpha_spent
 from ...streams.batch import Array
 from ...streams.errors import InputError
 from ...streams.formats import Format
 from ..leakage import curves, membership
-from ..leakage.comparisons import CLASS, Comparisons, UnitKeys, cohort_name
+from ..leakage.comparisons import Comparisons, UnitKeys
 from ..leakage.epsilon import EpsilonAudit
+from ..leakage.labels import RELEASES, cohort_label, cohort_name, slice_label
 from ..leakage.membership import Leakage
 from ..leakage.peaks import Peaks
 from ..leakage.sample import Sample
@@ -23,20 +23,22 @@ from . import AlertSettings
 from .baseline import BASELINE_UNITS, Baseline, Change, candidate
 from .checks import BUDGET, RISE, lines, tail
 from .episodes import Episodes
+from .grounds import Grounds
+from .merging import groups_of
 from .rise import report_changes, report_detectable
 from .sentences import subject
 from .verdict import STATUSES, verdict
 
-FORMAT = Format()
+FORMAT = Format(lambda state: state | {"first_attacks": True, "leaking": []})
 
 
 class Judge:
     """Audits one run's snapshots in order.
 
-    `primary` is the attack that drives alerts, fixed for the run. `coins` says that a fair coin
-    made each unit a member or a holdout, which the lower bound on epsilon needs. That bound is left
-    to `Promise` where the learner has `promised` one. `state` is what `state()` returned before a
-    restart.
+    `primary` is the attack that rises and epsilon rest on, fixed for the run. `coins` says that a
+    fair coin made each unit a member or a holdout, which the lower bound on epsilon needs. That
+    bound is left to `DpPromise` where the learner has `promised` one. `state` is what `state()`
+    returned before a restart.
     """
 
     def __init__(
@@ -52,6 +54,10 @@ class Judge:
         self._promised = promised
         if state := FORMAT.read(state, "the stored state of the alerts"):
             self._check_attack(state["primary"], "This run's alerts")
+        self.first_attacks: bool = state.get("first_attacks", False)
+        """Whether the run began under release 0.1, and so keeps to that release's attacks."""
+        self.leaking: tuple[str, ...] = tuple(state.get("leaking", ()))
+        """The cohorts that were over a budget at the last audit, oldest first."""
         self._audits: int = state.get("audits", 0)
         self._episodes = Episodes(settings, primary, state.get("episodes"))
         self._peaks = Peaks(state.get("peaks"))
@@ -81,12 +87,16 @@ class Judge:
         end_of_window: bool,
         losses: Array | None = None,
         drifting: Sequence[str] = (),
+        deciding: Sequence[str] = (),
+        releases: Mapping[str, Leakage] | None = None,
+        complete: bool = True,
     ) -> None:
         """Add the membership readings, the privacy alerts and the verdict to `findings`.
 
         `scores` has an array over the sample's rows for each attack; NaN means that a row has no
-        score. `drifting` names the drift alerts that are firing. Each of these `findings.details`
-        is there if it can be made:
+        score. `drifting` names the drift alerts that are firing. The worst of the primary attack,
+        those `deciding` and any on two `releases` is held to the budgets; `complete` says that
+        they had all their evidence. Each of these `findings.details` is there if it can be made:
 
             roc       {"cohort": label, "curves": {attack: {"fpr": [...], "tpr": [...]}}}
             losses    {"cohort": label, "scale": "log" or "linear", "edges": [31 numbers],
@@ -100,17 +110,21 @@ class Judge:
         losses = None if losses is None else _column("the losses", losses, sample)
         comparisons = Comparisons(sample, self._unit_keys)
         self._audits += 1
-        leakages, classes = self._measure(findings, comparisons, scores)
+        deciding = list(dict.fromkeys([self._primary, *deciding]))
+        leakages, sliced = self._measure(findings, comparisons, scores, deciding)
         self._last = findings.snapshot, leakages
 
         is_baseline = self._baseline is None and end_of_window and self._pin()
         changes = self._compare(findings, leakages, is_baseline)
         changes = {} if is_baseline else changes
-        self._decide(findings, comparisons, leakages, classes, changes, drifting, sample.missed)
+        others = {attack: each for attack, each in leakages.items() if attack not in deciding}
+        groups = groups_of(comparisons, self._settings.resolution)
+        grounds = Grounds(self._settings, sample, self._primary, sliced, others, releases, groups)
+        self._decide(findings, comparisons, grounds, changes, drifting, complete)
         if self._coins and not self._promised:
             if end_of_window and self._primary in leakages:
-                sides = comparisons.sides(scores[self._primary], comparisons.rows[ALL])
-                self._epsilon.test(*sides)
+                rows = comparisons.rows[ALL] if sample.unchosen is None else sample.unchosen
+                self._epsilon.test(*comparisons.sides(scores[self._primary], rows))
             self._epsilon.report(findings)
         self._illustrate(findings, comparisons, leakages, losses)
 
@@ -129,6 +143,8 @@ class Judge:
         """JSON values from which another `Judge` goes on identically."""
         fields = {
             "primary": self._primary,
+            "first_attacks": self.first_attacks,
+            "leaking": list(self.leaking),
             "audits": self._audits,
             "episodes": self._episodes.state(),
             "peaks": self._peaks.state(),
@@ -138,25 +154,33 @@ class Judge:
         return FORMAT.write(fields)
 
     def _measure(
-        self, findings: Findings, comparisons: Comparisons, scores: Mapping[str, Array]
-    ) -> tuple[dict[str, Leakage], dict[str, Auc]]:
+        self,
+        findings: Findings,
+        comparisons: Comparisons,
+        scores: Mapping[str, Array],
+        deciding: Sequence[str],
+    ) -> tuple[dict[str, Leakage], dict[str, Leakage]]:
+        """Each attack's cohorts, and each deciding attack's cohorts and slices."""
         uneven = not self._coins and comparisons.uneven()
         membership.report_counts(findings, comparisons)
-        leakages, classes = {}, {}
+        leakages, sliced = {}, {attack: Leakage({}, {}) for attack in deciding}
         for attack, values in scores.items():
             if len(values) and np.isnan(values).all():
                 findings.skip("mia_auc", {"attack": attack}, "no record has a score")
                 continue
             leakages[attack] = membership.measure(comparisons, values, uneven=uneven)
             membership.report_attack(findings, comparisons, attack, leakages[attack])
-            if attack == self._primary:
-                classes = membership.report_slices(
+            if attack in deciding:
+                slices = membership.report_slices(
                     findings, comparisons, attack, values, uneven=uneven
                 )
-        # Half, as the budget alert leaves its cohorts when there are classes too.
+                sliced[attack] = leakages[attack].with_slices(slices)
+        # Half, as the budget alert leaves its cohorts when there are slices too.
         alpha = alpha_spent(self._settings.alpha, self._audits) / 2 / len(comparisons.rows)
         self._peaks.update(findings, comparisons.rows, leakages, tail(alpha))
-        return leakages, classes
+        if self._primary not in leakages:
+            del sliced[self._primary]
+        return leakages, sliced
 
     def _pin(self) -> bool:
         if self._audits <= self._settings.warmup or (first := self.candidate()) is None:
@@ -209,39 +233,36 @@ class Judge:
         self,
         findings: Findings,
         comparisons: Comparisons,
-        leakages: Mapping[str, Leakage],
-        classes: Mapping[str, Auc],
+        grounds: Grounds,
         changes: Mapping[str, Change],
         drifting: Sequence[str],
-        missed: int,
+        complete: bool,
     ) -> None:
-        leakage = leakages.get(self._primary)
-        distinct = [label for label in comparisons.rows if label not in comparisons.aliases]
-        if leakage is None:
+        tested = {}
+        if (primary := grounds.deciding.get(self._primary)) is None:
             reason = f"the {self._primary} attack has no scores, so alerts stay as they were"
             findings.skip("alert", {}, reason)
         else:
-            sliced = (part for part in comparisons.slices if part.metric == "mia_class_auc")
-            audited = {*comparisons.rows, *(f"{CLASS}{part.labels['class']}" for part in sliced)}
-            self._episodes.retire(findings, audited)
-            for label in distinct:
-                if label not in leakage.aucs or not leakage.aucs[label].bounded:
+            shown = {*comparisons.rows, *(slice_label(s) for s in comparisons.slices if s.shown)}
+            shown |= set() if grounds.releases is None else {RELEASES}
+            self._episodes.retire(findings, shown)
+            for attack, leakage in grounds.tested.items():
+                aucs = {label: auc for label, auc in leakage.aucs.items() if label in shown}
+                tested[attack] = replace(leakage, aucs=aucs)
+            for label in (label for label in comparisons.rows if label not in comparisons.aliases):
+                if label not in primary.aucs or not primary.aucs[label].bounded:
                     reason = f"not enough data: it needs {MIN_UNITS} members and as many holdouts"
                     findings.skip("alert", {"kind": BUDGET, "cohort": label}, reason)
-        self._episodes.update(findings, leakage or Leakage({}, {}), classes, changes, drifting)
-        findings.verdict = verdict(
-            self._settings,
-            self._primary,
-            distinct,
-            leakages,
-            classes,
-            self._episodes.firing,
-            missed,
-        )
+        complete = complete and all(leakage.aucs for leakage in grounds.deciding.values())
+        self._episodes.update(findings, tested, changes, drifting, complete=complete)
+        findings.verdict = verdict(grounds, self._episodes.firing)
         for status in STATUSES:
             findings.add("verdict", {"status": status}, status == findings.verdict.status)
         for kind, line in lines(self._settings).items():
             findings.add("alert_threshold", {"kind": kind}, line)
+        over = {alert.cohort for alert in self._episodes.firing} | {n for _, n in grounds.leaks}
+        over |= set() if complete else set(map(cohort_label, self.leaking))
+        self.leaking = tuple(cohort_name(label) for label in comparisons.cohorts if label in over)
 
     def _illustrate(
         self,

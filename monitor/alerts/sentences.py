@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
-from ..leakage.comparisons import CLASS, cohort_name
-from ..readings import ALL, RECENT, Alert, Findings
+from ..leakage.labels import CLASS, RELEASES, SLICE, WHOLE_UNITS, cohort_name
+from ..readings import ALL, OLDER, RECENT, Alert, Findings
 from .baseline import Change
 from .checks import BUDGET, RISE
+
+_NAMED = 3
 
 
 def subject(label: str) -> str:
@@ -16,7 +18,23 @@ def subject(label: str) -> str:
         return "the latest window"
     if label.startswith(CLASS):
         return f"class {label.removeprefix(CLASS)!r}"
+    if label == OLDER:
+        return "the older cohorts"
+    if label == WHOLE_UNITS:
+        return "units with all their records together"
+    if label == RELEASES:
+        return "new records, for an attacker who compares two releases"
+    if label.startswith(SLICE):
+        kind, _, name = label.removeprefix(SLICE).partition(":")
+        return f"{'records with' if kind == 'attribute' else kind} {name!r}"
     return f"cohort {cohort_name(label)!r}"
+
+
+def listed(labels: Sequence[str]) -> str:
+    names = [subject(label) for label in labels[:_NAMED]]
+    if len(labels) > _NAMED:
+        names.append(f"{len(labels) - _NAMED} more")
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def finding(

@@ -53,10 +53,7 @@ def to_column(name: str, value: Any) -> tuple[pa.Array, Origin]:
 
 def from_column(column: pa.ChunkedArray, origin: Origin) -> Any:
     """A copy, so that a model may change its input in place."""
-    values, shape = column.combine_chunks(), (len(column), *cell_shape(column.type))
-    for _ in shape[1:]:
-        values = values.flatten()
-    array = values.to_numpy(zero_copy_only=False).reshape(shape)
+    array = cells_of(column)
     if "device" not in origin:
         # Earlier records may not fit a narrower type that the latest came in.
         with suppress(ValueError, TypeError), np.errstate(all="ignore"):
@@ -78,3 +75,10 @@ def cell_shape(kind: pa.DataType) -> tuple[int, ...]:
     if pa.types.is_fixed_size_list(kind):
         return (kind.list_size, *cell_shape(kind.value_type))
     return ()
+
+
+def cells_of(column: pa.ChunkedArray) -> np.ndarray:
+    values, shape = column.combine_chunks(), (len(column), *cell_shape(column.type))
+    for _ in shape[1:]:
+        values = values.flatten()
+    return values.to_numpy(zero_copy_only=False).reshape(shape)

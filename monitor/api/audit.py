@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -23,6 +23,7 @@ from ..scene import References, Scored
 from . import caveats, guards
 from .handover import ARRIVAL, PREDICTED, PRIOR, REPEAT, UNPREDICTED
 from .models import ModelAdapter
+from .perturbations import perturbed_rows
 from .refit_pool import OTHERS, joined_others, redraw
 from .stored_records import StoredRecords
 
@@ -84,7 +85,17 @@ def audit(
     findings = Findings(str(int(last.snapshot) + 1 if last else 1))
     findings.details |= {HANDOVER: stored.handovers, _PREDICTED: predicted}
     caveats.report_records(findings, stored)
-    findings.warnings += guards.known_holdouts(rows, logits, others)
+    doubts = guards.unmatched_labels(logits, classes, len(schema.classes))
+    doubts += (
+        guards.unasked_roles(pool, stored.unasked[places]) if stored.asked else [guards.NEVER_ASKED]
+    )
+    doubts += guards.known_holdouts(rows, logits, others)
+    findings.warnings += doubts + ([] if others else guards.perfect_holdouts(rows, logits))
+
+    def ask(chosen: Array, random: np.random.Generator) -> Iterator[Array]:
+        copies = perturbed_rows(raw.take(chosen), stored.features, random)
+        return (adapter.ask(model, copy, "the model")[0] for copy in copies)
+
     merged = {OTHERS: _joined(inspector, history, stored, pool)} if refit else {}
     inspector.adopt(pool, replace(schema, classes=tuple(classes)), merged)
     inspector.audit(
@@ -93,6 +104,9 @@ def audit(
         References([Scored((rows.records.x, each)) for each in others]),
         end_of_window=True,
         amend_drift=None if predicted else caveats.without_concept_drift,
+        ask=ask,
+        new=stored.note(ARRIVAL)[places] > covered if refit else None,
+        doubts=doubts,
     )
     if newest := settings.retention.audits:
         try:
@@ -128,7 +142,7 @@ def _advanced(
         return replace(pool, rows=None) if refit else pool
     if refit:
         arrival = stored.note(ARRIVAL)[stored.places(records)]
-        return redraw(pool, records, arrival, settings.holdout, inspector.baseline_cohorts, prior)
+        return redraw(pool, records, arrival, settings.holdout, inspector.pinned, prior)
     return pool.admit(records, settings.holdout.roles(records), inspector.pinned, prior)
 
 

@@ -2,7 +2,6 @@
 
 from ...streams.transport.dead_letters import commonest_reasons
 from ..readings import RECENT, Findings, Gap, Reading
-from .guards import NEVER_ASKED
 from .stored_records import StoredRecords
 
 _CONCEPT = "concept_drift"
@@ -16,8 +15,6 @@ _NO_PREDICTIONS = (
 def report_records(findings: Findings, stored: StoredRecords) -> None:
     findings.add("bad_records", {}, len(stored.rejected))
     findings.warnings += stored.layout.warnings
-    if not stored.asked:
-        findings.warnings.append(NEVER_ASKED)
     if stored.rejected:
         findings.warnings.append(
             f"{len(stored.rejected):,} records could not be used, and may_train() is false for "

@@ -9,16 +9,18 @@ from ...attacks.roc import Roc
 from ...attacks.scores.margin import margin
 from ...streams.batch import Array
 from ...streams.errors import InputError
-from ..pool.pool import Pooled
+from ..pool.pool import Pool, Pooled
+from .outputs import never_possible
 
 _CHANCE = 1e-9
 """With which sound records are refused. A refusal stops a job, and there may be many calls."""
 _CHANCE_OF_A_REFERENCE = 1e-6
+_FEW_UNASKED = 0.02
 _TELLING = 30
 """Holdouts outside their commonest class, below which a model may get all right by luck."""
 _FALSELY_SAFE = (
-    "If it has trained on holdouts, this audit reads falsely safe: train only on what may_train() "
-    "allows, and declare cutoff= or earlier= for a model that is older than the run."
+    "If the model has trained on holdouts, this audit reads falsely safe: train only on what "
+    "may_train() allows, and declare cutoff= or earlier= for a model that is older than the run."
 )
 NEVER_ASKED = f"may_train() has never been called for this model. {_FALSELY_SAFE}"
 
@@ -59,26 +61,61 @@ def check_reference(rows: Pooled, logits: Array) -> None:
         )
 
 
+def unasked_roles(pool: Pool, unasked: Array) -> list[str]:
+    """A doubt if the model's trainer cannot have known the roles of a part of some cohort."""
+    share = max(
+        unasked[rows].mean() if len(rows) else 0 for rows in (*pool.core.values(), pool.recent)
+    )
+    if share <= _FEW_UNASKED:
+        return []
+    return [
+        f"may_train() was never asked about {share:.0%} of a cohort's audited records, so the "
+        "model may have trained on their holdouts. Ask it about the very records that you "
+        "observe, before any scaling or augmentation, or name an id."
+    ]
+
+
+def unmatched_labels(logits: Array, classes: Sequence[str], labelled: int) -> list[str]:
+    """A doubt if the model lacks a label, and predicts a class past the `labelled` ones instead."""
+    lacking = np.flatnonzero(never_possible(logits)[:labelled])
+    strange = logits.argmax(axis=1)[logits.argmax(axis=1) >= labelled]
+    if not len(lacking) or not len(strange):
+        return []
+    return [
+        f"The model predicts the class {classes[strange[0]]!r}, which matches no label, and never "
+        f"the label {classes[lacking[0]]!r}. Hand over the labels as the model was taught them, or "
+        "correct classes=."
+    ]
+
+
+def perfect_holdouts(rows: Pooled, logits: Array) -> list[str]:
+    """A warning, and no doubt, since some tasks are that easy."""
+    labels, (right,) = _holdouts_right(rows, logits)
+    if right.all() and len(labels) - np.bincount(labels, minlength=1).max() >= _TELLING:
+        return [f"The model gets every holdout right. Its task may be easy. {_FALSELY_SAFE}"]
+    return []
+
+
 def known_holdouts(rows: Pooled, logits: Array, references: Sequence[Array]) -> list[str]:
-    """A warning if the model does too well on holdouts. It may have other causes."""
-    out = ~rows.member
-    rows, *answers = _one_a_unit(rows[out], *(each[out] for each in (logits, *references)))
-    labels = rows.records.y
-    right, *others = (each.argmax(axis=1) == labels for each in answers)
-    if not others:
-        if right.all() and len(labels) - np.bincount(labels, minlength=1).max() >= _TELLING:
-            return [f"The model gets every holdout right. Its task may be easy. {_FALSELY_SAFE}"]
-    elif all(_far_better(right, other) for other in others):
+    """A doubt if the model does far better on holdouts than each of its references."""
+    right, *others = _holdouts_right(rows, logits, *references)[1]
+    if others and all(_far_better(right, other) for other in others):
         return [
-            "The model makes far fewer errors on holdouts than its reference, which may be "
-            f"trained less well. {_FALSELY_SAFE}"
+            "The model makes far fewer errors on holdouts than its reference. If the reference is "
+            f"trained less well, train it as the model is. {_FALSELY_SAFE}"
         ]
     return []
 
 
+def _holdouts_right(rows: Pooled, *logits: Array) -> tuple[Array, list[Array]]:
+    out = ~rows.member
+    rows, *answers = _one_a_unit(rows[out], *(each[out] for each in logits))
+    return rows.records.y, [each.argmax(axis=1) == rows.records.y for each in answers]
+
+
 def _far_better(right: Array, other: Array) -> bool:
     wins, losses = int((right & ~other).sum()), int((other & ~right).sum())
-    return bool(2 * (~right).sum() < (~other).sum()) and _beyond_chance(wins, losses)
+    return bool(3 * (~right).sum() < 2 * (~other).sum()) and _beyond_chance(wins, losses)
 
 
 def _beyond_chance(heads: int, tails: int) -> bool:

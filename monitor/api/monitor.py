@@ -124,7 +124,8 @@ class Monitor:
         """
         with self._store() as store:
             incoming = self._read(records, store)
-            store.put(asked=True)
+            if not reference:
+                store.add_asked(incoming and incoming.roles)
         if incoming is None:
             return np.zeros(0, bool)
         allowed, roles = incoming.usable.copy(), incoming.roles
@@ -150,7 +151,7 @@ class Monitor:
             incoming = self._read(records, store, earlier=earlier)
             if trained is not None:
                 check_trained(incoming, self._read(trained, store))
-                store.put(asked=True)
+                store.add_asked(incoming and incoming.roles)
             if incoming is None:
                 if self._options.refit:
                     raise InputError("the table is empty. Hand over all that the model trains on.")

@@ -24,6 +24,7 @@ _MOVABLE = (
     {"name", "retention"}
     | {f"monitor.{key}" for key in ("host", "port", "ssl_certfile", "ssl_keyfile")}
     | {f"monitor.{key}" for key in ("exposed", "outputs", "probes")}
+    | {"monitor.perturbations", "alerts.resolution", "alerts.two_releases"}
 )
 _NO_EFFECT = {"every", "test_pool", "patience", "device", "threads"}
 _NO_PROBE = {"sample", "randomised", "representation", "augmented", "least_drop"}

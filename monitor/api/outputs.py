@@ -115,3 +115,8 @@ def aligned(
     full = np.repeat(logits.max(axis=1, keepdims=True) + _FLOOR, len(places), axis=1)
     full[:, [places[name] for name in names]] = logits
     return full, tuple(places)
+
+
+def never_possible(logits: Array) -> Array:
+    """Which classes have a probability of 0 in every row, as `aligned` gives those unknown."""
+    return (logits - logits.max(axis=1, keepdims=True) < _FLOOR / 2).all(axis=0)

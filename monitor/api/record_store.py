@@ -18,10 +18,21 @@ import pyarrow as pa
 
 from ...streams.batch import Array
 from ...streams.formats import Format
+from ...streams.holdout import Roles
 from ...streams.storage.checksums import naming_damage, stamp, unstamp
 from ...streams.storage.sqlite import fault_of, has_format, naming_faults, open_private
 
-FORMAT = Format()
+_ASKED = "CREATE TABLE asked (unit INTEGER PRIMARY KEY)"
+
+
+def _note_who_is_asked(db: sqlite3.Connection) -> sqlite3.Connection:
+    """Release 0.1 did not, so the handovers up to now cannot be checked."""
+    db.execute(_ASKED)
+    (store := RecordStore(db)).put(unchecked=store.get("handovers", 0))
+    return db
+
+
+FORMAT = Format(_note_who_is_asked)
 _FILE = "records.sqlite"
 _PART_BYTES = 64 << 20
 _REMEDY = "Restore the run folder from a backup."
@@ -29,6 +40,7 @@ _SCHEMA = (
     "CREATE TABLE state (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID",
     "CREATE TABLE seen (key INTEGER PRIMARY KEY, digest INTEGER NOT NULL, arrival INTEGER)",
     "CREATE TABLE earlier (unit INTEGER PRIMARY KEY)",
+    _ASKED,
     "CREATE TABLE rejected (key INTEGER PRIMARY KEY, place TEXT NOT NULL, reason TEXT NOT NULL)",
     "CREATE TABLE parts (number INTEGER PRIMARY KEY, rows BLOB NOT NULL)",
     f"PRAGMA user_version = {FORMAT.version}",
@@ -71,10 +83,21 @@ class RecordStore:
 
     def earlier(self, units: Array) -> Array:
         """Which of these units, given by their priorities, are older than the run."""
-        if not self.has_earlier():
-            return np.zeros(len(units), bool)
+        return self._among("earlier", units) if self.has_earlier() else np.zeros(len(units), bool)
+
+    def asked(self, units: Array) -> Array:
+        """Which of these audited units' roles the user has been told, or has shown to keep to."""
+        return self._among("asked", units)
+
+    def add_asked(self, roles: Roles | None) -> None:
+        self.put(asked=True)
+        if roles is not None:
+            units = _listed(np.unique(roles.priority[roles.audited]))
+            self._db.execute(f"INSERT OR IGNORE INTO asked {_LISTED[1:-1]}", (units,))
+
+    def _among(self, table: str, units: Array) -> Array:
         found = self._db.execute(
-            f"SELECT * FROM earlier WHERE unit IN {_LISTED}", (_listed(units),)
+            f"SELECT * FROM {table} WHERE unit IN {_LISTED}", (_listed(units),)
         )
         return np.isin(units, np.array([unit for (unit,) in found], np.int64))
 

@@ -8,6 +8,7 @@ import numpy as np
 from ...streams.batch import Array, Batch
 from ...streams.columns.infer import class_order
 from ...streams.holdout import Holdout
+from ..pool.fingerprints import Fingerprints
 from ..pool.pool import ACTIVE_COHORTS, Pool
 
 WHOLE = "table"
@@ -36,7 +37,7 @@ def redraw(
     names = set(records.cohort)
     arrivals = np.sort(arrival[holdout.roles(records).audited])
     recent = arrival >= (arrivals[-_RECENT] if len(arrivals) > _RECENT else 0)
-    pool = Pool(pool.size, pool.classes, window=pool.window, seen=pool.seen)
+    pool = replace(pool, rows=None, cohorts=(), fingerprints=Fingerprints(), arrived=frozenset())
     for part in (records[~recent], records[recent]):
         if len(part):
             pool = pool.admit(part, holdout.roles(part), names, prior)
@@ -60,7 +61,5 @@ def _cohorts(names: Array | None, arrival: Array, pinned: Collection[str]) -> Ar
     by_age = sorted(class_order(first), key=first.__getitem__)
     if len(by_age) <= ACTIVE_COHORTS:
         return names
-    # Not all that are pinned, or each new baseline would add to the last's.
-    newest_pinned = [name for name in by_age if name in pinned][-ACTIVE_COHORTS:]
-    own = {*by_age[1 - ACTIVE_COHORTS :], *newest_pinned}
+    own = {*by_age[1 - ACTIVE_COHORTS :], *pinned}
     return np.array([name if name in own else OTHERS for name in names], dtype=object)

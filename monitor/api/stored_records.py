@@ -9,7 +9,7 @@ from ...streams.batch import UNLABELLED, Array, Batch
 from ...streams.columns.convert import convert
 from ...streams.columns.layout import Layout
 from .forms import Form
-from .handover import AUDITED, NOTES, PRIORITY, SERIAL
+from .handover import ARRIVAL, AUDITED, NOTES, PRIORITY, SERIAL
 from .record_store import RecordStore
 
 
@@ -27,21 +27,27 @@ class StoredRecords:
     handovers: int
     asked: bool
     """Whether the user has ever learned which records may train."""
+    unasked: Array
+    """Which audited rows the user never asked about."""
     clashes: int
     rejected: list[str]
 
     @staticmethod
     def read(store: RecordStore) -> "StoredRecords":
         rows = store.rows()
+        units, unasked = rows[PRIORITY].to_numpy(), rows[AUDITED].to_numpy()
+        unasked = unasked & (rows[ARRIVAL].to_numpy() > store.get("unchecked", 0))
+        unasked[unasked] = ~store.asked(units[unasked])
         return StoredRecords(
             rows,
-            store.earlier(rows[PRIORITY].to_numpy()),
+            store.earlier(units),
             store.has_earlier(),
             Layout.parse(store.get("layout")),
             Form.parse(store.get("form")),
             store.get("features"),
             store.get("handovers"),
             store.get("asked", False),
+            unasked,
             store.get("clashes", 0),
             store.rejected(),
         )

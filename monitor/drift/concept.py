@@ -7,8 +7,8 @@ import numpy as np
 
 from ...attacks.spending import alpha_spent
 from ...streams.batch import Array
+from ..packing import pack, unpack
 from .episode import BLOCK, SETTLE, Episode
-from .packing import pack, unpack
 from .rise import find_rises
 from .settings import DriftSettings
 

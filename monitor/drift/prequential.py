@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ...streams.batch import Array
+from ..packing import pack, unpack
 from ..readings import Findings
 from .episode import BLOCK
-from .packing import pack, unpack
 
 _FEWEST = 30
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from ...attacks.spending import alpha_spent
 from ...streams.batch import Array
+from ..packing import pack, unpack
 from . import distances
 from .distances import Distances, Tally
 from .embedding import embed
 from .episode import BLOCK, SETTLE, Episode
-from .packing import pack, unpack
 from .settings import DriftSettings
 
 _STRETCH = 2000

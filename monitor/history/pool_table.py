@@ -68,10 +68,13 @@ def pool_names(db: sqlite3.Connection) -> Iterator[tuple[int, str, str, str]]:
 
 
 def _save_rows(db: sqlite3.Connection, rows: Pooled) -> None:
-    stored = dict(db.execute("SELECT serial, copied FROM pool"))
-    current = dict(zip(rows.serial.tolist(), rows.copied.tolist(), strict=True))
+    stored = {
+        serial: rest for serial, *rest in db.execute("SELECT serial, copied, cohort FROM pool")
+    }
+    changing = zip(rows.serial.tolist(), rows.copied.tolist(), rows.cohort.tolist(), strict=True)
+    current = {serial: rest for serial, *rest in changing}
     db.executemany("DELETE FROM pool WHERE serial = ?", [(s,) for s in stored.keys() - current])
-    changed = rows[np.array([stored.get(s) != copied for s, copied in current.items()], bool)]
+    changed = rows[np.array([stored.get(s) != now for s, now in current.items()], bool)]
     records = changed.records
     text, known = records.text(), [getattr(changed, f.name).tolist() for f in fields(changed)[1:]]
     columns = [

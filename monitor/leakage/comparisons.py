@@ -9,27 +9,11 @@ import numpy as np
 from ...attacks.roc import Roc
 from ...streams.batch import Array
 from ..readings import ALL, RECENT
+from .labels import cohort_label
 from .sample import Sample
 
-CLASS = "class:"
-"""Begins the cohort label of an alert on a class."""
-
-_ESCAPE = "cohort:"
 _HUGE = 1e290
 _UNEVEN = 0.001
-
-
-def cohort_label(name: str) -> str:
-    """A real cohort's label: its name, prefixed if it could pass for `all`, `recent` or a class.
-
-    >>> cohort_label("2026-01"), cohort_label("all")
-    ('2026-01', 'cohort:all')
-    """
-    return _ESCAPE + name if name in (ALL, RECENT) or name.startswith((CLASS, _ESCAPE)) else name
-
-
-def cohort_name(label: str) -> str:
-    return label.removeprefix(_ESCAPE)
 
 
 class UnitKeys:

@@ -1,7 +1,7 @@
 """What one attack's scores say about each cohort and slice."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from ...attacks.estimate import Estimate
 from ...attacks.roc import FPRS, Roc
 from ...streams.batch import Array
 from ..readings import ALL, RECENT, Findings
-from .comparisons import CLASS, Comparisons
+from .comparisons import Comparisons
+from .labels import slice_label
 
 _ONE_SIDED = "not enough data: it needs both a member and a holdout with a score"
 _UNEVEN = (
@@ -28,6 +29,9 @@ class Leakage:
     weights: Mapping[str, float] = field(default_factory=dict)
     """The real cohorts' weights in `all`."""
     aliases: Mapping[str, str] = field(default_factory=dict)
+
+    def with_slices(self, slices: "Leakage") -> "Leakage":
+        return replace(self, aucs={**self.aucs, **slices.aucs}, rocs={**self.rocs, **slices.rocs})
 
 
 def measure(comparisons: Comparisons, scores: Array, *, uneven: bool) -> Leakage:
@@ -91,23 +95,27 @@ def report_attack(
 
 def report_slices(
     findings: Findings, comparisons: Comparisons, attack: str, scores: Array, *, uneven: bool
-) -> dict[str, Auc]:
-    """Add each slice's AUC, and return the classes' by their alert label."""
-    classes = {}
+) -> Leakage:
+    """Add the AUC of each slice that is shown, and return those of all by their alert labels."""
+    aucs, curves = {}, {}
     for part in comparisons.slices:
-        labels = {"attack": attack, **part.labels}
+        labels, label = {"attack": attack, **part.labels}, slice_label(part)
         rows = np.asarray(part.rows, np.intp)
         groups = comparisons.by_cohort(rows) if uneven else [rows]
-        rocs = (comparisons.roc(scores, group, keyed=uneven) for group in groups)
-        aucs = [roc.auc() for roc in rocs if roc is not None]
-        if not aucs:
+        rocs = [roc for group in groups if (roc := comparisons.roc(scores, group, keyed=uneven))]
+        if rocs:
+            aucs[label] = mean_auc([roc.auc() for roc in rocs])
+        if len(rocs) == 1:
+            curves[label] = rocs[0]
+        if part.shown and rocs:
+            add_estimate(findings, part.metric, labels, aucs[label].estimate())
+        elif part.shown:
             findings.skip(part.metric, labels, _ONE_SIDED)
-            continue
-        auc = weighted_mean(aucs, [_weight(each) for each in aucs])
-        add_estimate(findings, part.metric, labels, auc.estimate())
-        if part.metric == "mia_class_auc":
-            classes[f"{CLASS}{part.labels['class']}"] = auc
-    return classes
+    return Leakage(aucs, curves)
+
+
+def mean_auc(aucs: Sequence[Auc]) -> Auc:
+    return weighted_mean(aucs, [_weight(each) for each in aucs])
 
 
 def add_estimate(

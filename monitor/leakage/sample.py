@@ -1,9 +1,13 @@
 """Who is compared in one audit, whether they come from the pool or from a file of scores."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from ...streams.batch import Array
+
+_FEWEST_ROWS = 6
+"""With fewer, no rank test can be significant."""
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,8 @@ class Slice:
     labels: Mapping[str, str]
     """The metric's labels, `attack` aside."""
     rows: Array
+    shown: bool = True
+    """Whether it gets readings and alerts. The verdict counts it either way."""
 
 
 @dataclass(frozen=True)
@@ -33,3 +39,29 @@ class Sample:
     slices: tuple[Slice, ...] = field(default=())
     missed: int = 0
     """Cohorts that were trained on since the last audit, and have already left the pool."""
+    unchosen: Array | None = None
+    """The cohorts' rows, less those that stay in the pool because of what their coins showed."""
+    doubts: tuple[str, ...] = ()
+    """Signs that the audit reads too low. Each keeps the verdict from "within budget"."""
+    caveats: tuple[str, ...] = ()
+    """What any verdict on this sample must say besides."""
+    share: float | None = None
+    """`holdout.share`, if the roles were ours."""
+    most_units: int | None = None
+    """`monitor.pool`, if the units were sampled."""
+
+
+def slices_of(
+    metric: str,
+    labels: Mapping[str, str],
+    label: str,
+    groups: Sequence[tuple[Any, Array]],
+    shown: int,
+) -> list[Slice]:
+    """`groups` has each value of `label` with its rows, commonest first. So many are `shown`."""
+    named = sorted(groups[:shown], key=lambda group: group[0])
+    rest = [group for group in groups[shown:] if len(group[1]) >= _FEWEST_ROWS]
+    return [
+        Slice(metric, {**labels, label: str(value)}, rows, at < shown)
+        for at, (value, rows) in enumerate(named + rest)
+    ]

@@ -15,8 +15,7 @@ from ..audit_settings import AuditSettings
 from ..leakage.comparisons import Comparisons, UnitKeys
 from ..leakage.membership import report_slices
 from ..leakage.sample import Sample, Slice
-from ..pool.pool import Pool
-from ..pool.slices import commonest
+from ..pool.pool import Pool, commonest
 from ..readings import Findings
 from ..scene import margins_of
 from ..snapshot_models import SnapshotTrail

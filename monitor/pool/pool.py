@@ -4,22 +4,26 @@ Units are chosen by their priority alone, which is independent of the membership
 priorities stay, so the pool is a uniform sample however the records were spread over windows.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ...streams.batch import UNLABELLED, Array, Batch
 from ...streams.holdout import Roles
+from ..readings import OLDER
 from .fingerprints import Fingerprints
 
 ACTIVE_COHORTS = 8
 LEAST_UNITS = 200
 """Audited units at which a default cohort is complete: about what a baseline needs."""
-RECORDS_A_UNIT = 8
+MOST_HELD = 8
+"""Cohorts that stay past their turn while they leak."""
 MOST_RESERVED = 1000
-"""Units that a class may keep in a cohort for its own slice."""
+"""Units that a slice may keep in a cohort for its own readings."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +61,7 @@ class Pool:
     classes: int
     rows: Pooled | None = None
     cohorts: tuple[str, ...] = ()
-    """The active ones; the one that received records last comes last."""
+    """The active ones. `OLDER` comes first, and the one that received records last comes last."""
     window: int = 0
     """The last one admitted."""
     seen: int = 0
@@ -65,6 +69,10 @@ class Pool:
     fingerprints: Fingerprints = field(default_factory=Fingerprints)
     arrived: frozenset[str] = frozenset()
     """Cohorts that have received records since the last audit, whether still active or not."""
+    unit_records: int = 1000
+    """A unit keeps one record more than this, which shows that it had too many."""
+    attributes: tuple[str, ...] = ()
+    """Those whose values are slices."""
 
     def admit(
         self,
@@ -80,7 +88,9 @@ class Pool:
             cohort = np.full(len(records), self._default_cohort(), dtype=object)
         arriving = list(dict.fromkeys(cohort[::-1]))[::-1]
         order = [name for name in self.cohorts if name not in arriving] + arriving
-        active = tuple(n for n in order if n in order[-ACTIVE_COHORTS:] or n in pinned)
+        own = [name for name in order if name != OLDER]
+        active = tuple(name for name in own if name in own[-ACTIVE_COHORTS:] or name in pinned)
+        active = (OLDER, *active) if len(active) < len(order) else active
 
         labelled = records.y != UNLABELLED  # the others never train, so they are on neither side
         content, audited = records.content(), np.flatnonzero(roles.audited & labelled)
@@ -93,12 +103,16 @@ class Pool:
             prior=np.full(len(audited), np.nan),
         )
         rows = self.rows.followed_by(rows) if self.rows else rows
+        left = np.fromiter((name not in active for name in rows.cohort), bool, len(rows))
+        rows = replace(rows, cohort=np.where(left, OLDER, rows.cohort))
         prints = self.fingerprints.with_window(window, content[labelled], roles.priority[labelled])
         rows = replace(rows, copied=rows.copied | prints.copied(rows.content, rows.priority))
         seen, arrived = self.seen + len(records), self.arrived.union(arriving)
-        pool = Pool(self.size, self.classes, rows, active, window, seen, prints, arrived)
+        pool = replace(self, rows=rows, cohorts=active, window=window, seen=seen)
+        pool = replace(pool, fingerprints=prints, arrived=arrived)
 
-        rows = rows[np.unique(np.concatenate([*pool.core.values(), pool.recent, pool.reserve]))]
+        kept = [*pool.core.values(), pool.recent, *pool.reserves.values()]
+        rows = rows[np.unique(np.concatenate(kept))]
         if prior is not None and (new := rows.window == window).any():
             rows.prior[new] = prior(rows.records[new])
         return replace(pool, rows=rows)
@@ -122,16 +136,32 @@ class Pool:
         assert self.rows is not None
         return self._lowest(np.flatnonzero(self.rows.window == self.window), self.size)
 
-    @cached_property
-    def reserve(self) -> Array:
-        """Rows kept so that a rare class has a slice. They would skew a cohort's own readings."""
+    def newest(self, besides: Collection[str]) -> Array:
+        """The rows of the last window, its cohort and those `besides`: up to `size` of each."""
         assert self.rows is not None
-        share, labels = min(MOST_RESERVED, self.size // self.classes), self.rows.records.y
-        kept = [
-            self._lowest(rows[labels[rows] == label], share)
-            for rows in self._by_cohort.values()
-            for label in np.unique(labels[rows])
-        ]
+        cohorts = (rows for name, rows in self.core.items() if name in (self.cohorts[-1], *besides))
+        groups = (
+            rows[np.argsort(self.rows.priority[rows], kind="stable")]
+            for rows in (self.recent, *cohorts)
+        )
+        return np.unique(np.concatenate([rows[: self.size] for rows in groups]))
+
+    @cached_property
+    def reserves(self) -> dict[tuple[str, ...], Array]:
+        """Rows kept so that a rare value has a slice. They would skew a cohort's own readings."""
+        assert self.rows is not None
+        records = self.rows.records
+        reserves = {("class",): self._reserve(records.y, self.classes)}
+        named = {("attribute", name): records.attributes.get(name) for name in self.attributes}
+        for kind, values in {("domain",): records.domain, **named}.items():
+            if values is not None:
+                reserves[kind] = self._reserve(values, len(set(values)))
+        return reserves
+
+    def _reserve(self, values: Array, count: int) -> Array:
+        share = min(MOST_RESERVED, self.size // max(1, count))
+        cohorts = self._by_cohort.values() if share else ()
+        kept = (self._lowest(own, share) for rows in cohorts for _, own in commonest(values, rows))
         return np.concatenate([np.empty(0, int), *kept])
 
     @cached_property
@@ -140,11 +170,20 @@ class Pool:
         return {name: np.flatnonzero(self.rows.cohort == name) for name in self.cohorts}
 
     def _lowest(self, rows: Array, units: int) -> Array:
-        """Of `rows`, a few records of each of the first `units` units by priority."""
+        """Of `rows`, the records of the first `units` units by priority."""
         assert self.rows is not None
         priority = self.rows.priority[rows]
         # Within a unit the content's hash decides, which favours neither early nor late records.
         order = np.lexsort((self.rows.content[rows].astype("S32"), priority))
         _, first, rank = np.unique(priority[order], return_index=True, return_inverse=True)
         within = np.arange(len(rows)) - first[rank]
-        return np.sort(rows[order[(rank < units) & (within < RECORDS_A_UNIT)]])
+        return np.sort(rows[order[(rank < units) & (within <= self.unit_records)]])
+
+
+def commonest(values: Array, rows: Array) -> list[tuple[Any, Array]]:
+    """Each value's rows, commonest first."""
+    found: dict[Any, list[int]] = {}
+    for row, value in zip(rows.tolist(), values[rows].tolist(), strict=True):
+        found.setdefault(value, []).append(row)
+    sizes = Counter({value: len(rows) for value, rows in found.items()})
+    return [(value, np.array(found[value])) for value, _ in sizes.most_common()]

@@ -1,15 +1,19 @@
 """The pool as the comparisons of one audit: cohorts, the last window, and slices."""
 
-from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from ...streams.batch import Array
-from ..leakage.sample import Sample, Slice
+from ..leakage.sample import Sample, Slice, slices_of
 from ..settings import MonitorSettings
-from .pool import ACTIVE_COHORTS, Pool
+from .pool import ACTIVE_COHORTS, Pool, commonest
+
+_CROWDED = (
+    "Some units have more records in a cohort than are audited, and an attacker could use them "
+    "all. Raise monitor.unit_records, in a new run."
+)
 
 
 def sample_of(
@@ -20,12 +24,12 @@ def sample_of(
     `clients` is the holder of each row of the pool, in a federation.
     """
     assert pool.rows is not None
-    records = pool.rows.records
-    core = np.concatenate(list(pool.core.values()))
+    records, core = pool.rows.records, np.concatenate(list(pool.core.values()))
+    reserves = {kind: np.union1d(core, rows) for kind, rows in pool.reserves.items()}
     names = np.array(classes, dtype=object)[records.y]
-    kinds = [("mia_class_auc", {}, "class", names, np.union1d(core, pool.reserve))]
+    kinds = [("mia_class_auc", {}, "class", names, reserves["class",])]
     if records.domain is not None:
-        kinds.append(("mia_domain_auc", {}, "domain", records.domain, core))
+        kinds.append(("mia_domain_auc", {}, "domain", records.domain, reserves["domain",]))
     if clients is not None:
         kinds.append(("mia_client_auc", {}, "client", clients, core))
     warnings = []
@@ -33,7 +37,8 @@ def sample_of(
         if (values := records.attributes.get(name)) is None:
             warnings.append(f"The records have no attribute {name!r}, so it has no slices.")
         else:
-            kinds.append(("mia_attribute_auc", {"attribute": name}, "value", values, core))
+            rows = reserves.get(("attribute", name), core)
+            kinds.append(("mia_attribute_auc", {"attribute": name}, "value", values, rows))
 
     slices = []
     for metric, labels, label, values, rows in kinds if settings.slices else ():
@@ -41,26 +46,21 @@ def sample_of(
         if len(groups) > settings.slices:
             warnings.append(
                 f"Only the {settings.slices} commonest of {len(groups)} values of "
-                f"{labels.get('attribute', label)} have a slice; monitor.slices sets that limit."
+                f"{labels.get('attribute', label)} have readings and alerts; monitor.slices sets "
+                "that limit. The verdict counts the others too."
             )
-        slices += [
-            Slice(metric, labels | {label: str(value)}, rows)
-            for value, rows in sorted(groups[: settings.slices], key=lambda group: group[0])
-        ]
+        slices += slices_of(metric, labels, label, groups, settings.slices)
+    sizes = [
+        np.unique(pool.rows.priority[rows], return_counts=True)[1] for rows in pool.core.values()
+    ]
+    if sum(map(len, sizes)) > len(np.unique(pool.rows.priority[core])):
+        slices.append(Slice("mia_unit_auc", {}, core))
     if missed := len(pool.arrived.difference(pool.cohorts)):
         warnings.append(
-            f"The newest records of {missed:,} cohort(s) were trained on but are in no cohort's "
-            f"audit, since only the last {ACTIVE_COHORTS} cohorts are kept. Audit more often, or "
-            "use fewer and larger cohorts."
+            f"The newest records of {missed:,} cohort(s) were trained on but had no audit of their "
+            f"own, since only the last {ACTIVE_COHORTS} cohorts are kept apart. Audit more often, "
+            "or use fewer and larger cohorts."
         )
+    crowded = any(each.max(initial=0) > pool.unit_records for each in sizes)
     sample = Sample(pool.rows.member, pool.rows.unit, pool.core, pool.recent, tuple(slices), missed)
-    return sample, warnings
-
-
-def commonest(values: Array, rows: Array) -> list[tuple[Any, Array]]:
-    """Each value's rows, commonest first."""
-    found: dict[Any, list[int]] = {}
-    for row, value in zip(rows.tolist(), values[rows].tolist(), strict=True):
-        found.setdefault(value, []).append(row)
-    sizes = Counter({value: len(rows) for value, rows in found.items()})
-    return [(value, np.array(found[value])) for value, _ in sizes.most_common()]
+    return replace(sample, doubts=(_CROWDED,) * crowded, most_units=pool.size), warnings

@@ -3,18 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from ...attacks.evidence import Evidence
+from ...attacks.scores.margin import margin
 from ...learners.interfaces import Model
 from ...streams.batch import Array
 from ...streams.holdout import Holdout
+from ...streams.seeds import derive_seed
 from ..attempts import attempt
 from ..audit_settings import AuditSettings
 from ..pool.pool import Pooled
 from ..readings import Findings
 from ..scene import References, Scene, margins_of
+from .perturbations import IMAGE_COPIES, TABLE_COPIES, AskPerturbed, perturbed
 
 
 def try_evidence(
@@ -48,4 +52,32 @@ def gather_evidence(
         online=margins(references.online),
         online_trained=np.stack(coins) if coins else None,
         unit=rows.unit,
+        cohort=rows.cohort,
     )
+
+
+def with_perturbations(
+    evidence: Evidence,
+    scene: Scene,
+    rows: Array,
+    settings: AuditSettings,
+    findings: Findings,
+    ask: AskPerturbed | None,
+) -> Evidence:
+    """With the margins of copies of these rows. A model that refuses them costs only those."""
+    x, labels = scene.records.x, scene.records.y[rows]
+    image, count = x.ndim == 4, settings.monitor.perturbations
+    count = (IMAGE_COPIES if image else TABLE_COPIES) if count is None else count
+    margins = np.full((count, len(x)), np.nan)
+    random = np.random.default_rng(derive_seed(settings.holdout.key, "perturbations"))
+
+    def gather() -> None:
+        if ask is None:
+            answers = map(scene.model.scores, perturbed(x[rows], random, image=image))
+        else:
+            answers = ask(rows, random)
+        margins[:, rows] = [margin(logits, labels) for logits in islice(answers, count)]
+
+    if count and len(rows) and attempt("perturbations", findings, gather):
+        return replace(evidence, perturbed=margins)
+    return evidence

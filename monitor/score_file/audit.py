@@ -1,19 +1,21 @@
 """Audits of a file of scores: each snapshot is one audit, judged as the monitor judges its own."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from ...attacks.evidence import Evidence
 from ...attacks.scores import ATTACKS, loss_of
+from ...attacks.scores.margin import difference
 from ...attacks.scores.rmia import rmia_from_losses
-from ...learners.settings import ReferenceSettings
 from ...streams.batch import Array
 from ..alerts import AlertSettings
 from ..alerts.judge import Judge
-from ..attack_choice import choose_attacks
+from ..alerts.misuse import mismatched_classes
+from ..attack_choice import AttackChoice, default_attacks
 from ..attempts import isolated
-from ..leakage.sample import Sample, Slice
+from ..leakage.sample import Sample, Slice, slices_of
 from ..readings import Findings
 from .reader import ScoredRecords, ScoreFile
 
@@ -42,13 +44,16 @@ def audit_score_file(file: ScoreFile, settings: AlertSettings) -> Iterator[Findi
             )
         slices = _class_slices(records, file.classes, findings)
         sample = Sample(records.member, records.id, records.cohorts, slices=slices)
-        scores, losses = _attack(records, file.from_probabilities, findings)
+        scores, losses, made = _attack(records, file.from_probabilities, findings)
+        if records.logits is not None and records.label is not None:
+            members = records.logits[records.member], records.label[records.member]
+            sample = replace(sample, doubts=tuple(mismatched_classes(*members)))
         if primary in scores and (scores[primary] == scores[primary][0]).all():
             findings.warnings.append(
                 f"The {primary} attack gives every record the same score, so it can "
                 "find nothing. Check how the file was made."
             )
-        judge.audit(findings, sample, scores, end_of_window=True, losses=losses)
+        judge.audit(findings, sample, scores, end_of_window=True, losses=losses, deciding=made)
         yield findings
 
 
@@ -60,12 +65,25 @@ def _primary(records: ScoredRecords) -> str:
 
 def _attack(
     records: ScoredRecords, from_probabilities: bool, findings: Findings
-) -> tuple[dict[str, Array], Array | None]:
-    """The scores of every attack that the file allows, and the losses if it has them."""
-    scores, losses = {}, records.loss
+) -> tuple[dict[str, Array], Array | None, list[str]]:
+    """The scores of every attack that the file allows, its losses, and the attacks that decide."""
+    scores, losses, references = {}, records.loss, records.ref_loss
+    names, evidence = _ON_OUTPUTS, None
     if records.logits is not None and records.label is not None:
-        evidence = Evidence(records.logits, records.label, unit=records.id)
-        choice = choose_attacks(_ON_OUTPUTS, ReferenceSettings(offline=0, online=0))
+        evidence = Evidence(records.logits, records.label)
+    elif losses is not None and references is not None:
+        # Any cross-entropy is that of some model of two classes.
+        logits = np.column_stack([_margins(losses), np.zeros(len(losses))])
+        labels = np.zeros(len(losses), int)
+        names, evidence = ["learned"], Evidence(logits, labels)
+    if evidence is not None:
+        cohort = np.zeros(len(records.member), int)
+        for number, rows in enumerate(records.cohorts.values()):
+            cohort[rows] = number
+        offline = None if references is None else _margins(references)[None]
+        evidence = replace(evidence, offline=offline, unit=records.id, cohort=cohort)
+        names = [*names, *["lira_offline"] * (references is not None)]
+        choice = AttackChoice({name: ATTACKS[name] for name in names}, _primary(records))
         scores = choice.run(evidence, records.member, findings, isolated)
         if losses is None and "loss" in scores:
             losses = loss_of(scores["loss"])
@@ -73,12 +91,19 @@ def _attack(
                 losses = _stated_losses(evidence, losses)
                 scores["loss"] = -losses
     if records.loss is not None:
-        scores["loss"] = -records.loss
+        scores = {"loss": -records.loss} | scores | {"loss": -records.loss}
     if records.score is not None:
         scores["score"] = records.score
-    if records.ref_loss is not None and losses is not None:
-        scores["rmia_offline"] = rmia_from_losses(losses, records.ref_loss[None])
-    return scores, losses
+    if references is not None and losses is not None:
+        scores["rmia_offline"] = rmia_from_losses(losses, references[None])
+        scores["loss_difference"] = difference(references, losses)
+    possible = {*scores, *(names if evidence is not None else ())}
+    return scores, losses, [name for name in default_attacks(referenced=True) if name in possible]
+
+
+def _margins(losses: Array) -> Array:
+    with np.errstate(divide="ignore"):
+        return -losses - np.log(-np.expm1(-losses))
 
 
 def _stated_losses(evidence: Evidence, from_margins: Array) -> Array:
@@ -95,17 +120,16 @@ def _class_slices(
 ) -> tuple[Slice, ...]:
     if records.label is None:
         return ()
-    present, sizes = np.unique(records.label, return_counts=True)
+    order = np.argsort(records.label, kind="stable")
+    present, starts = np.unique(records.label[order], return_index=True)
     if len(present) > MAX_CLASS_SLICES:
         findings.warnings.append(
-            f"Only the {MAX_CLASS_SLICES} commonest of {len(present):,} classes are also audited "
-            "on their own."
+            f"Only the {MAX_CLASS_SLICES} commonest of {len(present):,} classes have readings and "
+            "alerts of their own. The verdict counts the others too."
         )
-    ranked = sorted(zip(-sizes, (classes[label] for label in present), present, strict=True))
-    return tuple(
-        Slice("mia_class_auc", {"class": name}, np.flatnonzero(records.label == label))
-        for _, name, label in sorted(ranked[:MAX_CLASS_SLICES], key=lambda entry: entry[1])
-    )
+    groups = zip((classes[label] for label in present), np.split(order, starts[1:]), strict=True)
+    ranked = sorted(groups, key=lambda group: (-len(group[1]), group[0]))
+    return tuple(slices_of("mia_class_auc", {}, "class", ranked, MAX_CLASS_SLICES))
 
 
 def _label_mix_warning(records: ScoredRecords) -> str | None:

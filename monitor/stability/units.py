@@ -4,7 +4,8 @@ import numpy as np
 
 from ...attacks.share import numbered
 from ...streams.batch import Array, Batch
-from ..pool.pool import RECORDS_A_UNIT
+
+RECORDS_A_UNIT = 8
 
 
 def units_of(records: Batch) -> Array:

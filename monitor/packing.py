@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...streams.batch import Array
+from ..streams.batch import Array
 
 
 def pack(array: Array | None) -> dict[str, Any] | None:

@@ -1,0 +1,60 @@
+"""Slightly changed copies of records. A model is often surer of a member than of its neighbours.
+
+Every value of a copy is a value of some record, so it keeps its type and its range.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import cycle
+
+import numpy as np
+
+from ...streams.batch import Array
+
+IMAGE_COPIES, TABLE_COPIES = 4, 16
+_MOVES = ((True, 0, 0), (False, 0, 1), (False, 1, 0), (False, -1, -1))
+"""Whether an image is mirrored, and its steps down and to the right."""
+_STEP = 1 / 16
+"""Of an image's side."""
+_REACH = 0.015
+"""How far a cell's new value is from its own, as a share of the records in that column's order."""
+
+AskPerturbed = Callable[[Array, np.random.Generator], Iterator[Array]]
+"""Given rows of the pool, yields the logits of one copy of them after another."""
+
+
+def perturbed(x: Array, random: np.random.Generator, *, image: bool) -> Iterator[Array]:
+    """Copies without end. Images have channels first, last or not at all."""
+    if image:
+        return _moved(x, axis=2 if x.ndim == 4 and x.shape[1] < x.shape[3] else 1)
+    flat = x.reshape(len(x), -1)
+    return (np.take_along_axis(flat, at, 0).reshape(x.shape) for at in neighbours(flat, random))
+
+
+def neighbours(values: Array, random: np.random.Generator) -> Iterator[Array]:
+    """For each cell of a matrix, a row whose value in that column is near its own. NaN is last."""
+    order, last = np.argsort(values, axis=0), len(values) - 1
+    ordered = np.take_along_axis(values, order, 0).T
+    low, high = (
+        np.column_stack([*map(np.searchsorted, ordered, values.T, cycle([side]))]).astype(
+            np.float32
+        )
+        for side in ("left", "right")
+    )
+    while True:
+        place = low + (high - low) * random.random(values.shape, np.float32)
+        place += _REACH * last * random.standard_normal(values.shape, np.float32)
+        reflected = last - np.abs(last - np.abs(place.astype(np.intp)))
+        yield np.take_along_axis(order, reflected.clip(0, last), 0)
+
+
+def _moved(images: Array, axis: int) -> Iterator[Array]:
+    for number, (mirrored, *steps) in enumerate(cycle(_MOVES)):
+        turn = number // len(_MOVES)  # later rounds go the other way, then further
+        copy = np.flip(images, axis + 1) if mirrored else images
+        for along, step in enumerate(steps, axis):
+            side = images.shape[along]
+            shift = (
+                (step or bool(turn)) * (-1) ** turn * (1 + turn // 2) * max(1, round(_STEP * side))
+            )
+            copy = copy.take((np.arange(side) + shift).clip(0, side - 1), along)
+        yield copy
