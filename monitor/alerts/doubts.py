@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from ...attacks.estimate import MIN_UNITS
-from ..leakage.labels import CLASS, RELEASES, is_slice
+from ..leakage.labels import RELEASES, is_slice, slice_label
 from ..readings import ALL
 from .checks import EXPOSURE_FPR
 from .grounds import Grounds
@@ -39,8 +39,9 @@ def doubts(grounds: Grounds) -> Iterator[str]:
 
 def _plain_leaks(grounds: Grounds) -> Iterator[str]:
     budget, primary = grounds.settings.budget, grounds.deciding[grounds.primary].aucs
-    classes = (label for label, auc in primary.items() if label.startswith(CLASS) and auc.bounded)
-    surely = [(grounds.primary, label) for label in classes if primary[label].bounds()[0] > budget]
+    shown = (slice_label(part) for part in grounds.sample.slices if part.shown)
+    large = (label for label in shown if label in primary and primary[label].bounded)
+    surely = [(grounds.primary, label) for label in large if primary[label].bounds()[0] > budget]
     for attack, label in (*grounds.leaks, *surely):
         if (label,) in grounds.groups:
             continue  # its bounds say more

@@ -2,28 +2,40 @@
 
 import math
 from collections.abc import Mapping
+from statistics import NormalDist
 
 from ...attacks.rank_test import can_reach, holm, rank_p_value
 from ..leakage.membership import Leakage
+from ..readings import ALL
 
 ALPHA = 0.05
-"""The chance that one audit of a model that leaks nothing finds any."""
+"""The chance that one audit of a model that leaks evenly, or not at all, finds any."""
+_SMALLEST = 1e-300
 
 
 def plain_leaks(leakages: Mapping[str, Leakage], budget: float) -> list[tuple[str, str]]:
-    """Each attack and label whose AUC is over the budget, and surely over 0.5. Surest first."""
+    """Each attack and label whose AUC is over the budget, and not by luck. Surest first."""
     tests = [
         (attack, label, auc)
         for attack, leakage in leakages.items()
         for label, auc in leakage.aucs.items()
         if label not in leakage.aliases and can_reach(auc.members, auc.nonmembers, ALPHA)
     ]
-    p_values = {}
-    for attack, label, auc in tests:
-        if auc.value <= budget:
-            continue
-        if (roc := leakages[attack].rocs.get(label)) is not None:
-            p_values[attack, label] = rank_p_value(roc.members, roc.nonmembers)
-        else:  # a mean over cohorts, which has no ranks of its own
-            p_values[attack, label] = math.exp(-2 * auc.hoeffding_size * (auc.value - 0.5) ** 2)
+    over = [(attack, label) for attack, label, auc in tests if auc.value > budget]
+    p_values = {key: _p_value(leakages[key[0]], key[1], budget) for key in over}
     return holm(p_values, len(tests), ALPHA)
+
+
+def _p_value(leakage: Leakage, label: str, budget: float) -> float:
+    """Against 0.5, or against the attack's AUC on all records if that is higher but within budget.
+
+    Against 0.5 alone, a model that reads 0.57 everywhere would fail on its luckiest slice.
+    """
+    auc, roc, whole = leakage.aucs[label], leakage.rocs.get(label), leakage.aucs.get(ALL)
+    usual = max(0.5, whole.value) if whole and whole.value <= budget else 0.5
+    if roc is None:  # a mean over cohorts, which has no ranks of its own
+        return math.exp(-2 * auc.hoeffding_size * (auc.value - usual) ** 2)
+    exact = min(max(rank_p_value(roc.members, roc.nonmembers), _SMALLEST), 0.5)
+    # Of its distance from 0.5 in standard errors, only this share is the slice's own.
+    own = (auc.value - usual) / (auc.value - 0.5)
+    return NormalDist().cdf(own * NormalDist().inv_cdf(exact))

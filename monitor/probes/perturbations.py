@@ -3,17 +3,18 @@
 Every value of a copy is a value of some record, so it keeps its type and its range.
 """
 
+import math
 from collections.abc import Callable, Iterator
-from itertools import cycle
+from itertools import chain, count, cycle
 
 import numpy as np
 
 from ...streams.batch import Array
 
 IMAGE_COPIES, TABLE_COPIES = 4, 16
-_MOVES = ((True, 0, 0), (False, 0, 1), (False, 1, 0), (False, -1, -1))
+_MOVES = ((True, 0, 0), (False, 2, 2), (False, -2, -2), (False, 0, 3))
 """Whether an image is mirrored, and its steps down and to the right."""
-_STEP = 1 / 16
+_STEP = 1 / 32
 """Of an image's side."""
 _REACH = 0.015
 """How far a cell's new value is from its own, as a share of the records in that column's order."""
@@ -25,7 +26,7 @@ AskPerturbed = Callable[[Array, np.random.Generator], Iterator[Array]]
 def perturbed(x: Array, random: np.random.Generator, *, image: bool) -> Iterator[Array]:
     """Copies without end. Images have channels first, last or not at all."""
     if image:
-        return _moved(x, axis=2 if x.ndim == 4 and x.shape[1] < x.shape[3] else 1)
+        return _moved(x, 2 if x.ndim == 4 and x.shape[1] < x.shape[3] else 1, random)
     flat = x.reshape(len(x), -1)
     return (np.take_along_axis(flat, at, 0).reshape(x.shape) for at in neighbours(flat, random))
 
@@ -47,14 +48,12 @@ def neighbours(values: Array, random: np.random.Generator) -> Iterator[Array]:
         yield np.take_along_axis(order, reflected.clip(0, last), 0)
 
 
-def _moved(images: Array, axis: int) -> Iterator[Array]:
-    for number, (mirrored, *steps) in enumerate(cycle(_MOVES)):
-        turn = number // len(_MOVES)  # later rounds go the other way, then further
+def _moved(images: Array, axis: int, random: np.random.Generator) -> Iterator[Array]:
+    further = ((random.random() < 0.5, *random.integers(-3, 4, 2)) for _ in count())
+    for mirrored, *steps in chain(_MOVES, further):
         copy = np.flip(images, axis + 1) if mirrored else images
         for along, step in enumerate(steps, axis):
             side = images.shape[along]
-            shift = (
-                (step or bool(turn)) * (-1) ** turn * (1 + turn // 2) * max(1, round(_STEP * side))
-            )
+            shift = int(np.sign(step)) * math.ceil(abs(step) * _STEP * side)
             copy = copy.take((np.arange(side) + shift).clip(0, side - 1), along)
         yield copy
