@@ -10,8 +10,8 @@ import numpy as np
 from .evidence import Array
 
 Key = TypeVar("Key")
-_MOST_STEPS = 3e7
-"""Of the exact count. Past it the sides are so large that the normal law is close enough."""
+_MOST_STEPS = 2e6
+"""Of the exact count, which covers some 25 units a side. Past it the normal law takes over."""
 
 
 def rank_p_value(members: Array, nonmembers: Array) -> float:

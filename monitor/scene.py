@@ -53,7 +53,7 @@ class Scored:
         for features, logits in self._known:
             if features is x:
                 return logits
-        raise ValueError("in your own loop the model scores only the pool: use scene.logits")
+        raise ValueError("here the model scores only the pool: use scene.logits")
 
 
 Probe = Callable[[Scene, Findings], None]

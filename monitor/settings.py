@@ -23,7 +23,7 @@ class MonitorSettings(Settings):
     unit_records: int = Field(1000, ge=1)
     """Most records of one unit that are audited in a cohort. A unit with more blocks a pass."""
     perturbations: int | None = Field(None, ge=0, le=256)
-    """Changed copies of a record for `learned`. Without it, 4 of an image and 16 of a row."""
+    """Copies of a record for `learned`. Without it 4, or 16 in a table without a reference."""
     test_pool: int = Field(4000, ge=1)
     """Most test records for the uniform and additive protocols."""
     attributes: tuple[str, ...] = ()

@@ -31,6 +31,7 @@ def doubts(grounds: Grounds) -> Iterator[str]:
             return
     yield from _plain_leaks(grounds)
     yield from _unsure_bounds(grounds)
+    yield from _unsure_releases(grounds)
     yield from _unproven_exposures(grounds)
     yield from _other_attacks(grounds)
     if missed := grounds.sample.missed:
@@ -43,9 +44,9 @@ def _plain_leaks(grounds: Grounds) -> Iterator[str]:
     large = (label for label in shown if label in primary and primary[label].bounded)
     surely = [(grounds.primary, label) for label in large if primary[label].bounds()[0] > budget]
     for attack, label in (*grounds.leaks, *surely):
-        if (label,) in grounds.groups:
-            continue  # its bounds say more
         auc = grounds.tested[attack].aucs[label]
+        if auc.bounded and (label == RELEASES or (label,) in grounds.groups):
+            continue  # its bounds say more
         yield (
             f"The {attack} attack's AUC on {subject(label)} is {auc.value:.3f}, over the budget of "
             f"{budget:g}. With {auc.members:,} members and {auc.nonmembers:,} holdouts that is no "
@@ -78,6 +79,20 @@ def _unsure_bounds(grounds: Grounds) -> Iterator[str]:
             yield (
                 f"The {attack} attack's AUC on {_named(group)} is well below 0.5, which tells "
                 "members apart too. Check that the scores or the roles are not reversed."
+            )
+
+
+def _unsure_releases(grounds: Grounds) -> Iterator[str]:
+    """Few new records block nothing by being few. Once they show a leak, it must be bounded."""
+    budget = grounds.settings.budget
+    for attack, leakage in (grounds.releases or {}).items():
+        low, high = (auc := leakage.aucs[RELEASES]).bounds()
+        if auc.bounded and high >= budget and (low > 0.5 or (attack, RELEASES) in grounds.leaks):
+            yield (
+                f"The {attack} attack's AUC on {subject(RELEASES)} is {auc.value:.3f} ({low:.3f} "
+                f"to {high:.3f}): not clearly under the budget of {budget:g}. More new records "
+                "would narrow it. If only one model is ever released, set alerts.two_releases = "
+                "false."
             )
 
 

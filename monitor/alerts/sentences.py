@@ -23,7 +23,7 @@ def subject(label: str) -> str:
     if label == WHOLE_UNITS:
         return "units with all their records together"
     if label == RELEASES:
-        return "new records, for an attacker who compares two releases"
+        return "new records (for an attacker who compares two releases)"
     if label.startswith(SLICE):
         kind, _, name = label.removeprefix(SLICE).partition(":")
         return f"{'records with' if kind == 'attribute' else kind} {name!r}"

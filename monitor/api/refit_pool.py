@@ -1,4 +1,4 @@
-"""Brings the pool up to the records that were handed over since the last audit."""
+"""The pool of a model that is fitted anew on a whole table."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace

@@ -18,7 +18,7 @@ from ..audit_settings import AuditSettings
 from ..pool.pool import Pooled
 from ..readings import Findings
 from ..scene import References, Scene, margins_of
-from .perturbations import IMAGE_COPIES, TABLE_COPIES, AskPerturbed, perturbed
+from .perturbations import FEW, MANY, AskPerturbed, perturbed
 
 
 def try_evidence(
@@ -67,7 +67,7 @@ def with_perturbations(
     """With the margins of copies of these rows. A model that refuses them costs only those."""
     x, labels = scene.records.x, scene.records.y[rows]
     image, count = x.ndim == 4, settings.monitor.perturbations
-    count = (IMAGE_COPIES if image else TABLE_COPIES) if count is None else count
+    count = (FEW if image or evidence.offline is not None else MANY) if count is None else count
     margins = np.full((count, len(x)), np.nan)
     random = np.random.default_rng(derive_seed(settings.holdout.key, "perturbations"))
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from ...streams.batch import Array
 
-IMAGE_COPIES, TABLE_COPIES = 4, 16
+FEW, MANY = 4, 16
+"""Copies of a record. Only a table without a reference model gains much from more than a few."""
 _MOVES = ((True, 0, 0), (False, 2, 2), (False, -2, -2), (False, 0, 3))
 """Whether an image is mirrored, and its steps down and to the right."""
 _STEP = 1 / 32

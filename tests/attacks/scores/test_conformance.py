@@ -38,6 +38,8 @@ def simulate(rows=600, leak=0.0, seed=0):
         online_trained=trained,
         member=member,
         unit=np.array([f"u{row}" for row in range(rows)]),
+        cohort=np.arange(rows) % 2,
+        perturbed=untrained[:3] + rng.normal(size=(3, rows)),
     )
 
 
@@ -74,7 +76,7 @@ def test_every_function_of_evidence_is_registered():
 
 
 @every_attack
-def test_what_an_attack_declares_is_enough_to_score_every_row_or_half_if_fitted(name):
+def test_what_an_attack_declares_is_enough_to_score_every_row_that_it_is_not_fitted_on(name):
     attack, full = ATTACKS[name], simulate()
     trained = np.arange(attack.online)[:, None] % 2 == np.arange(600) % 2
     evidence = Evidence(
@@ -88,7 +90,9 @@ def test_what_an_attack_declares_is_enough_to_score_every_row_or_half_if_fitted(
     )
     scores = attack.score(evidence)
     assert (scores.shape, scores.dtype) == ((600,), np.float64)
-    assert np.isfinite(scores).sum() == (300 if attack.fitted else 600)
+    assert np.isfinite(scores).sum() == (
+        540 if name == "learned" else 300 if attack.fitted else 600
+    )
 
 
 @every_attack
@@ -130,6 +134,7 @@ def test_saturated_probabilities_do_not_tie(name):
         prior=evidence.prior + 100,
         offline=evidence.offline + 100,
         online=evidence.online + 100,
+        perturbed=evidence.perturbed + 100,
     )
     scores = ATTACKS[name].score(saturated)[scored_rows(name)]
     assert len(np.unique(scores)) == len(scores)
@@ -152,6 +157,7 @@ def test_zero_probabilities_still_give_scores(name, share):
         prior=certain(evidence.prior),
         offline=certain(evidence.offline),
         online=certain(evidence.online),
+        perturbed=certain(evidence.perturbed),
     )
     np.testing.assert_array_equal(~np.isnan(ATTACKS[name].score(hard)), scored_rows(name))
 
@@ -192,11 +198,22 @@ def test_placebo_intervals_cover_one_half(name, anonymous):
     assert covered >= 180
 
 
-@pytest.mark.parametrize("name", [n for n, a in ATTACKS.items() if a.fitted])
-def test_a_fitted_attack_never_sees_the_truth_of_a_unit_that_it_scores(name):
+@pytest.mark.parametrize("name", [n for n, a in ATTACKS.items() if a.fitted and n != "learned"])
+def test_an_attack_fitted_on_half_never_sees_the_truth_of_a_unit_that_it_scores(name):
     evidence = replace(simulate(leak=1.0), unit=(np.arange(600) // 3).astype(str))
     scores = ATTACKS[name].score(evidence)
     scored = ~np.isnan(scores)
     assert set(evidence.unit[scored]).isdisjoint(evidence.unit[~scored])
     flipped = replace(evidence, member=evidence.member ^ scored)
     np.testing.assert_array_equal(ATTACKS[name].score(flipped), scores)
+
+
+def test_the_learned_attack_scores_no_unit_with_the_help_of_its_own_coin():
+    evidence = replace(simulate(leak=1.0), unit=(np.arange(600) // 3).astype(str))
+    scores, changed = ATTACKS["learned"].score(evidence), 0
+    for unit in map(str, range(25)):
+        own = evidence.unit == unit
+        again = ATTACKS["learned"].score(replace(evidence, member=evidence.member ^ own))
+        np.testing.assert_array_equal(again[own], scores[own])
+        changed += not np.array_equal(again, scores, equal_nan=True)
+    assert changed >= 15

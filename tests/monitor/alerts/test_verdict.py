@@ -1,11 +1,13 @@
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import ndtri
 from sklearn.metrics import roc_curve
 
 from privdrift.monitor.leakage.sample import Slice
-from support.audits import Run, draw
+from support.audits import Run, draw, firing, shift
 
 
 @pytest.mark.parametrize(
@@ -87,7 +89,9 @@ def test_a_tie_at_the_threshold_hides_no_exposure(members, status):
     assert ("finds 10.0% of the members" in findings.verdict.reason) == (members == 750)
 
 
-@pytest.mark.parametrize(("size", "status"), [(25, "inconclusive"), (5, "within budget")])
+@pytest.mark.parametrize(
+    ("size", "status"), [(25, "inconclusive"), (5, "inconclusive"), (2, "within budget")]
+)
 def test_a_fully_exposed_class_too_small_for_an_alert_counts_once_luck_is_ruled_out(size, status):
     run = Run()
     sample, scores = draw(run.rng, {"A": 0.5}, 5000)
@@ -107,3 +111,88 @@ def test_the_reason_names_a_leaking_cohort_before_classes_that_began_earlier():
     assert {alert.cohort for alert in first.alerts} == {f"class:{k}" for k in range(4)}
     reason = run.audit(sample, scores + sample.member).verdict.reason
     assert "AUC is over 0.6 on cohort 'A', class '0'" in reason
+
+
+def test_the_worst_deciding_attack_raises_the_budget_alerts_and_the_fixed_one_the_rise():
+    run, deciding = Run(), ["learned"]
+    sample, quiet = draw(run.rng, {"A": 0.5})
+    run.audit(sample, {"loss": quiet, "learned": quiet}, deciding=deciding)
+    findings = run.audit(
+        sample, {"loss": quiet, "learned": quiet + 1.5 * sample.member}, deciding=deciding
+    )
+    assert firing(findings) == {("mia_budget", "A"), ("mia_exposure", "A")}
+    assert all("the learned attack" in alert.message for alert in findings.alerts)
+    assert findings.verdict.reason.startswith("The learned attack's AUC is over 0.6")
+    assert findings.verdict.attack == "loss"
+
+    for scores, options in (
+        ({"loss": quiet}, {}),
+        ({"loss": quiet, "learned": quiet}, {"complete": False}),
+    ):
+        assert firing(run.audit(sample, scores, deciding=deciding, **options)) == firing(findings)
+    assert not run.audit(sample, {"loss": quiet, "learned": quiet}, deciding=deciding).alerts
+    failed = run.audit(sample, {"loss": quiet}, deciding=deciding).verdict
+    assert (failed.status, "The learned attack" in failed.reason) == ("inconclusive", True)
+
+
+def sites(sample, count, shown=100):
+    rows = np.arange(len(sample.member))
+    labels = ({"attribute": "site", "value": str(n)} for n in range(count))
+    parts = (
+        Slice("mia_attribute_auc", each, rows[n::count], n < shown) for n, each in enumerate(labels)
+    )
+    return replace(sample, slices=tuple(parts))
+
+
+def test_a_slice_without_readings_still_blocks_and_a_pass_names_the_small_ones():
+    run = Run()
+    sample, scores = draw(run.rng, {"A": 0.5}, 4000)
+    sample = sites(sample, 200)
+    passed = run.audit(sample, scores).verdict
+    assert passed.status == "within budget"
+    assert "too few records to bound it on records with 'site=" in passed.reason
+    leaking = run.audit(sample, scores + 4 * sample.member * (np.arange(8000) % 200 == 150))
+    assert (leaking.alerts, leaking.verdict.status) == ([], "inconclusive")
+    assert "records with 'site=150'" in leaking.verdict.reason
+    assert len(leaking.select("mia_attribute_auc")) == 100
+
+
+@pytest.mark.parametrize("auc", [0.5, 0.56])
+def test_many_slices_seldom_block_a_model_that_is_evenly_within_budget(auc):
+    statuses = []
+    for seed in range(40):
+        sample, scores = draw((run := Run(seed=seed)).rng, {"A": auc}, 3000)
+        statuses.append(run.audit(sites(sample, 40), scores).verdict.status)
+    assert statuses.count("within budget") >= 35
+
+
+def test_a_resolution_bounds_small_cohorts_together_and_still_finds_the_one_that_leaks():
+    aucs = dict.fromkeys("ABCDEFGH", 0.5)
+    blocked = [Run(seed=seed).step(aucs, 100).verdict.status for seed in range(20)]
+    passed = [Run(seed=seed, resolution=400).step(aucs, 100).verdict for seed in range(20)]
+    assert blocked.count("inconclusive") >= 15
+    assert sum("judged together with their neighbours" in each.reason for each in passed) >= 18
+    leaking = [Run(seed=seed, resolution=400).step(aucs | {"C": 0.7}, 100) for seed in range(20)]
+    assert "within budget" not in {findings.verdict.status for findings in leaking}
+
+
+@pytest.mark.parametrize(("auc", "status"), [(0.5, "within budget"), (0.95, "inconclusive")])
+def test_a_tiny_last_window_decides_nothing_unless_it_plainly_leaks(auc, status):
+    verdict = Run().step({"A": 0.5, "B": auc}, {"A": 2000, "B": 12}, recent="B").verdict
+    assert (verdict.status, "cohort 'B'" in verdict.reason) == (status, True)
+
+
+def test_a_block_names_a_size_that_does_lift_it():
+    sample, _ = draw(np.random.default_rng(0), {"A": 0.5}, 60)
+    quantiles = ndtri((np.arange(60) + 0.5) / 60)
+    reason = (
+        Run()
+        .audit(replace(sample, share=0.1), np.r_[quantiles + shift(0.54), quantiles])
+        .verdict.reason
+    )
+    needed = int(re.search(r"About (\d+) members", reason)[1])
+    assert f"{needed / 60:.1f} times the records" in reason
+    statuses = [Run(seed=seed).step({"A": 0.54}, needed).verdict.status for seed in range(40)]
+    assert 26 <= statuses.count("within budget") < 40
+    reason = Run().audit(replace(sample, share=0.1), np.r_[quantiles, quantiles]).verdict.reason
+    assert "About 140 members" in reason and "holdout.share = 0.24" in reason

@@ -97,7 +97,9 @@ def test_memorising_a_class_of_half_a_percent_raises_an_alert_through_its_slice(
     run = Run()
     sample, _ = draw(run.rng, {"A": 0.5}, 10_000)
     label = np.where(np.arange(20_000) % 200 == 0, 20, run.rng.integers(20, size=20_000))
-    slices = [Slice("mia_class_auc", {"class": c}, np.flatnonzero(label == c)) for c in range(21)]
+    slices = [
+        Slice("mia_class_auc", {"class": str(c)}, np.flatnonzero(label == c)) for c in range(21)
+    ]
     sample = replace(sample, slices=tuple(slices))
     for _ in range(5):
         assert not run.audit(sample, run.rng.normal(size=20_000)).alerts
@@ -108,7 +110,7 @@ def test_memorising_a_class_of_half_a_percent_raises_an_alert_through_its_slice(
     assert findings.verdict.status == "over budget"
 
 
-def test_slices_are_of_the_primary_attack_and_only_classes_alert():
+def test_slices_are_of_the_deciding_attacks_and_any_kind_alerts():
     run = Run()
     sample, scores = draw(run.rng, {"A": 0.5})
     rows = np.arange(0, 2000, 25)
@@ -116,7 +118,7 @@ def test_slices_are_of_the_primary_attack_and_only_classes_alert():
     sample = replace(sample, slices=(Slice("mia_domain_auc", {"domain": "north"}, rows),))
     findings = run.audit(sample, {"loss": scores, "other": scores})
     assert value(findings, "mia_domain_auc") == 1
-    assert not findings.alerts
+    assert firing(findings) == {("mia_budget", "slice:domain:north")}
 
 
 def test_real_cohorts_cannot_pass_for_all_recent_or_a_class():

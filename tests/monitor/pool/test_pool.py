@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from privdrift.monitor.pool.pool import RECORDS_A_UNIT, Pool
+from privdrift.monitor.pool.pool import Pool
 from privdrift.monitor.pool.slices import sample_of
 from privdrift.monitor.pool.test_sample import draw_test_records
 from privdrift.monitor.settings import MonitorSettings
@@ -19,8 +19,8 @@ def records(start, stop, cohort="A", y=None, **columns):
     return Batch(ids[:, None], ids % 2 if y is None else y, id=ids, cohort=named, **columns)
 
 
-def filled(*windows, size=100, classes=2, pinned=()):
-    pool = Pool(size, classes)
+def filled(*windows, size=100, classes=2, pinned=(), **more):
+    pool = Pool(size, classes, **more)
     for window in windows:
         pool = pool.admit(window, HOLDOUT.roles(window), pinned)
     return pool
@@ -51,10 +51,11 @@ def test_the_choice_of_units_ignores_the_coin():
     assert (one.member != other.member).all()
 
 
-def test_active_cohorts_are_the_newest_eight_and_the_pinned():
+def test_active_cohorts_are_the_newest_eight_the_pinned_and_a_sample_of_all_others():
     windows = [records(300 * n, 300 * n + 300, None) for n in range(12)]
     pool = filled(*windows, pinned=("window-2",))
-    assert pool.cohorts == tuple(f"window-{n}" for n in (2, *range(5, 13)))
+    assert pool.cohorts == ("(older)", *(f"window-{n}" for n in (2, *range(5, 13))))
+    assert ids(pool, pool.core["(older)"]) == lowest(Batch.concat([windows[0], *windows[2:4]]), 100)
     assert set(pool.rows.cohort) == set(pool.cohorts)
 
 
@@ -75,12 +76,6 @@ def test_a_rare_class_has_a_slice_but_no_extra_weight_in_its_cohort():
     rare = next(part for part in sample.slices if part.labels == {"class": "rare"})
     assert len(rare.rows) == (HOLDOUT.roles(window).audited & (y == 1)).sum() > 80
     assert ids(pool, sample.cohorts["A"]) == lowest(window, 400)
-
-
-def test_a_unit_keeps_a_bounded_sample_of_its_records():
-    pool = filled(records(0, 3000, group=np.arange(3000) // 50))
-    assert set(np.unique(pool.rows.unit[pool.core["A"]], return_counts=True)[1]) == {RECORDS_A_UNIT}
-    assert np.unique(pool.rows.unit, return_counts=True)[1].max() <= 2 * RECORDS_A_UNIT  # by class
 
 
 def test_copies_under_other_ids_are_counted_across_windows_and_repeats_are_not():
@@ -109,7 +104,8 @@ def test_slices_are_bounded_and_say_so():
     window = records(0, 900, domain=np.arange(900) % 2, attributes={"zip": np.arange(900) % 30})
     settings = MonitorSettings(attributes=("zip", "age"), slices=5)
     sample, warnings = sample_of(filled(window, size=900), ("a", "b"), settings)
-    assert [part.metric for part in sample.slices].count("mia_attribute_auc") == 5
+    values = [part.shown for part in sample.slices if part.metric == "mia_attribute_auc"]
+    assert values == [True] * 5 + [False] * 25
     assert [part.metric for part in sample.slices].count("mia_domain_auc") == 2
     assert "no attribute 'age'" in warnings[0]
     assert "5 commonest of 30 values of zip" in warnings[1]
@@ -126,3 +122,30 @@ def test_the_uniform_test_set_has_equal_parts_in_any_order(size, each):
     )
     assert np.unique(whole.cohort, return_counts=True)[1].tolist() == [each] * 3
     assert set(whole.id) == set(pieces.id)
+
+
+@pytest.mark.parametrize(("limit", "kept", "doubts"), [(50, 50, 0), (49, 50, 1), (8, 9, 1)])
+def test_a_unit_keeps_all_its_records_up_to_a_limit_past_which_it_is_doubted(limit, kept, doubts):
+    pool = filled(records(0, 3000, group=np.arange(3000) // 50), unit_records=limit)
+    assert set(np.unique(pool.rows.unit[pool.core["A"]], return_counts=True)[1]) == {kept}
+    assert np.unique(pool.rows.unit, return_counts=True)[1].max() <= 2 * kept  # by class
+    assert len(sample_of(pool, ("a", "b"), MonitorSettings())[0].doubts) == doubts
+
+
+def test_a_rare_domain_or_attribute_value_keeps_all_its_audited_records():
+    rare = np.arange(40_000) % 200
+    window = records(0, 40_000, domain=rare == 0, attributes={"site": rare == 1})
+    pool = filled(window, size=400, attributes=("site",))
+    sample, _ = sample_of(pool, ("a", "b"), MonitorSettings(attributes=("site",)))
+    sizes = [len(part.rows) for part in sample.slices if "True" in part.labels.values()]
+    assert sizes == [(HOLDOUT.roles(window).audited & (rare == n)).sum() for n in (0, 1)]
+
+
+@pytest.mark.parametrize("returning", [True, False])
+def test_units_that_span_cohorts_are_also_audited_whole(returning):
+    people = np.arange(200)
+    pool = filled(
+        records(0, 200, group=people), records(200, 400, "B", group=people + 200 * (not returning))
+    )
+    sample, _ = sample_of(pool, ("a", "b"), MonitorSettings())
+    assert ("mia_unit_auc" in {part.metric for part in sample.slices}) == returning

@@ -102,12 +102,12 @@ def test_class_outputs_enable_every_attack_that_needs_no_reference(audit, tmp_pa
             "named": {"Label": np.array(list("XyZ"))[LABELS], **spread("Logit ", LOGITS, "xYz")},
         }[form]
         [findings] = audit(table(member=MEMBER, **columns))
-    assert attacks(findings) == OUTPUT_ATTACKS | {"class_threshold", "trained"}
+    assert attacks(findings) == OUTPUT_ATTACKS | {"class_threshold", "trained", "learned"}
     assert auc(findings) == pytest.approx(LOSS_AUC, abs=1e-12)
     confidence = roc_auc_score(MEMBER, softmax(LOGITS, axis=1).max(axis=1))
     assert auc(findings, "confidence") == pytest.approx(confidence, abs=1e-12)
     by_class = [roc_auc_score(MEMBER[y == LABELS], -LOSS[y == LABELS]) for y in range(3)]
-    found = [reading.value for reading in findings.select("mia_class_auc")]
+    found = [reading.value for reading in findings.select("mia_class_auc", attack="loss")]
     assert sorted(found) == pytest.approx(sorted(by_class), abs=1e-12)
 
 
@@ -310,3 +310,25 @@ def test_an_attack_that_fails_costs_only_its_own_readings(tmp_path, monkeypatch)
     assert attacks[0] - attacks[1] == {"entropy"}
     assert "The probe attack:entropy failed: ZeroDivisionError: division by zero" in found.warnings
     assert found.verdict.status == whole.verdict.status
+
+
+def test_a_leak_that_large_losses_hide_from_rmia_is_over_budget(audit):
+    random = np.random.default_rng(0)
+    member, reference = np.arange(4000) % 2, random.uniform(4, 9, 4000)
+    loss = reference + random.normal(0, 0.2, 4000) - 0.2 * member
+    [findings] = audit(table(member=member, loss=loss, ref_loss=reference))
+    assert auc(findings, "rmia_offline") < 0.56
+    assert auc(findings, "loss_difference") == pytest.approx(
+        roc_auc_score(member, reference - loss)
+    )
+    assert auc(findings, "learned") > 0.7
+    assert findings.verdict.status == "over budget"
+
+
+def test_outputs_in_the_wrong_order_of_classes_block_the_pass(audit):
+    random = np.random.default_rng(0)
+    label, member = random.integers(3, size=(2, 6000))
+    logits = 4 * np.eye(3)[(label + 1) % 3] + random.normal(size=(6000, 3))
+    [findings] = audit(table(member=member % 2, label=label, **spread("logit_", logits)))
+    assert findings.verdict.status == "inconclusive"
+    assert "far fewer than guessing" in findings.verdict.reason

@@ -1,0 +1,55 @@
+from datetime import date
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from privdrift.monitor.api.arrays import cells_of, to_column
+from privdrift.monitor.api.perturbations import perturbed_rows
+from privdrift.monitor.probes.perturbations import perturbed
+
+
+def copies(x, count, **kind):
+    return list(islice(perturbed(x, np.random.default_rng(0), **kind), count))
+
+
+def test_a_cell_takes_a_near_value_of_its_own_column():
+    x = np.c_[np.arange(1000), np.arange(1000) % 2, np.where(np.arange(1000) < 100, np.nan, 7)]
+    for copy in copies(x, 3, image=False):
+        assert 5 < np.abs(copy[:, 0] - x[:, 0]).mean() < 20
+        assert set(copy[:, 1]) == {0, 1} and (copy[:, 1] == x[:, 1]).mean() > 0.95
+        assert (np.isnan(copy[:, 2]) == np.isnan(x[:, 2])).mean() > 0.95
+
+
+@pytest.mark.parametrize("channels", ["first", "last", "none"])
+def test_an_image_is_mirrored_and_shifted_whatever_its_layout(channels):
+    grey = np.random.default_rng(0).integers(256, size=(2, 32, 32), dtype=np.uint8)
+    axis = {"first": 1, "last": 3}.get(channels)
+    x = grey if axis is None else np.stack([grey] * 3, axis)
+    found = copies(x, 6, image=True)
+    assert {(each.shape, each.dtype) for each in found} == {(x.shape, x.dtype)}
+    mirrored, shifted, *_ = (each if axis is None else each.take(0, axis) for each in found)
+    assert np.array_equal(mirrored, grey[:, :, ::-1])
+    assert np.array_equal(shifted[:, :-2, :-2], grey[:, 2:, 2:])
+
+
+@pytest.mark.parametrize("rows", [1, 300])
+def test_a_users_table_keeps_its_types_and_all_that_is_no_feature(rows):
+    numbers = np.arange(rows)
+    table = pa.table(
+        {
+            "id": numbers,
+            "age": pa.array(numbers, pa.int16(), mask=numbers % 9 == 1),
+            "town": [f"town {n}" for n in numbers],
+            "day": [date.fromordinal(700_000 + n) for n in range(rows)],
+            "words": [[1] * (n % 3) for n in numbers],
+            "vector": to_column("vector", np.c_[numbers, -numbers].astype(np.float32))[0],
+        }
+    )
+    copy = next(perturbed_rows(table, table.column_names[1:], np.random.default_rng(0)))
+    assert (copy.schema, copy["id"], copy["words"]) == (table.schema, table["id"], table["words"])
+    for name in ("age", "town", "day"):
+        assert set(copy[name].to_pylist()) <= set(table[name].to_pylist())
+        assert (copy[name] == table[name]) == (rows == 1)
+    assert set(cells_of(copy["vector"])[:, 1]) <= set(-numbers)
