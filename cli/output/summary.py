@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable
 
 from ...monitor.alerts.kinds import PRIVACY_KINDS
-from ...monitor.alerts.sentences import undated
-from ...monitor.alerts.verdict import cohorts_first
+from ...monitor.alerts.sentences import subject
+from ...monitor.alerts.stories import stories
+from ...monitor.alerts.worst import deciding, height, worst, worst_slices
 from ...monitor.history.deleted_summary import DeletedSummary, past_of
-from ...monitor.readings import ALL, RECENT, Findings, Gap
+from ...monitor.leakage.labels import RELEASES, WHOLE_UNITS
+from ...monitor.readings import ALL, RECENT, Alert, Findings, Gap, Reading
 from .tables import auc_cell, print_table, say, share_cell
 from .terminal import results
 
@@ -15,6 +17,7 @@ _COLOURS = {"over budget": "red", "within budget": "green", "inconclusive": "yel
 _MOST_ALERTS = 12
 _MOST_CLIENTS = 12
 _MOST_GAPS = 4
+_MOST_SLICES = 5
 _MOST_WARNINGS = 12
 _FOUND = "found at\n1% FPR"
 _LEGEND = (
@@ -29,7 +32,7 @@ def print_summary(history: Iterable[Findings], most_rows: int | None = 12) -> No
     """The course of a run, thinned to `most_rows`, then its last audit in full."""
     rows: list[list[str]] = []
     past = past_of(history)
-    episodes = {(a.kind, a.cohort, a.since): a for a in past.alerts} if past else {}
+    causes = {alert: alert for alert in past.alerts} if past else {}
     warned: dict[str, tuple[str, str]] = {}
     last = None
     for last in history:
@@ -39,8 +42,9 @@ def print_summary(history: Iterable[Findings], most_rows: int | None = 12) -> No
             warned.pop(kind, None)
             warned[kind] = last.snapshot, warning
         rows.append(_course_row(last))
-        for alert in last.alerts:
-            episodes.setdefault((alert.kind, alert.cohort, alert.since), alert)
+        for story in stories(last.alerts):
+            cause = next((causes[alert] for alert in story.alerts if alert in causes), story.lead)
+            causes |= {alert: cause for alert in story.alerts if alert not in causes}
     if last is None:
         results.print("No snapshot has been audited yet.")
         return
@@ -50,12 +54,11 @@ def print_summary(history: Iterable[Findings], most_rows: int | None = 12) -> No
         _print_course(rows, most_rows, "kept audits" if past else "audits")
     _print_cohorts(last)
     _print_attacks(last)
+    _print_slices(last)
     _print_clients(last)
     say(_LEGEND, "dim")
     results.print()
-    firing = {(alert.kind, alert.cohort, alert.since) for alert in last.alerts}
-    for alert in [alert for key, alert in episodes.items() if key not in firing][-_MOST_ALERTS:]:
-        say(f"Ended: {alert.kind}, raised at snapshot {alert.since}. {undated(alert)}", "dim")
+    _print_ended(causes, last)
     earlier = [entry for entry in warned.values() if entry[1] not in last.warnings]
     if (more := len(earlier) - _MOST_WARNINGS) > 0:
         say(f"{more} older warnings are not shown.", "dim")
@@ -71,9 +74,10 @@ def print_verdict(findings: Findings) -> None:
         say(f"Warning: {warning}", "yellow")
     _print_gaps(findings)
     _print_learner(findings)
-    for alert in cohorts_first(findings.alerts)[:_MOST_ALERTS]:
-        say(f"ALERT {alert.kind}, since snapshot {alert.since}: {undated(alert)}", "red")
-    if (more := len(findings.alerts) - _MOST_ALERTS) > 0:
+    told = stories(findings.alerts)
+    for story in told[:_MOST_ALERTS]:
+        say(f"ALERT {story.lead.kind}, since snapshot {story.lead.since}: {story}", "red")
+    if more := sum(len(story.alerts) for story in told[_MOST_ALERTS:]):
         say(f"{more} more alerts are firing; the report lists them all.", "red")
     if verdict := findings.verdict:
         weak = " (weak attacks only)" if verdict.weak else ""
@@ -83,6 +87,21 @@ def print_verdict(findings: Findings) -> None:
         failed = sorted({alert.kind for alert in findings.alerts}.intersection(PRIVACY_KINDS))
         if failed and verdict.status == "within budget":
             say(f"The snapshot fails all the same, for {' and '.join(failed)}.", "bold red")
+
+
+def _print_ended(causes: dict[Alert, Alert], last: Findings) -> None:
+    """`causes` has, for each alert, the first of those that fired in one story with it."""
+    seen = {(alert.kind, alert.cohort, alert.since) for alert in last.alerts}
+    ended: dict[Alert, list[Alert]] = {}
+    for alert, cause in causes.items():
+        if (episode := (alert.kind, alert.cohort, alert.since)) not in seen:
+            seen.add(episode)
+            ended.setdefault(cause, []).append(alert)
+    told = [story for alerts in ended.values() for story in stories(alerts)]
+    if more := sum(len(story.alerts) for story in told[:-_MOST_ALERTS]):
+        say(f"{more} older alerts that have ended are not shown.", "dim")
+    for story in told[-_MOST_ALERTS:]:
+        say(f"Ended: {story.lead.kind}, raised at snapshot {story.lead.since}. {story}", "dim")
 
 
 def _print_past(past: DeletedSummary, *, every_alert: bool) -> None:
@@ -127,13 +146,13 @@ def _unmeasured(gap: Gap) -> str:
 
 
 def _course_row(findings: Findings) -> list[str]:
-    attack = _primary(findings)
+    attacks = _deciding(findings)
     cohort = RECENT if findings.select("audit_records", cohort=RECENT) else ALL
     return [
         findings.snapshot,
         str(findings.details.get("cohort", ALL)),
-        auc_cell(findings.one("mia_auc", attack=attack, cohort=cohort)),
-        share_cell(findings.one("mia_tpr", attack=attack, cohort=cohort, fpr="0.01")),
+        auc_cell(_worst(findings, attacks, "mia_auc", cohort=cohort)),
+        share_cell(_worst(findings, attacks, "mia_tpr", cohort=cohort, fpr="0.01")),
         findings.verdict.status if findings.verdict else "",
         str(sum(alert.kind in PRIVACY_KINDS for alert in findings.alerts) or ""),
     ]
@@ -144,16 +163,18 @@ def _print_course(rows: list[list[str]], most: int | None, what: str) -> None:
     if most is not None and len(rows) > most:
         title += f" ({most} of {len(rows)} {what})"
         rows = [rows[(step * len(rows)) // most - 1] for step in range(1, most + 1)]
-    print_table(title, ["snapshot", "cohort", "AUC", _FOUND, "verdict", "privacy\nalerts"], rows)
+    auc = "worst attack's AUC\non the last window"
+    print_table(title, ["snapshot", "cohort", auc, _FOUND, "verdict", "privacy\nalerts"], rows)
 
 
 def _print_cohorts(findings: Findings) -> None:
-    attack, rows = _primary(findings), []
+    attacks, rows = _deciding(findings), []
     for cohort in dict.fromkeys(r.labels["cohort"] for r in findings.select("audit_records")):
         sides = ("member", "holdout")
         counts = (findings.one("audit_records", cohort=cohort, role=side) for side in sides)
         accuracy = [findings.one("accuracy", cohort=cohort, split=side) for side in sides]
-        peak = findings.one("mia_auc_peak", attack=attack, cohort=cohort)
+        auc = _worst(findings, attacks, "mia_auc", cohort=cohort)
+        peak = _worst(findings, attacks, "mia_auc_peak", cohort=cohort)
         rows.append(
             [
                 cohort,
@@ -161,13 +182,13 @@ def _print_cohorts(findings: Findings) -> None:
                 " / ".join(f"{a.value:.0%}" if a else "-" for a in accuracy)
                 if any(accuracy)
                 else "",
-                auc_cell(findings.one("mia_auc", attack=attack, cohort=cohort)),
+                _named_cell(auc, attacks),
                 f"{peak.value:.3f}" if peak else "",
-                share_cell(findings.one("mia_tpr", attack=attack, cohort=cohort, fpr="0.01")),
+                share_cell(_worst(findings, attacks, "mia_tpr", cohort=cohort, fpr="0.01")),
             ]
         )
     columns = ["cohort", "members /\nothers", "accuracy\non each", "AUC", "peak\nAUC", _FOUND]
-    print_table(f"Snapshot {findings.snapshot}, by the {attack} attack", columns, rows)
+    print_table(f"Snapshot {findings.snapshot}, by {_whose(attacks)}", columns, rows)
 
 
 def _print_attacks(findings: Findings) -> None:
@@ -184,18 +205,51 @@ def _print_attacks(findings: Findings) -> None:
         print_table(f"Attacks on cohort {cohort}", ["attack", "AUC", _FOUND], rows)
 
 
+def _print_slices(findings: Findings) -> None:
+    """The highest of those with an alert, and the two that no cohort's figure stands for."""
+    aucs = worst_slices(findings, _deciding(findings))
+    firing = {alert.cohort for alert in findings.alerts} & aucs.keys()
+    always = [label for label in (WHOLE_UNITS, RELEASES) if label in aucs]
+    ranked = sorted(sorted(firing.difference(always)), key=lambda n: height(aucs[n]), reverse=True)
+    title = "Slices, each by its worst attack"
+    if len(ranked) > _MOST_SLICES:
+        title += f" (the highest {_MOST_SLICES} of {len(ranked)} with an alert)"
+    found = worst(findings.select("mia_release_tpr"), ())
+    rows = [
+        [
+            "two releases compared" if label == RELEASES else subject(label),
+            aucs[label].labels["attack"],
+            auc_cell(aucs[label]),
+            share_cell(found[label]) if label in found else "",
+            "alert" if label in firing else "",
+        ]
+        for label in (*ranked[:_MOST_SLICES], *always)
+    ]
+    if rows:
+        print_table(title, ["slice", "attack", "AUC", _FOUND, ""], rows)
+
+
 def _print_clients(findings: Findings) -> None:
-    attack = _primary(findings)
-    shared, own = (
-        {reading.labels["client"]: reading for reading in findings.select(metric, attack=attack)}
-        for metric in ("mia_client_auc", "mia_client_model_auc")
-    )
+    attacks = _deciding(findings)
+    shared = {
+        reading.labels["client"]: reading
+        for reading in worst(findings.select("mia_client_auc"), attacks).values()
+    }
+    own = {
+        reading.labels["client"]: reading
+        for reading in sorted(findings.select("mia_client_model_auc"), key=height)
+        if reading.labels["attack"] in attacks
+    }
     clients = sorted(shared | own, key=lambda client: -(own.get(client) or shared[client]).value)
-    title = f"AUC by client, by the {attack} attack"
+    title = f"AUC by client, by {_whose(attacks)}"
     if len(clients) > _MOST_CLIENTS:
         title += f" (the highest {_MOST_CLIENTS} of {len(clients)})"
     rows = [
-        [client, auc_cell(shared.get(client)), auc_cell(own.get(client)) if own else ""]
+        [
+            client,
+            _named_cell(shared.get(client), attacks),
+            _named_cell(own.get(client), attacks) if own else "",
+        ]
         for client in sorted(clients[:_MOST_CLIENTS], key=int)
     ]
     if rows:
@@ -204,8 +258,20 @@ def _print_clients(findings: Findings) -> None:
         )
 
 
-def _primary(findings: Findings) -> str:
-    """The attack that drives alerts, or another if that one could not be made."""
+def _deciding(findings: Findings) -> list[str]:
+    """The attacks that the verdict went by, or another if none of them could be made."""
     made = [reading.labels["attack"] for reading in findings.select("mia_auc")]
-    primary = findings.verdict.attack if findings.verdict else "loss"
-    return primary if primary in made or not made else made[0]
+    attacks = deciding(findings.readings, findings.verdict.attack if findings.verdict else "loss")
+    return [attack for attack in attacks if attack in made] or made[:1] or attacks
+
+
+def _worst(findings: Findings, attacks: list[str], metric: str, **labels: str) -> Reading | None:
+    return next(iter(worst(findings.select(metric, **labels), attacks).values()), None)
+
+
+def _whose(attacks: list[str]) -> str:
+    return f"the worst of {len(attacks)} attacks" if attacks[1:] else f"the {attacks[0]} attack"
+
+
+def _named_cell(auc: Reading | None, attacks: list[str]) -> str:
+    return f"{auc_cell(auc)} {auc.labels['attack']}" if auc and attacks[1:] else auc_cell(auc)

@@ -3,17 +3,26 @@
 import logging
 
 from ..readings import Findings
-from .sentences import undated
+from .sentences import subject
+from .stories import Story, counted, stories
 
 _log = logging.getLogger("privdrift.monitor")
 
 
 def log_news(findings: Findings, before: Findings | None) -> None:
     old = {(alert.kind, alert.cohort, alert.since) for alert in before.alerts} if before else ()
-    for alert in findings.alerts:
-        if (alert.kind, alert.cohort, alert.since) not in old:
+    for story in stories(findings.alerts):
+        lead = story.lead
+        new = [
+            alert for alert in story.alerts if (alert.kind, alert.cohort, alert.since) not in old
+        ]
+        if lead in new:
+            told = Story(lead, tuple(new[1:]))
+            _log.warning("Alert %s at snapshot %s: %s", lead.kind, findings.snapshot, told)
+        elif new:
             _log.warning(
-                "Alert %s at snapshot %s: %s", alert.kind, findings.snapshot, undated(alert)
+                "Snapshot %s: the alert on %s is joined by %s.",
+                *(findings.snapshot, subject(lead.cohort), counted(new)),
             )
     for warning in findings.warnings:
         if not before or warning not in before.warnings:
