@@ -2,9 +2,10 @@
 
 from ...monitor.alerts.checks import BUDGET, EXPOSURE, EXPOSURE_FPR, RISE
 from ...monitor.alerts.kinds import PRIVACY_KINDS
+from ...monitor.attack_choice import default_attacks
 from ..promql import among
 from .panels import SHARE, Panel, band, chart, dashed, figure, timeline
-from .queries import Query, any_of, chosen, gauge
+from .queries import Query, any_of, chosen, first_ten, gauge, worst_attack
 
 FIRING = {0: ("quiet", "green"), 1: ("firing", "red")}
 AUC_SPAN = 0.45, 0.75
@@ -18,6 +19,7 @@ _ALARM = 4
 _ATTACK = {"attack": chosen("attack")}
 _BOTH = _ATTACK | {"cohort": chosen("cohort")}
 _PRIVACY = among(PRIVACY_KINDS)
+_DECIDING = among(default_attacks(referenced=True))
 
 
 def panels() -> list[Panel]:
@@ -25,6 +27,17 @@ def panels() -> list[Panel]:
     exposure = gauge("alert_threshold", f"budget at FPR {EXPOSURE_FPR}", kind=EXPOSURE)
     return [
         *_figures(),
+        chart(
+            "Worst attack on each cohort",
+            "The highest AUC of the default attacks, which is what the budget is held against. "
+            "The charts of the cohort below show only the chosen attack.",
+            [
+                worst_attack(gauge("mia_auc", "{cohort}, {attack}", attack=_DECIDING)),
+                budget,
+            ],
+            spans=AUC_SPAN,
+            width=24,
+        ),
         chart(
             "AUC of the cohort",
             "The chance that the attack ranks a member above a holdout, with its 95% interval. "
@@ -67,21 +80,36 @@ def panels() -> list[Panel]:
         ),
         chart(
             "Attacks on the cohort",
-            "One attack drives alerts: rmia_offline if the run has a reference, else loss.",
+            "The worst default attack is held to the budgets. Rises and epsilon rest on "
+            "rmia_offline if the run has a reference, else on loss.",
             [gauge("mia_auc", "{attack}", cohort=chosen("cohort")), budget],
             spans=AUC_SPAN,
         ),
         chart(
             "AUC of the worst slices",
-            "The ten highest classes, domains or attribute values at each time, under the attack "
-            "that drives alerts. Small slices are noisy, and the highest of many is biased upward.",
+            "The ten highest classes, domains, attribute values or clients at each time, each by "
+            "its worst attack. Small slices are noisy, and the highest of many is biased upward.",
             [_slices(), budget],
             spans=AUC_SPAN,
+        ),
+        chart(
+            "AUC of two releases and whole units",
+            "An attacker who compares the model before and after new records, and one who pools "
+            "a unit's records of all cohorts. Both count in the verdict.",
+            [_wider(), budget],
+            spans=AUC_SPAN,
+        ),
+        chart(
+            "Members found from two releases",
+            f"TPR at FPR {EXPOSURE_FPR} on the newest records.",
+            [gauge("mia_release_tpr", "{attack}"), dashed(exposure, "red")],
+            unit=SHARE,
+            spans=(0, 0.1),
         ),
         epsilons("Epsilon"),
         timeline(
             "Privacy alerts",
-            "A kind is firing if it fires for any cohort, class or attribute.",
+            "A kind is firing if it fires for any cohort, slice or attribute.",
             gauge("alert", "{kind}", kind=_PRIVACY),
             FIRING,
         ),
@@ -120,13 +148,14 @@ def _figures() -> list[Panel]:
         ),
         figure(
             "Privacy alerts firing",
-            "One for each kind and cohort.",
+            "One for each kind and cohort or slice, so one leak raises many.",
             Query(f"sum({firing.expr})", "alerts"),
         ),
         figure(
             "Highest AUC now",
-            "Of any cohort, under the chosen attack.",
-            gauge("mia_auc", "AUC", **_ATTACK),
+            "Of any cohort, under the worst default attack. A slice or two releases can be over "
+            "the budget while this is under it.",
+            gauge("mia_auc", "AUC", attack=_DECIDING),
             decimals=3,
         ),
         figure(
@@ -151,12 +180,21 @@ def _verdict() -> Query:
 def _slices() -> Query:
     slices = any_of(
         {
-            "class": gauge("mia_class_auc", "{class}"),
-            "domain": gauge("mia_domain_auc", "{domain}"),
-            "attribute": gauge("mia_attribute_auc", "{attribute} {value}"),
+            "class": gauge("mia_class_auc", "{class} {attack}"),
+            "domain": gauge("mia_domain_auc", "{domain} {attack}"),
+            "attribute": gauge("mia_attribute_auc", "{attribute} {value} {attack}"),
+            "client": gauge("mia_client_auc", "{client} {attack}"),
         }
     )
     # A slice has only its own labels, and the others join as empty text.
-    named = f'label_join({slices.expr}, "name", "", "class", "domain", "attribute")'
+    named = f'label_join({slices.expr}, "name", "", "class", "domain", "attribute", "client")'
     valued = f'label_join({named}, "slice", " ", "part", "name", "value")'
-    return Query(f"topk(10, {valued})", "{{slice}}")
+    return first_ten("topk", worst_attack(Query(valued, "{{attack}} on {{slice}}")))
+
+
+def _wider() -> Query:
+    parts = {
+        "two releases": gauge("mia_release_auc", "{attack}"),
+        "whole units": gauge("mia_unit_auc", "{attack}"),
+    }
+    return worst_attack(Query(any_of(parts).expr, "{{part}}, {{attack}}"))

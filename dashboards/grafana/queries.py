@@ -56,6 +56,11 @@ def first_ten(order: Literal["topk", "bottomk"], query: Query) -> Query:
     return Query(f"{order}(10, {query.expr})", query.legend)
 
 
+def worst_attack(query: Query) -> Query:
+    """Of the lines that differ only in their attack, the highest at each time."""
+    return Query(f"topk without (attack) (1, {query.expr})", query.legend)
+
+
 def any_of(queries: Mapping[str, Query]) -> Query:
     """Series that not every run has, as one query. `{{part}}` in its legend is their key."""
     parts = [

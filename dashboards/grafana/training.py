@@ -5,7 +5,7 @@ from ..kinds import DP_BUDGET, DP_VIOLATION
 from ..promql import among
 from .panels import Panel, chart, dashed, figure, timeline
 from .privacy import AUC_SPAN, FIRING, epsilons
-from .queries import Query, first_ten, gauge
+from .queries import Query, first_ten, gauge, worst_attack
 
 _NO_DP = "Not trained with differential privacy"
 _NO_CLIENTS = "Not federated"
@@ -75,14 +75,14 @@ def _clients() -> list[Panel]:
         # The budget is every run's, and alone it would hide why the panel is empty.
         budget = gauge("alert_threshold", "", kind=BUDGET)
         beside = Query(f"{budget.expr} and {gauge(metric, '').expr}", "budget")
-        clients = first_ten("topk", gauge(metric, "client {client}, {attack}"))
+        clients = first_ten("topk", worst_attack(gauge(metric, "client {client}, {attack}")))
         return [clients, dashed(beside, "red")]
 
     return [
         chart(
             "AUC by client",
             "Of the global model on each client's records: the ten highest at each time. Small "
-            "clients are noisy. It raises no alert.",
+            "clients are noisy. Each is shown by its worst attack, which is held to the budget.",
             aucs("mia_client_auc"),
             spans=AUC_SPAN,
             width=8,

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 
-from ...monitor.leakage.labels import CLASS
+from ...monitor.alerts.worst import deciding, height, worst, worst_slices
 from ...monitor.readings import ALL, Findings, Reading
 
 RANK, ATTRIBUTE = "rank:", "attribute:"
@@ -20,8 +21,11 @@ class Audit:
         """Those that gave an AUC."""
         self.status = findings.verdict.status if findings.verdict else None
         self.attack = findings.verdict.attack if findings.verdict else (*self.attacks, "loss")[0]
-        """The one that drives alerts. Another never stands in for it: their AUCs differ."""
-        self.aucs = self.by("cohort", "mia_auc", attack=self.attack)
+        """The run's fixed attack, on which rises and ε rest."""
+        self.deciding = deciding(findings.readings, self.attack)
+        """Those whose worst is held to the budgets."""
+        self.aucs = self.worst("mia_auc") if self.attack in self.attacks else {}
+        """Each cohort's highest. Without the fixed attack, the others would understate it."""
 
     def select(self, metric: str, **labels: str) -> list[Reading]:
         return [r for r in self._readings[metric] if labels.items() <= r.labels.items()]
@@ -32,10 +36,20 @@ class Audit:
     def by(self, label: str, metric: str, **labels: str) -> dict[str, Reading]:
         return {reading.labels[label]: reading for reading in self.select(metric, **labels)}
 
-    def classes(self) -> dict[str, Reading]:
-        """The AUCs within classes, by the label that their alerts have."""
-        aucs = self.by("class", "mia_class_auc", attack=self.attack)
-        return {CLASS + name: auc for name, auc in aucs.items()}
+    def worst(self, metric: str, **labels: str) -> dict[str, Reading]:
+        """The highest under any deciding attack, by the label that an alert on it has."""
+        return worst(self.select(metric, **labels), self.deciding)
+
+    @cached_property
+    def slices(self) -> dict[str, Reading]:
+        """Each slice's highest AUC, by the label that its alerts have."""
+        return worst_slices(self.findings, self.deciding)
+
+    @property
+    def whose(self) -> str:
+        """What `aucs` and `slices` are by."""
+        count = len(self.deciding)
+        return f"the worst of {count} attacks" if count > 1 else f"the {self.attack} attack"
 
     def highest(self) -> Reading | None:
         """The highest cohort's AUC. That of `all` is their mean, and counts only if alone."""
@@ -68,11 +82,6 @@ class Audit:
             if gap.metric == metric and all(gap.labels.get(k, v) == v for k, v in labels.items()):
                 return gap.reason
         return None
-
-
-def height(reading: Reading) -> tuple[bool, float]:
-    """An AUC from too few records for an interval ranks last, so that it cannot win by luck."""
-    return reading.low is not None, reading.value
 
 
 def highest(readings: Iterable[Reading]) -> Reading | None:

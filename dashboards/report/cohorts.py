@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from ...monitor.alerts.worst import height
 from ...monitor.readings import ALL, RECENT, Reading
 from ..kinds import MEMBERSHIP_KINDS
-from .audit import Audit, height
+from .audit import Audit
 
 MOST_ROWS = 30
 _ROWS_FOR_CURRENT = 16
@@ -51,7 +52,7 @@ class Cohorts:
             self._halve()
         column = place // self.stride
         self._current = dict.fromkeys([*audit.by("cohort", "audit_records"), *audit.aucs])
-        peaks = audit.by("cohort", "mia_auc_peak", attack=audit.attack)
+        peaks = audit.worst("mia_auc_peak")
         alerted = {a.cohort for a in audit.findings.alerts if a.kind in MEMBERSHIP_KINDS}
         for label in self._current:
             cohort = self._known.get(label) or self._new(label)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...monitor.alerts.kinds import PRIVACY_KINDS
+from ...monitor.alerts.stories import Story, stories
 from ...monitor.history.deleted_summary import DeletedSummary, past_of
 from ...monitor.history.kept_snapshots import STABILITY_PROBES
-from ...monitor.leakage.labels import CLASS
 from ...monitor.readings import Alert, Findings
 from ..kinds import ATTRIBUTE_LEAK, DP_VIOLATION, DRIFT_KINDS, MEMBERSHIP_KINDS, STABILITY_DROP
 from .audit import Audit
@@ -22,7 +22,7 @@ _PROBED = (ATTRIBUTE_LEAK, STABILITY_DROP)
 
 @dataclass(frozen=True)
 class Ended:
-    alert: Alert
+    story: Story
     snapshot: str
     """The first at which it no longer fired."""
     caveat: str | None
@@ -69,14 +69,14 @@ class Digest:
         return self.statuses.total()
 
     @property
+    def stories(self) -> list[Story]:
+        """Of the alerts that are firing, the gravest first."""
+        told = stories(self._firing.values())
+        return sorted(told, key=lambda story: story.lead.kind != DP_VIOLATION)
+
+    @property
     def firing(self) -> list[Alert]:
-        """The gravest first, and those on classes last: hundreds would bury the others."""
-
-        def place(alert: Alert) -> tuple[bool, bool, bool]:
-            kind = alert.kind
-            return alert.cohort.startswith(CLASS), kind not in PRIVACY_KINDS, kind != DP_VIOLATION
-
-        return sorted(self._firing.values(), key=place)
+        return [alert for story in self.stories for alert in story.alerts]
 
     @property
     def alarms(self) -> list[Alert]:
@@ -121,11 +121,14 @@ class Digest:
         if audit.tried(*STABILITY_PROBES):
             self.probed = audit
         if ended := [alert for key, alert in before.items() if key not in now]:
-            audited = audit.aucs.keys() | audit.classes().keys()
+            audited = audit.aucs.keys() | audit.slices.keys()
+            alike: dict[str | None, list[Alert]] = {}
             for alert in ended:
-                caveat = self._caveat(alert, audit, audited)
-                self.ended.append(Ended(alert, findings.snapshot, caveat))
-            self.ended_count += len(ended)
+                alike.setdefault(self._caveat(alert, audit, audited), []).append(alert)
+            for caveat, alerts in alike.items():
+                told = stories(alerts)
+                self.ended += (Ended(story, findings.snapshot, caveat) for story in told)
+                self.ended_count += len(told)
         if self.last is not None:
             self._retire_warnings(self.last.findings, set(findings.warnings))
         self.last = audit

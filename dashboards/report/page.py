@@ -44,6 +44,7 @@ def _words(digest: "Digest", audit: "Audit") -> dict[str, Any]:
         "lead": headline.headline(audit),
         "steps": list(steps.next_steps(digest, audit)),
         "firing": digest.firing,
+        "stories": digest.stories,
         "attacker": list(scope.attacker(audit)),
         "untested": list(scope.untested(digest, audit)),
         "gaps": scope.gaps(audit),

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ...monitor.readings import Gap
+from ...monitor.readings import OLDER, Gap
 from ..kinds import DP_VIOLATION, DRIFT_KINDS
 from .audit import Audit
 from .digest import Digest
@@ -17,7 +17,7 @@ _OUTPUTS = (
 _ATTACKERS = {
     "loss": f"{_OUTPUTS}. It takes a low loss as a sign of membership.",
     "rmia_offline": (
-        f"{_OUTPUTS}. It also has a reference model, trained on other records of the same kind, "
+        f"{_OUTPUTS}. It also has a reference model, trained without the audited records, "
         "which tells it how hard each record is."
     ),
     "score": "The attacker is whatever made the scores in the audited file.",
@@ -29,6 +29,8 @@ _MEASURES = {
     "mia_class_auc": "AUC within a class",
     "mia_domain_auc": "AUC within a domain",
     "mia_attribute_auc": "AUC within a group",
+    "mia_unit_auc": "AUC of whole units",
+    "mia_release_auc": "AUC from two releases",
     "privacy_drift": "Change from the baseline",
     "detectable_rise": "Smallest detectable rise",
     "epsilon_lower_bound": "Lower bound on ε",
@@ -53,9 +55,18 @@ def attacker(audit: Audit) -> Iterator[str]:
     else:
         yield _ATTACKERS.get(audit.attack, f"The verdict rests on the {audit.attack} attack.")
     if len(audit.attacks) > 1:
-        yield f"Attacks made: {listed(audit.attacks, 20)}. Only {audit.attack} raises alerts."
+        yield f"Attacks made: {listed(audit.attacks, 20)}. {_who_decides(audit)}"
+    if audit.select("mia_release_auc"):
+        yield "The verdict also counts an attacker who kept the model from before a record came."
     if (references := audit.one("references")) and references.value:
         yield f"Reference models: {references.value:.0f}."
+
+
+def _who_decides(audit: Audit) -> str:
+    if len(audit.deciding) == 1:
+        return f"Only {audit.attack} raises alerts."
+    which = "them" if {*audit.deciding} == {*audit.attacks} else listed(audit.deciding, 20)
+    return f"The worst of {which} is held to the budgets. Rises and ε rest on {audit.attack}."
 
 
 def untested(digest: Digest, audit: Audit) -> Iterator[str]:
@@ -70,7 +81,10 @@ def untested(digest: Digest, audit: Audit) -> Iterator[str]:
         )
     elif not any(attack.endswith("_online") for attack in attacks):
         yield "No attack used reference models that had trained on the audited records."
-    if not any(attack.startswith("snapshot_") for attack in attacks):
+    if caveat := audit.findings.details.get("left_out"):
+        yield caveat
+    compared = any(attack.startswith("snapshot_") for attack in attacks)
+    if not compared and not audit.select("mia_release_auc"):
         yield "No attack compared this snapshot with an earlier one."
     inferred = [*digest.probed.by("attribute", "attribute_accuracy")] if digest.probed else []
     yield (
@@ -83,7 +97,9 @@ def untested(digest: Digest, audit: Audit) -> Iterator[str]:
     yield from _training(audit)
     if not audit.select("mia_class_auc"):
         yield "No class was audited on its own, and a small one can leak unseen in an average."
-    if digest.cohorts.any_retired:
+    if OLDER in audit.aucs:
+        yield "Older cohorts are audited as one sample, in which a small one can leak unseen."
+    elif digest.cohorts.any_retired:
         yield "Some earlier cohorts are no longer audited. The verdict says nothing about them."
     elif digest.past:
         yield "The verdict says nothing about any cohort that only the deleted audits had."

@@ -3,15 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ...monitor.leakage.labels import CLASS
+from ...monitor.alerts.worst import height
+from ...monitor.leakage.labels import RELEASES, WHOLE_UNITS
 from ...monitor.readings import Reading
 from ..kinds import MEMBERSHIP_KINDS
-from .audit import Audit, height
+from .audit import Audit
 from .cohorts import Cohort
 from .digest import Digest
 
 _MOST_SLICES = 30
-_SLICES = ("mia_class_auc", "mia_domain_auc", "mia_attribute_auc")
+_ALWAYS = {
+    RELEASES: ("two releases", "compared on new records"),
+    WHOLE_UNITS: ("units", "with all their records"),
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class SliceRow:
     name: str
     firing: bool
     auc: Reading
+    found: Reading | None
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,7 @@ def cohort_rows(digest: Digest, audit: Audit) -> list[CohortRow]:
     """Those still audited, then the rest by their peaks."""
     members = audit.by("cohort", "audit_records", role="member")
     holdouts = audit.by("cohort", "audit_records", role="holdout")
-    found = audit.by("cohort", "mia_tpr", attack=audit.attack, fpr="0.01")
+    found = audit.worst("mia_tpr", fpr="0.01")
     changes = audit.by("cohort", "privacy_drift", attack=audit.attack)
     firing = _firing(audit)
     rows = [
@@ -101,19 +106,25 @@ def attack_rows(audit: Audit, cohort: str) -> list[tuple[str, Reading, Reading |
 
 def slice_rows(audit: Audit) -> tuple[list[SliceRow], int]:
     """Those with an alert or the highest AUCs, and how many there are in all."""
-    firing, rows = _firing(audit), []
-    for metric in _SLICES:
-        for auc in audit.select(metric, attack=audit.attack):
-            labels = auc.labels
-            if "attribute" in labels:
-                rows.append(SliceRow(labels["attribute"], labels["value"], False, auc))
-            elif "class" in labels:
-                name = labels["class"]
-                rows.append(SliceRow("class", name, CLASS + name in firing, auc))
-            else:
-                rows.append(SliceRow("domain", labels["domain"], False, auc))
-    rows.sort(key=lambda row: (row.firing, height(row.auc)), reverse=True)
-    return rows[:_MOST_SLICES], len(rows)
+    firing, found, aucs = _firing(audit), audit.worst("mia_release_tpr"), audit.slices
+
+    def rank(label: str) -> tuple[bool, tuple[bool, float]]:
+        return label in firing, height(aucs[label])
+
+    kept = sorted(aucs, key=lambda label: (label in _ALWAYS, rank(label)), reverse=True)
+    rows = [
+        SliceRow(*_named(label, aucs[label]), label in firing, aucs[label], found.get(label))
+        for label in sorted(kept[:_MOST_SLICES], key=rank, reverse=True)
+    ]
+    return rows, len(aucs)
+
+
+def _named(label: str, auc: Reading) -> tuple[str, str]:
+    if label in _ALWAYS:
+        return _ALWAYS[label]
+    if "attribute" in auc.labels:
+        return auc.labels["attribute"], auc.labels["value"]
+    return next(pair for pair in auc.labels.items() if pair[0] != "attack")
 
 
 def _firing(audit: Audit) -> set[str]:

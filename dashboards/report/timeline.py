@@ -79,10 +79,11 @@ def _points(audit: Audit, place: int) -> Iterator[tuple[str, Point]]:
     if auc := audit.highest():
         yield "highest", Point(place, auc.value, auc.low, auc.high)
     if auc := audit.aucs.get(ALL):
-        point = Point(place, auc.value, auc.low, auc.high)
-        yield ALL, point
-        if accuracy := audit.one("accuracy", cohort=ALL, split="member"):
-            yield "accuracy", replace(point, accuracy=accuracy.value)
+        yield ALL, Point(place, auc.value, auc.low, auc.high)
+    # By the fixed attack, as the correlation beside its chart is.
+    auc = audit.one("mia_auc", attack=audit.attack, cohort=ALL)
+    if auc and (accuracy := audit.one("accuracy", cohort=ALL, split="member")):
+        yield "accuracy", Point(place, auc.value, auc.low, auc.high, accuracy.value)
     if budget := audit.one("alert_threshold", kind="mia_budget"):
         yield "budget", Point(place, budget.value)
     if baseline := audit.findings.details.get("baseline"):
@@ -105,8 +106,8 @@ def _others(audit: Audit) -> Iterator[tuple[str, Reading | None]]:
         for metric in ("epsilon_spent", "epsilon_lower_bound", "epsilon_ceiling"):
             yield metric, audit.one(metric)
         yield "ε budget", audit.one("epsilon_budget")
-    for metric in ("mia_client_auc", "mia_client_model_auc"):
-        yield metric, highest(audit.select(metric, attack=audit.attack))
+    yield "mia_client_auc", highest(audit.worst("mia_client_auc").values())
+    yield "mia_client_model_auc", highest(audit.select("mia_client_model_auc", attack=audit.attack))
 
 
 def _merged(early: AuditSpan, late: AuditSpan) -> AuditSpan:

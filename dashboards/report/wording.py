@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ...monitor.leakage.labels import cohort_name
-from ...monitor.readings import ALL, RECENT
+from ...monitor.readings import ALL, OLDER, RECENT
 
 _LONGEST_NAME = 80
 _LONGEST_TEXT = 2000
@@ -42,7 +42,8 @@ def shortened(text: str, most: int = _LONGEST_NAME) -> str:
 
 
 def cohort_title(label: str) -> str:
-    return {ALL: "All cohorts", RECENT: "Latest window"}.get(label) or shortened(cohort_name(label))
+    titles = {ALL: "All cohorts", RECENT: "Latest window", OLDER: "Older cohorts"}
+    return titles.get(label) or shortened(cohort_name(label))
 
 
 def per_hundred(share: float) -> str:
