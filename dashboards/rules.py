@@ -53,7 +53,7 @@ def _forwarded() -> list[Rule]:
     summary = "{{ $labels.kind }} on {{ $labels.cohort }} in run {{ $labels.run }}."
     run = "run {{ $labels.run }}"
     own = (
-        ("privacy alert", MEMBERSHIP_KINDS, f"The model leaks membership: {summary}"),
+        ("privacy alert", MEMBERSHIP_KINDS, f"The model leaks membership: {summary}{_count()}"),
         ("attribute leak", (ATTRIBUTE_LEAK,), f"The model gives an attribute away: {summary}"),
         ("dp violation", (DP_VIOLATION,), f"The audit refutes the epsilon that {run} promises."),
         ("dp budget spent", (DP_BUDGET,), f"Training of {run} has spent its epsilon and stopped."),
@@ -69,6 +69,16 @@ def _forwarded() -> list[Rule]:
     ]
     others = firing(none_of((*PRIVACY_KINDS, *WARNING_KINDS)))
     return [*rules, Rule("drift alert", "info", f"The stream has changed: {summary}", others)]
+
+
+def _count() -> str:
+    """A template that counts the run's membership alerts, most of which Alertmanager inhibits."""
+    alerts = series("alert", run=Match("=%q"), kind=among(MEMBERSHIP_KINDS))
+    several = f"count({_latest(alerts)} == 1) > 1"
+    return (
+        f"{{{{ with printf `{several}` $labels.run | query }}}} It is one of "
+        "{{ . | first | value }} membership alerts there; `privdrift check` names them.{{ end }}"
+    )
 
 
 def _health(stale_hours: int) -> list[Rule]:

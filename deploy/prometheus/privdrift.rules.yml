@@ -7,7 +7,7 @@ groups:
     labels:
       severity: page
     annotations:
-      summary: 'The model leaks membership: {{ $labels.kind }} on {{ $labels.cohort }} in run {{ $labels.run }}.'
+      summary: 'The model leaks membership: {{ $labels.kind }} on {{ $labels.cohort }} in run {{ $labels.run }}.{{ with printf `count(max without (instance, job) (last_over_time(privdrift_alert{run=%q, kind=~"mia_budget|mia_exposure|mia_rise"}[5m])) == 1) > 1` $labels.run | query }} It is one of {{ . | first | value }} membership alerts there; `privdrift check` names them.{{ end }}'
       runbook_url: docs/runbook.md#privacy-alert
   - alert: PrivdriftAttributeLeak
     expr: max without (instance, job) (last_over_time(privdrift_alert{kind=~"attribute_leak"}[5m])) == 1

@@ -29,6 +29,35 @@ tests:
       - {eval_time: 0m, expr: &firing 'count by (alertname, run) (ALERTS{alertstate="firing"})'}
       - {eval_time: 3m, expr: *firing}
 
+  - name: a page counts the membership alerts of its own run, and a slice pages by itself
+    interval: 1m
+    input_series:
+      - {series: 'privdrift_alert{run="a \"`%d", kind="mia_budget", cohort="C"}', values: 1}
+      - {series: 'privdrift_alert{run="a \"`%d", kind="mia_budget", cohort="class:x"}', values: 1}
+      - {series: 'privdrift_alert{run="a \"`%d", kind="mia_rise", cohort="C"}', values: 0}
+      - {series: 'privdrift_alert{run="a \"`%d", kind="label_drift", cohort="recent"}', values: 1}
+      - {series: 'privdrift_alert{run="r", kind="mia_budget", cohort="slice:client:3"}', values: 1}
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: PrivdriftPrivacyAlert
+        exp_alerts:
+          - exp_labels: {run: 'a "`%d', kind: mia_budget, cohort: C, severity: page}
+            exp_annotations:
+              summary: >-
+                The model leaks membership: mia_budget on C in run a "`%d.
+                It is one of 2 membership alerts there; `privdrift check` names them.
+              runbook_url: docs/runbook.md#privacy-alert
+          - exp_labels: {run: 'a "`%d', kind: mia_budget, cohort: "class:x", severity: page}
+            exp_annotations:
+              summary: >-
+                The model leaks membership: mia_budget on class:x in run a "`%d.
+                It is one of 2 membership alerts there; `privdrift check` names them.
+              runbook_url: docs/runbook.md#privacy-alert
+          - exp_labels: {run: r, kind: mia_budget, cohort: "slice:client:3", severity: page}
+            exp_annotations:
+              summary: "The model leaks membership: mia_budget on slice:client:3 in run r."
+              runbook_url: docs/runbook.md#privacy-alert
+
   - name: attribute leaks and violations page, stability and a spent budget warn, and none is drift
     interval: 1m
     input_series:

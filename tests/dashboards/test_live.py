@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from privdrift.dashboards.grafana.boards import dashboards
+from privdrift.monitor.alerts.stories import stories
 from privdrift.monitor.history.history import History
 from privdrift.monitor.readings import Findings
 from privdrift.monitor.serving.gauges import Gauges
@@ -86,7 +87,9 @@ def test_the_alerts_of_a_leak_arrive_as_one_page(run):
     arrived = {
         (alert["labels"]["kind"], alert["labels"]["cohort"]): alert for alert in page["alerts"]
     }
-    assert arrived.keys() == {(alert.kind, alert.cohort) for alert in run.last.alerts}
+    leads = [story.lead for story in stories(run.last.alerts)]
+    assert arrived.keys() == {(lead.kind, lead.cohort) for lead in leads}
+    assert len(leads) < len(run.last.alerts)
     leak, drift = arrived["mia_budget", "week-4"], arrived["concept_drift", "recent"]
     assert (leak["labels"]["severity"], drift["labels"]["severity"]) == ("page", "info")
     assert run.name in leak["annotations"]["summary"]
@@ -162,6 +165,11 @@ def test_names_match_only_themselves(prometheus):
     for number, cohort in enumerate([*cohorts, "back`tick"]):
         findings.add("mia_auc", {"attack": "loss", "cohort": cohort}, number / 10)
     findings.add("mia_class_auc", {"attack": "loss", "class": AWKWARD}, 0.6)
+    findings.add("mia_class_auc", {"attack": "learned", "class": AWKWARD}, 0.65)
+    findings.add("mia_client_auc", {"attack": "loss", "client": "3"}, 0.55)
+    findings.add("mia_unit_auc", {"attack": "loss"}, 0.51)
+    for attack, auc in {"snapshot_ratio": 0.9, "snapshot_difference": 0.8}.items():
+        findings.add("mia_release_auc", {"attack": attack}, auc)
     findings.add("mia_domain_auc", {"attack": "loss", "domain": AWKWARD}, 0.7)
     findings.add("mia_attribute_auc", {"attack": "loss", "attribute": "age", "value": "old"}, 0.8)
     gauges = Gauges(name)
@@ -177,7 +185,12 @@ def test_names_match_only_themselves(prometheus):
         shown = panel_lines(board, "AUC of the cohort", values | {"cohort": cohort}, period)
         assert shown == {"AUC": number / 10}
     assert panel_lines(board, "AUC of the worst slices", values, period) == {
-        f"class {AWKWARD}": 0.6,
-        f"domain {AWKWARD}": 0.7,
-        "attribute age old": 0.8,
+        f"learned on class {AWKWARD}": 0.65,
+        f"loss on domain {AWKWARD}": 0.7,
+        "loss on attribute age old": 0.8,
+        "loss on client 3": 0.55,
+    }
+    assert panel_lines(board, "AUC of two releases and whole units", values, period) == {
+        "two releases, snapshot_ratio": 0.9,
+        "whole units, loss": 0.51,
     }

@@ -14,6 +14,7 @@ from privdrift.cli.processes.jobs import do_job
 from privdrift.cli.run_folder.opening import open_run, resolve_config
 from privdrift.dashboards.grafana.boards import dashboards
 from privdrift.dashboards.rules import rules_file
+from privdrift.monitor.alerts.stories import stories
 from privdrift.monitor.serving.gauges import Gauges
 from privdrift.monitor.serving.server import serving
 from privdrift.streams import InputError
@@ -113,7 +114,7 @@ def test_each_run_is_notified_of_its_own_alerts_and_only_the_leak_pages(runs, se
     sent = {page["groupLabels"]["run"]: page["alerts"] for page in served.pages}
     for run, folder in runs.items():
         alerts = sent[served.names[run]]
-        raised = {(alert.kind, alert.cohort) for alert in audits(folder)[-1].alerts}
+        raised = {(each.lead.kind, each.lead.cohort) for each in stories(audits(folder)[-1].alerts)}
         assert {(each["labels"]["kind"], each["labels"]["cohort"]) for each in alerts} == raised
         assert all(served.names[run] in each["annotations"]["summary"] for each in alerts)
     paging = 'count_over_time(ALERTS{severity="page"}[1h])'
