@@ -139,3 +139,5 @@ class Dataset:
     """Number of training records, for progress bars."""
     note: str = ""
     """Anything that a reader of the results must be told about the data."""
+    caveat: str = ""
+    """A sentence that every verdict ends with, on what the records leave out."""

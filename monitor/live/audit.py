@@ -74,6 +74,8 @@ class SnapshotAudits:
             return None
         if layout := stored_layout(self._run.folder.path):
             self.inspector.name_classes(layout.classes)
+        if caveat := layout.caveat() if layout else self._header.caveat:
+            details["left_out"] = caveat
         paired, present = None, self._feed.await_references(number)
         if present:
             loss = f"Snapshot {number} gets only the attacks that need no references"
@@ -94,6 +96,7 @@ class SnapshotAudits:
             end_of_window=manifest.end_of_window,
             last=done == self._header.size or self._is_last(manifest),
             trail=None if self._outside else trail,
+            caveats=[caveat] if caveat else [],
         )
         return findings, done
 

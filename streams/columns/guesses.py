@@ -7,7 +7,7 @@ from typing import Literal
 from ..errors import InputError
 from ..tables.names import fold
 from ..tables.source import Source, quoted
-from .layout import Feature
+from .layout import EMPTY, Feature
 from .limits import MAX_CLASSES
 from .profile import Profile
 
@@ -24,7 +24,7 @@ _ADD = "List it in data.numeric or data.categorical to use it"
 def why_left_out(profile: Profile) -> str | None:
     """The reason, if a model should not see this column unless the user says so."""
     if not profile.filled:
-        return "it is empty"
+        return EMPTY
     if profile.shape is not None:
         return None
     if profile.share_matching(r"^[\[{]") > 0.9:

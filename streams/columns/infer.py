@@ -13,7 +13,7 @@ from ..tables.piece import Piece
 from ..tables.source import Source, quoted
 from . import guesses
 from .cells import as_piece, column_of, header_rows
-from .layout import ROLES, Feature, Layout, Role
+from .layout import IGNORED, ROLES, Feature, Layout, Role
 from .limits import MAX_CLASSES, MAX_FEATURES, MAX_IMAGE_VALUES
 from .periods import FORMATS, days
 from .profile import Profile
@@ -136,7 +136,7 @@ class _Survey:
             if name in taken:
                 continue
             if name in ignored:
-                left_out[name] = "data.ignore lists it"
+                left_out[name] = IGNORED
             elif name not in categorical and (
                 amounts := guesses.as_amounts(profile, self.source, declared=name in numeric)
             ):

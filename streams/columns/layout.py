@@ -22,6 +22,8 @@ ROLES: dict[Role, str] = {
     "match": "the match",
 }
 _SHOWN = 5
+IGNORED, UNLISTED, EMPTY = "data.ignore lists it", "data.features does not list it", "it is empty"
+"""Reasons to leave a column out that give a verdict no caveat."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,22 @@ class Layout:
         for name, reason in self.left_out.items():
             uses.setdefault(name, []).append(f"not a feature: {reason}")
         return [f"{quoted(name)} is {', and '.join(said)}." for name, said in uses.items()]
+
+    def caveat(self) -> str:
+        """What a verdict must say of the columns that privdrift itself left out, if any."""
+        names = [n for n, why in self.left_out.items() if why not in (IGNORED, UNLISTED, EMPTY)]
+        if not names:
+            return ""
+        shown = [*map(quoted, names[:_SHOWN])]
+        shown += [f"{len(names) - _SHOWN:,} more"] if names[_SHOWN:] else []
+        if len(shown) == 1:
+            what, them = f"column {shown[0]}", "it"
+        else:
+            what, them = f"columns {', '.join(shown[:-1])} and {shown[-1]}", "them"
+        return (
+            f"privdrift left the {what} out of the features, so the verdict does not cover a "
+            f"model that reads {them}."
+        )
 
     def state(self) -> dict[str, Any]:
         """JSON values, which `parse` reads back."""

@@ -9,7 +9,7 @@ from ..batch import Rejected
 from ..columns.cells import MISSING, canonical_names
 from ..columns.convert import convert
 from ..columns.infer import class_order, infer_layout
-from ..columns.layout import ROLES, Layout
+from ..columns.layout import ROLES, UNLISTED, Layout
 from ..dataset import DataSettings
 from ..errors import InputError, suggestion
 from ..log.interface import Cancelled
@@ -100,7 +100,7 @@ def layout_of(rows: list[Fields], settings: DataSettings, *, as_stated: bool) ->
                 f"{left_out.get(unusable[0])}."
             )
         layout = replace(layout, features=tuple(by_name[name] for name in order))
-        left_out = dict.fromkeys(left_out, "data.features does not list it")
+        left_out = dict.fromkeys(left_out, UNLISTED)
     layout = replace(layout, left_out=left_out, warnings=_lasting(layout.warnings))
     if settings.classes:
         return replace(layout, classes=class_names(settings))

@@ -4,7 +4,7 @@ import json
 import logging
 import time
 from contextlib import closing
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -101,7 +101,7 @@ def _header(stream: Stream, layout: Layout, data: DataSettings) -> StreamHeader:
         slots = len(layout.classes) + (0 if data.classes else data.spare_classes)
         schema = layout.schema(max(2, min(slots, MAX_CLASSES)))
         size = message_bytes(stream, schema)
-        fields = asdict(StreamHeader(stream.run, schema, None, "", size, None))
+        fields = StreamHeader(stream.run, schema, None, "", size, None).fields()
         stream.log.append(topic, 0, wire.encode(WireMessage("header", 0, fields=fields)))
     header = read_header(stream)
     last = last_message(stream, EVALUATION, 0)

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -22,7 +22,7 @@ _OVERHEAD_A_COLUMN = 256
 
 def evaluation_messages(dataset: Dataset, header: StreamHeader) -> Iterator[WireMessage]:
     def messages() -> Iterator[WireMessage]:
-        yield WireMessage("header", 0, fields=asdict(header))
+        yield WireMessage("header", 0, fields=header.fields())
         for batch in _checked(dataset.evaluation(), dataset.schema, 0):
             yield from cut_to_size(batch, header.message_bytes, None)
         yield WireMessage("end", 0)

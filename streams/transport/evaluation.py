@@ -1,7 +1,7 @@
 """The evaluation topic: a header that describes the stream, then records that never train."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from ..batch import Batch
@@ -20,6 +20,11 @@ class StreamHeader:
     message_bytes: int
     message_rows: int | None
     """With `message_bytes`, what the replayer cuts messages to. A resumed replay must cut alike."""
+    caveat: str = ""
+
+    def fields(self) -> dict[str, Any]:
+        """Without a caveat they are those of release 0.1, so that its replays resume."""
+        return {name: value for name, value in asdict(self).items() if name != "caveat" or value}
 
     @staticmethod
     def parse(fields: dict[str, Any]) -> "StreamHeader":
@@ -27,8 +32,8 @@ class StreamHeader:
             name: tuple(value) if isinstance(value, list) else value
             for name, value in fields["schema"].items()
         }
-        cut = fields["message_bytes"], fields["message_rows"]
-        return StreamHeader(fields["run"], Schema(**stated), fields["size"], fields["note"], *cut)
+        rest = fields["message_bytes"], fields["message_rows"], str(fields.get("caveat", ""))
+        return StreamHeader(fields["run"], Schema(**stated), fields["size"], fields["note"], *rest)
 
 
 def read_header(stream: Stream) -> StreamHeader:

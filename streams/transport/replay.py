@@ -91,7 +91,9 @@ def _header(stream: Stream, dataset: Dataset, settings: ReplaySettings) -> Strea
     size = message_bytes(stream, dataset.schema)
     # A paced replay sends a message a second at least, not rare bursts.
     rows = math.ceil(settings.rate) if settings.rate else None
-    return StreamHeader(stream.run, dataset.schema, dataset.size, dataset.note, size, rows)
+    return StreamHeader(
+        stream.run, dataset.schema, dataset.size, dataset.note, size, rows, dataset.caveat
+    )
 
 
 def _resume(

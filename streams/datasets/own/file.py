@@ -46,7 +46,8 @@ def load(settings: DataSettings, seed: int) -> Dataset:
             yield as_test(batch[quota.admits(batch.domain, len(batch))])
 
     schema = replace(scan.layout.schema(), sources=scan.sources)
-    return Dataset(schema, records, evaluation, scan.size, " ".join(scan.warnings))
+    note = " ".join(scan.warnings)
+    return Dataset(schema, records, evaluation, scan.size, note, scan.layout.caveat())
 
 
 def holds_images(settings: DataSettings) -> bool:
