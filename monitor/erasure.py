@@ -64,12 +64,17 @@ def erase_from_record_store(path: Path, wanted: WantedUnits) -> int:
 
 
 def erase_from_outputs(path: Path, wanted: WantedUnits, units: set[str]) -> int:
-    """Its ids are units, which under `holdout.unit = "content"` only the pool can name."""
+    """Its ids are units, which under `holdout.unit = "content"` only the pool can name.
+
+    Such a file has an `owner` too, unless release 0.1 wrote it.
+    """
     with _searching(path):
         table = pyarrow.parquet.ParquetFile(path).read()
         table.validate(full=True)
         named = table["id"].cast(pa.string()).to_pylist()
         rows = wanted.among(named) | _among(named, units)
+        if "owner" in table.column_names:
+            rows |= wanted.among(table["owner"].cast(pa.string()).to_pylist())
         if rows.any():
             _keep(path, {name: table[name].to_numpy() for name in table.column_names}, ~rows)
     return int(rows.sum())

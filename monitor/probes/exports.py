@@ -10,6 +10,7 @@ from ...attacks.evidence import Evidence
 from ...attacks.scores import loss_of
 from ...streams.batch import Array
 from ...streams.dataset import Schema
+from ...streams.erasure.owners import owners_of
 from ..attempts import attempt
 from ..audit_settings import AuditSettings
 from ..pool.pool import Pool, Pooled
@@ -54,16 +55,21 @@ def export_outputs(
         classes=schema.classes,
         ref_loss=reference,
         snapshot=findings.snapshot,
+        records=_record_ids(pool)[rows],
+        owners=owners_of(pool.records[rows]),
     )
 
 
 def export_exposed(run: Path, pool: Pooled, rows: Array, count: int, scores: Array) -> None:
     members = rows[pool.member[rows]]
-    ids = pool.unit if pool.records.id is None else pool.records.id
     write_exposed(
         run / "exposed.csv",
-        ids=ids[members],
+        ids=_record_ids(pool)[members],
         cohort=pool.cohort[members],
         scores=scores[members],
         count=count,
     )
+
+
+def _record_ids(pool: Pooled) -> Array:
+    return pool.unit if pool.records.id is None else pool.records.id

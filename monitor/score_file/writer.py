@@ -20,10 +20,14 @@ def write_outputs(
     classes: Sequence[str],
     ref_loss: Array | None = None,
     snapshot: str,
+    records: Array | None = None,
+    owners: Array | None = None,
 ) -> None:
     """Write one row a record, as .parquet, .csv or .csv.gz. `labels` are places in `classes`.
 
     An audit counts rows that share an id once, so pass units as `ids` to repeat the monitor's.
+    `records` names each row as `write_exposed` does, so that the two files join.
+    `owners` are the names that erasure goes by, and are written only if they are not the `ids`.
     `ref_loss` is left out unless every record has one.
     """
     if logits.shape != (len(ids), len(classes)):
@@ -38,6 +42,10 @@ def write_outputs(
     if ref_loss is not None and not np.isnan(ref_loss).any():
         columns["ref_loss"] = ref_loss
     columns |= {f"logit_{name}": logits[:, place] for place, name in enumerate(classes)}
+    if records is not None:
+        columns["record"] = _text(records)
+    if owners is not None and ((named := _text(owners)) != columns["id"]).any():
+        columns["owner"] = named
     write_table(path, columns)
 
 
