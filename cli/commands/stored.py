@@ -15,6 +15,16 @@ from .options import Folder, Overrides, Snapshot
 if TYPE_CHECKING:
     from ...monitor.history.history import History
 
+_TOO_WEAK = (
+    "The snapshot fails --strict: its audit had no reference model, and an attacker who trains one "
+    "can find many more members."
+)
+_REFERENCE = (
+    "Start a new run with references.offline = 1. If this run has references, they were missing: "
+    "see that they keep up, and check a later snapshot."
+)
+_OWN_REFERENCE = "Audit a new run with monitor.audit(model, reference=...)."
+
 
 def history(
     folder: Folder,
@@ -38,13 +48,20 @@ def history(
             results.print(printable(line), soft_wrap=True)
 
 
-def check(folder: Folder, snapshot: Snapshot = None) -> None:
+def check(
+    folder: Folder,
+    snapshot: Snapshot = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Also exit with 4 if the audit had no reference model.")
+    ] = False,
+) -> None:
     """Gate a release: exit 0 within budget, 3 on a privacy alert, 4 if inconclusive."""
     from ...learners.snapshots.model_sets import LEARNER
     from ...monitor.api.options import OWN_LOOP
     from ...monitor.history.history import Deleted
     from ..output.exit_status import INCONCLUSIVE, exit_status
     from ..output.summary import print_verdict
+    from ..output.tables import say
 
     with _history(folder) as stored:
         run = RunFolder.open(folder)
@@ -67,7 +84,11 @@ def check(folder: Folder, snapshot: Snapshot = None) -> None:
         results.print(f"Verdict: inconclusive. {subject}.{hint}")
         raise typer.Exit(INCONCLUSIVE)
     print_verdict(findings)
-    raise typer.Exit(exit_status(findings))
+    status = exit_status(findings)
+    if strict and not status and findings.verdict and findings.verdict.weak:
+        say(f"{_TOO_WEAK} {_OWN_REFERENCE if own_loop else _REFERENCE}", "bold yellow")
+        status = INCONCLUSIVE
+    raise typer.Exit(status)
 
 
 def baseline(
