@@ -188,7 +188,8 @@ def _print_cohorts(findings: Findings) -> None:
             ]
         )
     columns = ["cohort", "members /\nothers", "accuracy\non each", "AUC", "peak\nAUC", _FOUND]
-    print_table(f"Snapshot {findings.snapshot}, by {_whose(attacks)}", columns, rows)
+    title = f"Snapshot {findings.snapshot}, by {_whose(attacks)}"
+    print_table(title + " for each figure" * (len(attacks) > 1), columns, rows)
 
 
 def _print_attacks(findings: Findings) -> None:

@@ -13,9 +13,10 @@ from ...streams.progress import Progress, silent
 from ...streams.run.run import Run
 from ...streams.transport.evaluation import read_header
 from ..alerts.news import log_news
+from ..alerts.worst import deciding, worst
 from ..audit_settings import AuditSettings
 from ..history.history import History
-from ..readings import Findings
+from ..readings import RECENT, Findings
 from ..serving.gauges import Gauges
 from ..snapshot_models import SnapshotModels
 from .announcements import Announcements
@@ -91,6 +92,6 @@ def _health(feed: Announcements, has_references: bool) -> dict[str, float]:
 
 
 def _headline(findings: Findings) -> str:
-    verdict = findings.verdict
-    newest = verdict and findings.one("mia_auc", attack=verdict.attack, cohort="recent")
+    attacks = deciding(findings.readings, findings.verdict.attack) if findings.verdict else ()
+    newest = worst(findings.select("mia_auc", cohort=RECENT), attacks).get(RECENT)
     return f"snapshot {findings.snapshot}" + (f", AUC {newest.value:.2f}" if newest else "")
