@@ -21,6 +21,8 @@ from privdrift.monitor.alerts import AlertSettings
 from privdrift.monitor.alerts.baseline import Baseline, candidate
 from privdrift.monitor.alerts.checks import BUDGET, EXPOSURE, EXPOSURE_FPR, RISE, lines
 from privdrift.monitor.alerts.episodes import Episodes
+from privdrift.monitor.attack_choice import default_attacks
+from privdrift.monitor.leakage.labels import CLASS
 from privdrift.monitor.leakage.membership import Leakage
 from privdrift.monitor.readings import ALL, Findings
 
@@ -28,6 +30,7 @@ RULES = ("privdrift", "95% test at each audit", "fixed threshold")
 KINDS = (BUDGET, EXPOSURE, RISE)
 CHANGE = 100
 QUIET_AUC = 0.55
+SLICES, SLICE_UNITS = 100, 40
 
 Onsets = dict[str, dict[str, list[int]]]
 """By rule and kind, the audits at which it fired."""
@@ -83,6 +86,35 @@ def on_the_line(units: int, correlation: float, audits: int, run: int) -> dict[s
     stream = leakages(lambda audit: budget if audit else budget - rise, units, correlation, seed)
     fired = watch(stream, AlertSettings(exposure=exposure), audits)
     return {f"{rule}/{kind}": bool(fired[rule][kind]) for rule in RULES for kind in KINDS}
+
+
+def sharing_the_budget(audits: int, run: int) -> dict[str, bool]:
+    """Whether each kind was ever raised, with every attack on the line in every slice.
+
+    The attacks' errors are independent, which gives the worst of them the most chances.
+    """
+    budget, rise = AlertSettings().budget, AlertSettings().rise
+    settings = AlertSettings(exposure=float(ndtr(shift(budget) + ndtri(EXPOSURE_FPR))))
+    attacks, rng = default_attacks(referenced=True), np.random.default_rng([1, run])
+    keys = np.arange(SLICES * SLICE_UNITS)
+
+    def leakage(truth: float) -> Leakage:
+        members, holdouts = rng.normal(size=(2, SLICES, SLICE_UNITS))
+        members += shift(truth)
+        whole = Roc(members.ravel(), holdouts.ravel(), (keys, keys))
+        aucs = {f"{CLASS}{n}": Roc(members[n], holdouts[n]).auc() for n in range(SLICES)}
+        return Leakage({ALL: whole.auc(), **aucs}, {ALL: whole})
+
+    first = leakage(budget - rise)
+    pinned = candidate("0", "loss", {"loss": Leakage({ALL: first.aucs[ALL]}, first.rocs)})
+    assert pinned is not None
+    baseline, episodes, fired = Baseline.from_json(pinned), Episodes(settings, "loss"), set()
+    for audit in range(1, audits + 1):
+        found, findings = {name: leakage(budget) for name in attacks}, Findings(str(audit), time="")
+        cohorts = Leakage({ALL: found["loss"].aucs[ALL]}, found["loss"].rocs)
+        episodes.update(findings, found, baseline.compare("loss", cohorts))
+        fired |= {alert.kind for alert in findings.alerts}
+    return {kind: kind in fired for kind in KINDS}
 
 
 CHANGES: dict[str, tuple[Callable[[int], float], int]] = {
@@ -149,5 +181,12 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--audits", type=int, default=1000)
     parser.add_argument("--store", type=Path, help="resume from, and add to, this file")
+    parser.add_argument("--shared", action="store_true", help="five attacks and 100 slices")
     arguments = parser.parse_args()
-    show(simulate(arguments.runs, arguments.audits, arguments.store))
+    if arguments.shared:
+        shared = [sharing_the_budget(arguments.audits, run) for run in range(arguments.runs)]
+        print(
+            *(f"{kind}: {np.mean([run[kind] for run in shared]):.1%}" for kind in KINDS), sep="\n"
+        )
+    else:
+        show(simulate(arguments.runs, arguments.audits, arguments.store))

@@ -32,5 +32,5 @@ with Monitor(sys.argv[1], label="y", time="day", cutoff="2026-02-01") as monitor
     keep = monitor.may_train(records)
     model.set_params(n_estimators=40).fit(x[keep], y[keep])
     monitor.observe(records)
-    for reading in monitor.audit(model).select("mia_auc"):
+    for reading in monitor.audit(model).select("mia_auc", attack="loss"):
         print(f"Cohort {reading.labels['cohort']}: AUC {reading.value:.2f}")

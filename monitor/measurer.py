@@ -70,6 +70,8 @@ class Measurer:
         self._learner = LearnerWatch(settings, schema, state.get("learner"))
         self._trends = Trends(state.get("trends"))
         self._releases = Releases(state.get("releases"))
+        self._suspects: list[Any] = state.get("suspects", [0, []])
+        """A window, and the cohorts that leaked when it came. All its audits ask about the same."""
         self._choice, first = settings.attack_choice, self.judge.first_attacks
         self._choice = self._choice.as_in_the_first_release() if first else self._choice
         self._two_releases = settings.alerts.two_releases and not first
@@ -120,7 +122,9 @@ class Measurer:
         scores, moment = {}, {"end_of_window": end_of_window, "drifting": drifting}
         if evidence is not None:
             if "learned" in choice.attacks and end_of_window:
-                chosen = pool.newest(self.judge.leaking)
+                if self._suspects[0] != pool.window:
+                    self._suspects = [pool.window, list(self.judge.leaking)]
+                chosen = pool.newest(self._suspects[1])
                 evidence = with_perturbations(evidence, scene, chosen, settings, findings, ask)
             elif "learned" in choice.deciding:
                 moment["complete"] = settings.monitor.perturbations == 0
@@ -163,6 +167,7 @@ class Measurer:
             "auditor": self.judge.state(),
             "learner": self._learner.state(),
             "releases": self._releases.state(),
+            "suspects": self._suspects,
             "drift": self.drift.state(),
             "trends": self._trends.state(),
             "stability": self.stability.state(),

@@ -112,8 +112,12 @@ class Findings:
         ]
 
     def one(self, metric: str, **labels: str) -> Reading | None:
-        """The only such reading, or None if it was not measured."""
-        first, *others = self.select(metric, **labels) or [None]
+        """The only such reading, or None. Among several attacks, the verdict's is the default."""
+        found = self.select(metric, **labels)
+        if self.verdict and len({r.labels.get("attack") for r in found}) > 1:
+            labels = labels | {"attack": self.verdict.attack}
+            found = self.select(metric, **labels)
+        first, *others = found or [None]
         if first and others:
             lacking = ", ".join(name for name in first.labels if name not in labels)
             raise ValueError(f"several readings of {metric} match. Also give: {lacking}.")

@@ -11,6 +11,7 @@ from .margin import difference, loss_of, margin
 def loss_difference(evidence: Evidence) -> Array:
     """The references' mean loss minus the model's. Unlike RMIA, it holds at any scale of loss.
 
+    >>> import numpy as np
     >>> outputs = Evidence(np.log([[0.9, 0.1]]), np.array([0]), offline=np.array([[0.0]]))
     >>> np.exp(loss_difference(outputs)).round(4)  # 0.9 / 0.5
     array([1.8])

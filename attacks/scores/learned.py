@@ -22,7 +22,7 @@ _MOST_FITTED = 2000
 _CURVE = np.array([0, 0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 0.98, 1])
 _SURFACE = np.linspace(0, 1, 5)
 """The quantiles at which a function of one signal may bend, and one of two."""
-_RIDGE = 3.0
+_RIDGE = 10.0
 _HUNCH = 1.0
 """The weight of the usual attack's rank, until the first blocks have taught better."""
 _NEWTON_STEPS = 3

@@ -7,6 +7,7 @@ import pytest
 
 from privdrift.monitor import Monitor
 from privdrift.monitor.history.history import History
+from privdrift.monitor.pool.pool import MOST_HELD
 from privdrift.streams import InputError
 from support.own_loop import Spy, auc, audited, table
 from support.runs import audits
@@ -54,7 +55,7 @@ def test_new_baselines_pin_no_more_cohorts_and_a_leak_that_was_accepted_is_no_ri
         with closing(History(tmp_path)) as history:
             history.request_baseline(int(findings.snapshot), "approved")
         cohorts = {reading.labels["cohort"] for reading in findings.select("audit_records")}
-        assert len(cohorts - {"all", "recent"}) <= 7 + 8 + 1
+        assert len(cohorts - {"all", "recent"}) <= 7 + 8 + MOST_HELD + 1
         assert (
             audited(findings) == (~monitor.may_train(records, reference=True))[: sites * size].sum()
         )

@@ -32,7 +32,8 @@ def audit(folder, model, y=Y, **options):
     monitor = Monitor(folder, seed=1, **options)
     monitor.observe((X, y))
     pooled = ~monitor.may_train((X, y), reference=True)
-    return monitor.audit(model), pooled, monitor.may_train((X, y))[pooled]
+    member = monitor.may_train((X, y))[pooled]
+    return monitor.audit(model), pooled, member
 
 
 def accuracy(findings):

@@ -126,8 +126,10 @@ def test_an_older_one_costs_only_the_readings_that_need_it_and_is_counted_once(w
         {key: auc for key, auc in aucs(run).items() if key[1] != "snapshot_difference"}
         for run in (out, whole)
     )
-    lost = {key for key in every if key[0] == 2 or key[:2] == (5, "rmia_offline")}
-    assert few == {key: every[key] for key in every.keys() - lost}
+    calibrated = "rmia_offline", "lira_offline", "loss_difference"
+    lost = {key for key in every if key[0] == 2 or (key[0] == 5 and key[1] in calibrated)}
+    assert few.keys() == every.keys() - lost
+    assert {key[:2] for key in few if few[key] != every[key]} == {(5, "learned")}
     assert (4, "snapshot_difference", "B") in aucs(whole).keys() - aucs(out).keys()
 
 

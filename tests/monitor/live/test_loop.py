@@ -134,7 +134,7 @@ def test_bad_records_are_counted_as_far_as_the_snapshot_and_the_last_has_all(tmp
 def test_cohorts_that_come_and_go_between_two_audits_are_counted_in_a_warning(tmp_path):
     data = "data.name=support.streams:with_bad_rows", "window.size=10", "learner.epochs=1"
     run_jobs(tmp_path, *data, "references.offline=0", "monitor.every=13", "monitor.pool=2")
-    thirteen, eight = ([w for w in f.warnings if "no cohort's" in w] for f in audits(tmp_path))
+    thirteen, eight = ([w for w in f.warnings if "of their own" in w] for f in audits(tmp_path))
     assert ("of 5 cohort(s)" in thirteen[0], eight) == (True, [])
 
 
@@ -143,7 +143,7 @@ def test_missing_references_are_said_and_never_pass_for_safe(tmp_path):
     run_jobs(tmp_path, "monitor.patience=0.2", jobs=jobs, supervised=False)
     last = audits(tmp_path)[-1]
     assert any("references were missing" in warning for warning in last.warnings)
-    assert {r.labels["attack"] for r in last.select("mia_auc")} == {"loss"}
+    assert {r.labels["attack"] for r in last.select("mia_auc")} == {"loss", "learned"}
     assert (last.verdict.status, last.verdict.weak) == ("inconclusive", True)
 
 

@@ -66,8 +66,8 @@ def held(tmp_path_factory):
 
 def test_the_pool_has_the_newest_eight_cohorts_and_the_newest_eight_of_the_baseline(held):
     pool = held[60].pool
-    assert pool.cohorts == tuple(map(str, [*range(43, 51), *range(53, 61)]))
-    assert len(pool.rows) <= 16 * 2 * POOL  # each cohort's own, and its reserve for rare classes
+    assert pool.cohorts == ("(older)", *map(str, [*range(43, 51), *range(53, 61)]))
+    assert len(pool.rows) <= 17 * 2 * POOL  # each cohort's own, and its reserve for rare classes
     assert len(pool.fingerprints.windows) == 6
 
 
