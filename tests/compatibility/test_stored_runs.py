@@ -24,6 +24,10 @@ def words(readings):
     return {label for label in labels if label[1] in WORDS}
 
 
+def attacks(readings):
+    return {r["labels"]["attack"] for r in readings if r["metric"] == "mia_auc"}
+
+
 def command(*words):
     return CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
 
@@ -62,7 +66,7 @@ def test_every_reader_passes_an_older_version_through_its_upgrades(tmp_path, req
         "own-loop",
         "study",
     ):
-        open_and_resume(HERE / f"release-0.1/{kind}.tar.xz", tmp_path / kind, request)
+        open_and_resume(max(HERE.glob(f"release-*/{kind}.tar.xz")), tmp_path / kind, request)
     # Flower's messages are sent, and never stored.
     assert formats().keys() - upgraded == {"learners.federated.flower.messages"}
 
@@ -87,6 +91,8 @@ def open_and_resume(archive, tmp_path, request):
     assert len(readings) > len(then["readings"])
     later = [reading for reading in readings if reading not in then["readings"]]
     assert words(then["readings"]) - words(later) == set()
+    if archive.parent.name == "release-0.1":  # it keeps the attacks that it began with
+        assert attacks(later) == attacks(then["readings"])
     counted, measured = outcome(readings)
     assert {key: counted.get(key) for key in then["counted"]} == pytest.approx(then["counted"])
     # Another CPU rounds otherwise. A model that began anew is further off than this.
