@@ -58,7 +58,7 @@ class Verdict:
     status: Literal["over budget", "within budget", "inconclusive"]
     reason: str
     attack: str
-    """The attack that drives alerts."""
+    """The run's fixed attack. The reason names any other that decided."""
     weak: bool
     """True if no attack had a reference model to calibrate on."""
 

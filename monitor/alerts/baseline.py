@@ -33,7 +33,7 @@ class Change:
 class Baseline:
     snapshot: str
     attack: str
-    """The attack that drives alerts. Only its AUCs keep their units, to stay small."""
+    """The run's fixed attack. Only its AUCs keep their units, to stay small."""
     aucs: Mapping[str, Mapping[str, Auc]]
     """By attack, then by cohort label."""
 

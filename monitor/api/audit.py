@@ -34,7 +34,7 @@ _log = logging.getLogger("privdrift.monitor")
 
 
 def attacks_for(attacks: Sequence[str], references: int, last: Findings | None) -> AttackChoice:
-    """The first audit chooses the attack that drives alerts."""
+    """The first audit chooses the run's fixed attack."""
     primary = last.verdict.attack if last and last.verdict else None
     if primary not in (None, "loss") and not references:
         raise InputError(
