@@ -54,7 +54,7 @@ def fit(estimator: Any, x: np.ndarray, y: np.ndarray) -> Any:
 
 def chances(model: Any, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     if hasattr(model, "predict_proba"):
-        return model.predict_proba(x)[np.arange(len(y)), y].clip(1e-12, 1 - 1e-12)
+        return model.predict_proba(x).astype(float)[np.arange(len(y)), y].clip(1e-12, 1 - 1e-12)
     return 1 / (1 + np.exp(-(2 * y - 1) * model.decision_function(x)))
 
 
