@@ -70,6 +70,7 @@ class Measurer:
         self._learner = LearnerWatch(settings, schema, state.get("learner"))
         self._trends = Trends(state.get("trends"))
         self._releases = Releases(state.get("releases"))
+        self._had: set[str] = set(state.get("had", ()))
         self._suspects: list[Any] = state.get("suspects", [0, []])
         """A window, and the cohorts that leaked when it came. All its audits ask about the same."""
         self._choice, first = settings.attack_choice, self.judge.first_attacks
@@ -126,8 +127,7 @@ class Measurer:
                     self._suspects = [pool.window, list(self.judge.leaking)]
                 chosen = pool.newest(self._suspects[1])
                 evidence = with_perturbations(evidence, scene, chosen, settings, findings, ask)
-            elif "learned" in choice.deciding:
-                moment["complete"] = settings.monitor.perturbations == 0
+            moment["complete"] = self._complete(evidence, findings)
             scores, moment["losses"] = (
                 choice.run(evidence, rows.member, findings),
                 loss_of(scene.margins),
@@ -167,11 +167,21 @@ class Measurer:
             "auditor": self.judge.state(),
             "learner": self._learner.state(),
             "releases": self._releases.state(),
+            "had": sorted(self._had),
             "suspects": self._suspects,
             "drift": self.drift.state(),
             "trends": self._trends.state(),
             "stability": self.stability.state(),
         }
+
+    def _complete(self, evidence: Evidence, findings: Findings) -> bool:
+        """Whether the attacks have all that they had before, which may be what found a leak."""
+        have = {name for name in ("offline", "perturbed") if getattr(evidence, name) is not None}
+        self._had |= have
+        if "offline" in self._had - have and self.judge.leaking:
+            findings.warnings.append("Alerts on the budgets cannot end without a reference model.")
+        unwanted = {"perturbed"} if self._settings.monitor.perturbations == 0 else set()
+        return self._had - unwanted <= have
 
     def _decide(
         self,
@@ -184,11 +194,12 @@ class Measurer:
     ) -> bool:
         """`moment` holds keywords of `Judge.audit`."""
         settings, clients = self._settings, None
-        if settings.federation.enabled and settings.monitor.slices and pool.rows:
+        if settings.federation.enabled and pool.rows:
             clients = clients_of(pool.rows.records, settings.holdout, settings.federation)
         sample, warnings = sample_of(pool, self.schema.classes, settings.monitor, clients)
         sample = replace(sample, doubts=(*doubts, *sample.doubts), caveats=tuple(caveats))
         sample = replace(sample, share=settings.holdout.settings.share)
+        sample = replace(sample, uncompared=self._releases.missed)
         if held := set(self.judge.leaking).intersection(pool.cohorts[:-ACTIVE_COHORTS]):
             unchosen = [rows for name, rows in pool.core.items() if name not in held]
             sample = replace(sample, unchosen=np.concatenate(unchosen))

@@ -9,11 +9,12 @@ from ..readings import ALL
 from .checks import EXPOSURE_FPR
 from .grounds import Grounds
 from .merging import Group
+from .screening import exposed_slices
 from .sentences import listed, subject
 
 _FOUR_IN_FIVE = 2.8
 """Standard errors from an AUC to the budget at which four audits in five bound it under that."""
-_MOST_SHARE = 0.45
+_MOST_SHARE = 0.3
 _CLOSE = 0.005
 """To the budget, where the records that it would take are too many to be worth naming."""
 _FAIR_TPR = 200
@@ -32,6 +33,7 @@ def doubts(grounds: Grounds) -> Iterator[str]:
     yield from _plain_leaks(grounds)
     yield from _unsure_bounds(grounds)
     yield from _unsure_releases(grounds)
+    yield from _exposed_slices(grounds)
     yield from _unproven_exposures(grounds)
     yield from _other_attacks(grounds)
     if missed := grounds.sample.missed:
@@ -91,8 +93,8 @@ def _unsure_releases(grounds: Grounds) -> Iterator[str]:
             yield (
                 f"The {attack} attack's AUC on {subject(RELEASES)} is {auc.value:.3f} ({low:.3f} "
                 f"to {high:.3f}): not clearly under the budget of {budget:g}. More new records "
-                "would narrow it. If only one model is ever released, set alerts.two_releases = "
-                "false."
+                "in each release would narrow it. If only one model is ever released, set "
+                "alerts.two_releases = false."
             )
 
 
@@ -120,6 +122,16 @@ def _remedy(grounds: Grounds, auc: float, side: int) -> str:
         f"About {needed:,} members and as many holdouts would probably settle it. That takes "
         f"{', or '.join(ways)}.{f' Raise monitor.pool to {2 * needed} too.' if pool else ''}"
     )
+
+
+def _exposed_slices(grounds: Grounds) -> Iterator[str]:
+    line = grounds.settings.exposure
+    for attack, label in exposed_slices(grounds.deciding, line):
+        rate = grounds.deciding[attack].rocs[label].rate(EXPOSURE_FPR)
+        yield (
+            f"The {attack} attack finds {rate:.1%} of the members in {subject(label)} at 1% FPR, "
+            f"surely over the budget of {100 * line:g}%. A model that leaks less would lift this."
+        )
 
 
 def _unproven_exposures(grounds: Grounds) -> Iterator[str]:

@@ -59,12 +59,12 @@ def _within(grounds: Grounds) -> Iterator[str]:
     if merged:
         yield f"To bound it, {listed(merged)} were judged together with their neighbours."
     if small := [label for label in grounds.unbounded() if label not in merged]:
+        yield f"There are too few records to bound it on {listed(small)}, where no leak shows."
+    if grounds.releases is not None and (not grounds.releases or grounds.sample.uncompared):
         yield (
-            f"There are too few records to bound it on {listed(small)}, where an exact test finds "
-            "no leak."
+            "An attacker who compares two releases was not measured on the newest records. That "
+            "needs the model from before they came: in your own loop, observe(before=...)."
         )
-    if grounds.releases is not None and not grounds.releases:
-        yield "An attacker who compares two releases of the model could not be measured yet."
     elif grounds.releases and RELEASES not in small:
         yield "It is under the budget for an attacker who compares two releases, too."
     tprs = [

@@ -71,7 +71,7 @@ def unasked_roles(pool: Pool, unasked: Array) -> list[str]:
     return [
         f"may_train() was never asked about {share:.0%} of a cohort's audited records, so the "
         "model may have trained on their holdouts. Ask it about the very records that you "
-        "observe, before any scaling or augmentation, or name an id."
+        "observe, before any scaling or augmentation, or name an id that is never renumbered."
     ]
 
 

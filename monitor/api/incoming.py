@@ -39,6 +39,11 @@ class IncomingRecords:
     form: Form
     layout: Layout
 
+    def asked(self) -> Array:
+        """What `RecordStore.asked` will know the audited ones by."""
+        audited = self.roles.audited
+        return asked_keys(self.roles.priority[audited], self.batch[audited], self.layout)
+
     def identities(self) -> tuple[Array, Array]:
         """A key by which each record is known again, and a digest that shows if it was edited.
 
@@ -104,6 +109,14 @@ def read_incoming(
 
 def sparing(roles: Roles, old: Array) -> Roles:
     return replace(roles, audited=roles.audited & ~old, member=roles.member & ~old)
+
+
+def asked_keys(priority: Array, records: Batch, layout: Layout) -> Array:
+    """A unit's priority. Where it is one record, its label too, so that renumbered ids show."""
+    if records.group is not None:
+        return priority.astype(np.int64)
+    labels = np.append(hashes(layout.classes), 0)
+    return priority.astype(np.int64) ^ labels[np.where(records.y == UNLABELLED, -1, records.y)]
 
 
 def hashes(texts: Iterable[str]) -> Array:

@@ -125,7 +125,7 @@ class Monitor:
         with self._store() as store:
             incoming = self._read(records, store)
             if not reference:
-                store.add_asked(incoming and incoming.roles)
+                store.add_asked(incoming and incoming.asked())
         if incoming is None:
             return np.zeros(0, bool)
         allowed, roles = incoming.usable.copy(), incoming.roles
@@ -151,7 +151,7 @@ class Monitor:
             incoming = self._read(records, store, earlier=earlier)
             if trained is not None:
                 check_trained(incoming, self._read(trained, store))
-                store.add_asked(incoming and incoming.roles)
+                store.add_asked(incoming and incoming.asked())
             if incoming is None:
                 if self._options.refit:
                     raise InputError("the table is empty. Hand over all that the model trains on.")

@@ -18,7 +18,6 @@ import pyarrow as pa
 
 from ...streams.batch import Array
 from ...streams.formats import Format
-from ...streams.holdout import Roles
 from ...streams.storage.checksums import naming_damage, stamp, unstamp
 from ...streams.storage.sqlite import fault_of, has_format, naming_faults, open_private
 
@@ -89,10 +88,10 @@ class RecordStore:
         """Which of these audited units' roles the user has been told, or has shown to keep to."""
         return self._among("asked", units)
 
-    def add_asked(self, roles: Roles | None) -> None:
+    def add_asked(self, keys: Array | None) -> None:
         self.put(asked=True)
-        if roles is not None:
-            units = _listed(np.unique(roles.priority[roles.audited]))
+        if keys is not None:
+            units = _listed(np.unique(keys))
             self._db.execute(f"INSERT OR IGNORE INTO asked {_LISTED[1:-1]}", (units,))
 
     def _among(self, table: str, units: Array) -> Array:

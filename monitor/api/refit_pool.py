@@ -32,15 +32,13 @@ def redraw(
     Such a model knows its oldest records as well as its newest, so none may age out, while those
     that have left the table must. Priorities are fixed, so the pool changes no more than the table.
     """
-    records = replace(records, cohort=_cohorts(records.cohort, arrival, pinned))
-    assert records.cohort is not None
-    names = set(records.cohort)
+    cohort = _cohorts(records.cohort, arrival, pinned)
     arrivals = np.sort(arrival[holdout.roles(records).audited])
     recent = arrival >= (arrivals[-_RECENT] if len(arrivals) > _RECENT else 0)
     pool = replace(pool, rows=None, cohorts=(), fingerprints=Fingerprints(), arrived=frozenset())
-    for part in (records[~recent], records[recent]):
-        if len(part):
-            pool = pool.admit(part, holdout.roles(part), names, prior)
+    for rows in (~recent, recent):
+        if len(part := records[rows]):
+            pool = pool.admit(part, holdout.roles(part), set(cohort), prior, cohort[rows])
     return pool
 
 

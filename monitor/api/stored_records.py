@@ -10,6 +10,7 @@ from ...streams.columns.convert import convert
 from ...streams.columns.layout import Layout
 from .forms import Form
 from .handover import ARRIVAL, AUDITED, NOTES, PRIORITY, SERIAL
+from .incoming import asked_keys
 from .record_store import RecordStore
 
 
@@ -37,12 +38,16 @@ class StoredRecords:
         rows = store.rows()
         units, unasked = rows[PRIORITY].to_numpy(), rows[AUDITED].to_numpy()
         unasked = unasked & (rows[ARRIVAL].to_numpy() > store.get("unchecked", 0))
-        unasked[unasked] = ~store.asked(units[unasked])
+        layout = Layout.parse(store.get("layout"))
+        if unasked.any():
+            records = convert(rows.filter(unasked).drop_columns(list(NOTES)), layout).batch
+            keys = units[unasked], asked_keys(units[unasked], records, layout)
+            unasked[unasked] = ~(store.asked(keys[0]) | store.asked(keys[1]))
         return StoredRecords(
             rows,
             store.earlier(units),
             store.has_earlier(),
-            Layout.parse(store.get("layout")),
+            layout,
             Form.parse(store.get("form")),
             store.get("features"),
             store.get("handovers"),

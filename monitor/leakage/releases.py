@@ -29,14 +29,19 @@ UNMEASURED = "it needs new records, and the model as it was before them"
 
 class Releases:
     def __init__(self, state: Mapping[str, Any] | None) -> None:
-        stored = FORMAT.read(state, "the stored scores of new records").get("arrivals")
+        state = FORMAT.read(state, "the stored scores of new records")
+        stored = state.get("arrivals")
+        self.missed: bool = state.get("missed", False)
+        """Whether the newest records came without the model from before them."""
         self._arrivals = unpack(stored) if stored else np.empty((0, 3 + len(RELEASE_ATTACKS)))
         """A row a unit and window, oldest first: the window, a key, the coin and the scores."""
 
     def add(self, window: int, evidence: Evidence, member: Array, keys: Array, new: Array) -> None:
         """`new` marks the rows of `window`. A later audit of the same window takes its place."""
         assert evidence.prior is not None
-        if not len(rows := np.flatnonzero(new & ~np.isnan(evidence.prior))):
+        rows = np.flatnonzero(new & ~np.isnan(evidence.prior))
+        self.missed = not len(rows) if new.any() else self.missed
+        if not len(rows):
             return
         seen = Evidence(evidence.logits[rows], evidence.labels[rows], evidence.prior[rows])
         units, first, unit = np.unique(keys[rows] >> 32, return_index=True, return_inverse=True)
@@ -62,4 +67,4 @@ class Releases:
         return leakages
 
     def state(self) -> dict[str, Any]:
-        return FORMAT.write({"arrivals": pack(self._arrivals)})
+        return FORMAT.write({"arrivals": pack(self._arrivals), "missed": self.missed})

@@ -45,6 +45,8 @@ class Sample:
     """Signs that the audit reads too low. Each keeps the verdict from "within budget"."""
     caveats: tuple[str, ...] = ()
     """What any verdict on this sample must say besides."""
+    uncompared: bool = False
+    """Whether the newest records came without the model from before them."""
     share: float | None = None
     """`holdout.share`, if the roles were ours."""
     most_units: int | None = None

@@ -80,10 +80,14 @@ class Pool:
         roles: Roles,
         pinned: Collection[str] = (),
         prior: Callable[[Batch], Array] | None = None,
+        cohort: Array | None = None,
     ) -> "Pool":
-        """The pool after the next window. `prior` is asked only about the records that stay."""
+        """The pool after the next window. `prior` is asked only about the records that stay.
+
+        `cohort` says where each record is audited, if not in the cohort that it names.
+        """
         window = self.window + 1
-        cohort = records.cohort
+        cohort = records.cohort if cohort is None else cohort
         if cohort is None:
             cohort = np.full(len(records), self._default_cohort(), dtype=object)
         arriving = list(dict.fromkeys(cohort[::-1]))[::-1]
@@ -156,7 +160,17 @@ class Pool:
         for kind, values in {("domain",): records.domain, **named}.items():
             if values is not None:
                 reserves[kind] = self._reserve(values, len(set(values)))
+        if records.cohort is not None and len(self.merged):
+            kept = self._reserve(records.cohort, len(set(records.cohort[self.merged])))
+            reserves["cohort",] = np.intersect1d(kept, self.merged)
         return reserves
+
+    @cached_property
+    def merged(self) -> Array:
+        """The rows of named cohorts that are audited only as a part of a larger one."""
+        assert self.rows is not None
+        named = self.rows.records.cohort
+        return np.empty(0, int) if named is None else np.flatnonzero(named != self.rows.cohort)
 
     def _reserve(self, values: Array, count: int) -> Array:
         share = min(MOST_RESERVED, self.size // max(1, count))

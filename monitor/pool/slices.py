@@ -7,9 +7,12 @@ import numpy as np
 
 from ...streams.batch import Array
 from ..leakage.sample import Sample, Slice, slices_of
+from ..readings import OLDER
 from ..settings import MonitorSettings
 from .pool import ACTIVE_COHORTS, Pool, commonest
 
+_FEWEST_MERGED = 20
+"""Rows of a merged cohort that earn it a test. This keeps a long run to a few hundred."""
 _CROWDED = (
     "Some units have more records in a cohort than are audited, and an attacker could use them "
     "all. Raise monitor.unit_records, in a new run."
@@ -41,19 +44,24 @@ def sample_of(
             kinds.append(("mia_attribute_auc", {"attribute": name}, "value", values, rows))
 
     slices = []
-    for metric, labels, label, values, rows in kinds if settings.slices else ():
+    for metric, labels, label, values, rows in kinds:
         groups = commonest(values, rows)
-        if len(groups) > settings.slices:
+        if len(groups) > settings.slices > 0:
             warnings.append(
                 f"Only the {settings.slices} commonest of {len(groups)} values of "
                 f"{labels.get('attribute', label)} have readings and alerts; monitor.slices sets "
                 "that limit. The verdict counts the others too."
             )
         slices += slices_of(metric, labels, label, groups, settings.slices)
-    sizes = [
-        np.unique(pool.rows.priority[rows], return_counts=True)[1] for rows in pool.core.values()
-    ]
-    if sum(map(len, sizes)) > len(np.unique(pool.rows.priority[core])):
+    if records.cohort is not None and ("cohort",) in reserves:
+        groups = commonest(records.cohort, np.intersect1d(reserves["cohort",], pool.merged))
+        large = [group for group in groups if len(group[1]) >= _FEWEST_MERGED]
+        slices += slices_of("mia_auc", {}, "cohort", large, shown=0)
+    sizes = {
+        name: np.unique(pool.rows.priority[rows], return_counts=True)[1]
+        for name, rows in pool.core.items()
+    }
+    if sum(map(len, sizes.values())) > len(np.unique(pool.rows.priority[core])):
         slices.append(Slice("mia_unit_auc", {}, core))
     if missed := len(pool.arrived.difference(pool.cohorts)):
         warnings.append(
@@ -61,6 +69,7 @@ def sample_of(
             f"own, since only the last {ACTIVE_COHORTS} cohorts are kept apart. Audit more often, "
             "or use fewer and larger cohorts."
         )
-    crowded = any(each.max(initial=0) > pool.unit_records for each in sizes)
+    # `OLDER` gathers a unit's records without end, so no limit could ever suit it.
+    crowded = any(n != OLDER and s.max(initial=0) > pool.unit_records for n, s in sizes.items())
     sample = Sample(pool.rows.member, pool.rows.unit, pool.core, pool.recent, tuple(slices), missed)
     return replace(sample, doubts=(_CROWDED,) * crowded, most_units=pool.size), warnings

@@ -176,3 +176,69 @@ def test_copies_find_a_forests_leak_without_a_reference_and_a_refusal_costs_only
         f.one("mia_auc", attack="learned", cohort="all").value for f in (bare, whole)
     )
     assert helped > without + 0.03
+
+
+def test_ids_that_were_renumbered_after_the_asking_block_the_pass(tmp_path):
+    records = table(0, 4000)
+    with opened(tmp_path) as monitor:
+        trained = records.key[monitor.may_train(records)]
+        monitor.observe(records.sample(frac=1, random_state=0).assign(id=records.id.to_numpy()))
+        verdict = monitor.audit(model(trained)).verdict
+    assert (verdict.status, "never asked about" in verdict.reason) == ("inconclusive", True)
+
+
+def test_roles_may_be_asked_for_before_the_labels_come(tmp_path):
+    records = table(0, 4000)
+    with opened(tmp_path) as monitor:
+        monitor.may_train(records.assign(y=records.y.where(records.id < 10)))
+        monitor.observe(records)
+        assert monitor.audit(model()).verdict.status == PASS
+
+
+@pytest.mark.parametrize("refit", [False, True])
+def test_a_cohort_that_was_never_audited_alone_is_tested_among_the_rest(tmp_path, refit):
+    night = np.r_[np.arange(6000) // 150, 40 + np.arange(16_000) // 2000]
+    records = table(0, 22_000, night=night)
+    with opened(tmp_path, cohort="night", refit=refit, monitor={"pool": 1000}) as monitor:
+        trained = hand_over(monitor, records)
+        for _ in range(2):
+            verdict = monitor.audit(model(trained[records.night == 3], boost=9)).verdict
+            assert (verdict.status, "cohort '3'" in verdict.reason) == ("inconclusive", True)
+        assert monitor.audit(model()).verdict.status == PASS
+
+
+@pytest.mark.parametrize("shown", [100, 0])
+def test_a_site_with_a_low_auc_whose_members_can_be_named_blocks_the_pass(tmp_path, shown):
+    records = table(0, 16_000, site=np.where(np.arange(16_000) % 7, "large", "small"))
+    settings = {"attributes": ["site"], "slices": shown, "pool": 8000}
+    with opened(tmp_path, features=["key", "ease"], monitor=settings) as monitor:
+        trained = hand_over(monitor, records)
+        verdict = monitor.audit(model(trained[records.site == "small"][::7], boost=9)).verdict
+    assert (verdict.status, "'site=small' at 1% FPR" in verdict.reason) == ("inconclusive", True)
+
+
+def test_an_alert_that_a_reference_proved_does_not_end_for_lack_of_one(tmp_path):
+    records = table(0, 4000)
+    with opened(tmp_path) as monitor:
+        leaky = model(hand_over(monitor, records), boost=0.05)
+        assert monitor.audit(leaky).verdict.status == PASS
+        assert firing(monitor.audit(leaky, reference=model()))
+        assert firing(findings := monitor.audit(leaky))
+        assert any("without a reference" in warning for warning in findings.warnings)
+        assert monitor.audit(model(), reference=model()).verdict.status == PASS
+
+
+def test_a_pass_says_when_the_newest_records_came_without_the_model_before(tmp_path):
+    with opened(tmp_path) as monitor:
+        for night, before in enumerate((model(), None)):
+            hand_over(monitor, table(4000 * night, 4000 * (night + 1)), before=before)
+            verdict = monitor.audit(model()).verdict
+            assert (verdict.status, "not measured" in verdict.reason) == (PASS, before is None)
+
+
+def test_the_older_cohorts_together_never_have_too_many_records_of_a_unit(tmp_path):
+    with opened(tmp_path, group="person", monitor={"unit_records": 2}) as monitor:
+        for night in range(12):
+            hand_over(monitor, table(1600 * night, 1600 * (night + 1), person=np.arange(1600)))
+            verdict = monitor.audit(model()).verdict
+            assert "unit_records" not in verdict.reason
