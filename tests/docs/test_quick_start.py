@@ -44,7 +44,7 @@ def test_it_leads_to_the_verdict_that_it_shows_and_to_an_alert_in_prometheus(rea
     rows = re.findall(r"^(\d+) +(\S+) +(\S+) .*% +(\w+(?: budget)?)", only("text"), re.M)
     assert len(rows) == 3
     for snapshot, cohort, shown, verdict in rows:
-        auc = history[snapshot].one("mia_auc", attack="loss", cohort=cohort).value
+        auc = max(each.value for each in history[snapshot].select("mia_auc", cohort=cohort))
         # Another CPU rounds otherwise.
         assert (auc, history[snapshot].verdict.status) == (
             pytest.approx(float(shown), abs=0.02),
