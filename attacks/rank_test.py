@@ -27,7 +27,7 @@ def rank_p_value(members: Array, nonmembers: Array) -> float:
     scores = np.concatenate([members, nonmembers])
     n, total, ordered = len(members), len(scores), np.sort(scores)
     # Twice each mid-rank, counted from the top, so that the tail is the low end of the sums.
-    ranks = 2 * total - sum(np.searchsorted(ordered, scores, side) for side in ("left", "right"))
+    ranks = 2 * total - ordered.searchsorted(scores) - ordered.searchsorted(scores, "right")
     observed = int(ranks[:n].sum())
     if total * n * observed > _MOST_STEPS:
         deviation = math.sqrt(n * (total - n) / (total - 1) * ranks.var())

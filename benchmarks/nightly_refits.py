@@ -49,7 +49,8 @@ def main() -> int:
         for number in range(1, nights + 1):
             grown, forest = table[: len(table) * number // nights], number == nights
             findings = jobs.submit(night, folder, grown, forest, arguments.seed).result()
-            loss, rmia = (reading.value for reading in findings.select("mia_auc", cohort="table"))
+            aucs = {r.labels["attack"]: r.value for r in findings.select("mia_auc", cohort="table")}
+            loss, rmia = aucs["loss"], aucs["rmia_offline"]
             kinds = sorted({a.kind for a in findings.alerts if a.kind.startswith("mia_")})
             alerted += [number] * bool(kinds)
             assert findings.verdict is not None

@@ -137,8 +137,8 @@ class Measurer:
                 *doubts,
             )
             if self._two_releases:
-                new = rows.window == pool.window if new is None else new
-                self._releases.add(pool.window, evidence, rows.member, rows.priority, new)
+                came = np.equal(rows.window, pool.window) if new is None else new
+                self._releases.add(pool.window, evidence, rows.member, rows.priority, came)
         judged = self._decide(findings, pool, scores, doubts, caveats, moment)
         if trail is not None:
             self._learner.audit(findings, trail, pool, scores, last=last)

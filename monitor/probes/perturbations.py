@@ -5,7 +5,7 @@ Every value of a copy is a value of some record, so it keeps its type and its ra
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import chain, count, cycle
+from itertools import chain, count
 
 import numpy as np
 
@@ -37,9 +37,9 @@ def neighbours(values: Array, random: np.random.Generator) -> Iterator[Array]:
     order, last = np.argsort(values, axis=0), len(values) - 1
     ordered = np.take_along_axis(values, order, 0).T
     low, high = (
-        np.column_stack([*map(np.searchsorted, ordered, values.T, cycle([side]))]).astype(
-            np.float32
-        )
+        np.column_stack(
+            [each.searchsorted(own, side) for each, own in zip(ordered, values.T, strict=True)]
+        ).astype(np.float32)
         for side in ("left", "right")
     )
     while True:

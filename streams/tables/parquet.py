@@ -1,7 +1,7 @@
 """Parquet."""
 
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -26,8 +26,9 @@ def read_parquet(stream: BinaryIO, source: Source) -> Iterator[Piece]:
         size = max(values, group.total_byte_size // 8, 1)
         rows = max(1, min(group.num_rows * PIECE_SIZE // size, 65_536))
         for batch in file.iter_batches(rows, row_groups=[number], use_threads=False):
-            columns = dict(zip(names, map(plain_column, batch.columns), strict=True))
-            for column in columns.values():
+            plain: list[Any] = [plain_column(column) for column in batch.columns]
+            columns = dict(zip(names, plain, strict=True))
+            for column in plain:
                 if "string" in str(column.type):  # at any depth; Arrow takes it for UTF-8 unseen
                     column.validate(full=True)
             yield Piece(source, np.arange(len(batch)) + row, columns)

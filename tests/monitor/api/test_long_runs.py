@@ -39,7 +39,7 @@ def test_new_baselines_pin_no_more_cohorts_and_a_leak_that_was_accepted_is_no_ri
     """The first five sites leak nothing, and the rest all that they can."""
     size = 200
     records = table(
-        0, 26 * size, site=np.arange(26 * size) // size, place=np.arange(26 * size) + 0.5
+        0, 33 * size, site=np.arange(33 * size) // size, place=np.arange(33 * size) + 0.5
     )
     options = KEYED | {"cohort": "site", "features": ["place"], "monitor": {"pool": 10_000}}
     monitor = Monitor(tmp_path, **options, refit=True)
@@ -49,7 +49,7 @@ def test_new_baselines_pin_no_more_cohorts_and_a_leak_that_was_accepted_is_no_ri
     def model(x):
         return logits[np.asarray(x).astype(int).ravel()]
 
-    for sites in (12, 19, 26, 26):
+    for sites in (12, 19, 26, 33, 33):
         monitor.observe(records[records.site < sites])
         findings = monitor.audit(model)
         with closing(History(tmp_path)) as history:
@@ -60,8 +60,8 @@ def test_new_baselines_pin_no_more_cohorts_and_a_leak_that_was_accepted_is_no_ri
             audited(findings) == (~monitor.may_train(records, reference=True))[: sites * size].sum()
         )
         assert "mia_rise" not in {alert.kind for alert in findings.alerts}
-        if sites == 26:  # leaky sites have joined the others
-            assert findings.one("mia_auc", attack="loss", cohort="(others)").value > 0.7
+    # More sites leak than are held, so some have joined the others.
+    assert findings.one("mia_auc", attack="loss", cohort="(others)").value > 0.7
 
 
 def sites(folder, count):

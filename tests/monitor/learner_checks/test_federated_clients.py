@@ -74,7 +74,8 @@ def test_the_summary_shows_both_by_client(run, capsys):
     close_run(*run)
     shown, last = capsys.readouterr().out, audits(run[1].path)[-1]
     for metric in ("mia_client_auc", "mia_client_model_auc"):
-        assert f"{last.one(metric, attack='rmia_offline', client='2').value:.3f}" in shown
+        highest = max(last.select(metric, client="2"), key=lambda r: (r.low is not None, r.value))
+        assert f"{highest.value:.3f}" in shown
 
 
 def test_monitor_slices_bounds_the_clients_and_absent_references_leave_the_loss(tmp_path):

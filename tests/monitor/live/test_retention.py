@@ -102,7 +102,8 @@ def kept_snapshots(out):
         )
         for peak in found[-1].select("mia_auc_peak")
     }
-    passed = [f.snapshot for f in found if f.verdict.status == "within budget" and not f.alerts]
+    quiet = (f for f in found if not any(alert.kind.startswith("mia_") for alert in f.alerts))
+    passed = [f.snapshot for f in quiet if f.verdict.status == "within budget"]
     return set(map(int, {found[-1].details["baseline"]["snapshot"], *passed[-1:], *peaks}))
 
 

@@ -38,10 +38,8 @@ def test_four_processes_side_by_side_leave_no_more_than_the_limits_allow(soak, t
     with closing(History(tmp_path)) as history:
         kept_snapshots, past = history.kept_snapshots().numbers(), history.audits().past
     cohorts = {reading.labels["cohort"] for reading in found[-1].select("audit_records")}
-    assert len(cohorts) == 8 + 1 + 2  # the newest, the baseline's, `recent` and `all`
-    assert (
-        len(kept_snapshots) <= 2 * len(cohorts) + 2
-    )  # a peak for each attack, baseline and fallback
+    assert len(cohorts) == 8 + 1 + 3  # the newest, the baseline's, `(older)`, `recent` and `all`
+    assert len(kept_snapshots) <= 5 * len(cohorts) + 2  # each attack's peak, baseline and fallback
     kept = sorted(kept_snapshots | set(range(41, 73)))
     assert [int(findings.snapshot) for findings in found] == kept
     assert LEARNER.store(tmp_path).numbers() == REFERENCES.store(tmp_path).numbers() == kept
