@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .evidence import Array
+from .roc import twice_below
 from .scores.margin import class_margins
 from .share import Share, effective_units, variance_of
 
@@ -60,6 +61,4 @@ def class_auc(logits: Array, labels: Array, units: Array) -> Share | None:
 
 def _share_below(scores: Array, others: Array) -> Array:
     """Of the others, below each score. Ties count half."""
-    others = np.sort(others)
-    below = np.searchsorted(others, scores, "left") + np.searchsorted(others, scores, "right")
-    return below / (2 * len(others))
+    return twice_below(scores, others) / (2 * len(others))

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from .evidence import Array
+from .roc import twice_below
 
 Key = TypeVar("Key")
 _MOST_STEPS = 2e6
@@ -25,9 +26,9 @@ def rank_p_value(members: Array, nonmembers: Array) -> float:
     if len(members) > len(nonmembers):
         members, nonmembers = -nonmembers, -members
     scores = np.concatenate([members, nonmembers])
-    n, total, ordered = len(members), len(scores), np.sort(scores)
+    n, total = len(members), len(scores)
     # Twice each mid-rank, counted from the top, so that the tail is the low end of the sums.
-    ranks = 2 * total - ordered.searchsorted(scores) - ordered.searchsorted(scores, "right")
+    ranks = 2 * total - twice_below(scores, scores)
     observed = int(ranks[:n].sum())
     if total * n * observed > _MOST_STEPS:
         deviation = math.sqrt(n * (total - n) / (total - 1) * ranks.var())

@@ -137,6 +137,16 @@ def auc(members: ArrayLike, nonmembers: ArrayLike) -> Estimate:
     return Roc(members, nonmembers).auc().estimate()
 
 
+def twice_below(scores: Array, others: Array) -> Array:
+    """Twice the number of `others` below each score. Ties count half, so it is whole.
+
+    >>> twice_below(np.array([0, 2, 5]), np.array([2, 1, 2])).tolist()
+    [0, 4, 6]
+    """
+    others = np.sort(others)
+    return others.searchsorted(scores, "left") + others.searchsorted(scores, "right")
+
+
 def _to_terms(half_pairs: Array, wins: float, opponents: int) -> Array:
     """Each unit's term in the AUC's error, in place: fresh memory is the main cost here."""
     size = len(half_pairs)

@@ -128,10 +128,8 @@ class Measurer:
                 chosen = pool.newest(self._suspects[1])
                 evidence = with_perturbations(evidence, scene, chosen, settings, findings, ask)
             moment["complete"] = self._complete(evidence, findings)
-            scores, moment["losses"] = (
-                choice.run(evidence, rows.member, findings),
-                loss_of(scene.margins),
-            )
+            scores = choice.run(evidence, rows.member, findings)
+            moment["losses"] = loss_of(scene.margins)
             doubts = (
                 *mismatched_classes(scene.logits[rows.member], rows.records.y[rows.member]),
                 *doubts,
@@ -197,9 +195,13 @@ class Measurer:
         if settings.federation.enabled and pool.rows:
             clients = clients_of(pool.rows.records, settings.holdout, settings.federation)
         sample, warnings = sample_of(pool, self.schema.classes, settings.monitor, clients)
-        sample = replace(sample, doubts=(*doubts, *sample.doubts), caveats=tuple(caveats))
-        sample = replace(sample, share=settings.holdout.settings.share)
-        sample = replace(sample, uncompared=self._releases.missed)
+        sample = replace(
+            sample,
+            doubts=(*doubts, *sample.doubts),
+            caveats=tuple(caveats),
+            share=settings.holdout.settings.share,
+            uncompared=self._releases.missed,
+        )
         if held := set(self.judge.leaking).intersection(pool.cohorts[:-ACTIVE_COHORTS]):
             unchosen = [rows for name, rows in pool.core.items() if name not in held]
             sample = replace(sample, unchosen=np.concatenate(unchosen))

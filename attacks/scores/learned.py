@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..evidence import Array, Evidence, required
+from ..roc import twice_below
 from .halves import blocks_of
 from .margin import difference, loss_of, margin
 from .rmia import rmia_from_losses
@@ -80,9 +81,8 @@ def _mean(margins: Array) -> Array:
 
 
 def _ranks(values: Array) -> Array:
-    known = np.sort(values[~np.isnan(values)])
-    twice = sum(np.searchsorted(known, values, side) for side in ("left", "right"))
-    return np.where(np.isnan(values), np.nan, twice / (2 * max(1, len(known))))
+    known = values[~np.isnan(values)]
+    return np.where(np.isnan(values), np.nan, twice_below(values, known) / (2 * max(1, len(known))))
 
 
 def _ranks_within(values: Array, labels: Array) -> Array:

@@ -1,6 +1,6 @@
 """One of three answers for a snapshot. "Within budget" is given only on evidence."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from ..leakage.labels import RELEASES, is_slice
 from ..readings import Alert, Verdict
@@ -29,11 +29,6 @@ def verdict(grounds: Grounds, firing: Sequence[Alert]) -> Verdict:
     return Verdict(status, " ".join([reason, *grounds.sample.caveats]), grounds.primary, weak)
 
 
-def cohorts_first(alerts: Iterable[Alert]) -> list[Alert]:
-    """There can be hundreds of alerts on slices, which would bury the others."""
-    return sorted(alerts, key=lambda alert: is_slice(alert.cohort))
-
-
 def _over(grounds: Grounds, alerts: Sequence[Alert]) -> str:
     settings, parts, named = grounds.settings, [], None
     measures = {
@@ -41,7 +36,8 @@ def _over(grounds: Grounds, alerts: Sequence[Alert]) -> str:
         EXPOSURE: f"TPR at 1% FPR is over {100 * settings.exposure:g}%",
     }
     for kind, measure in measures.items():
-        if labels := [alert.cohort for alert in cohorts_first(alerts) if alert.kind == kind]:
+        # Cohorts first, since there can be hundreds of alerts on slices.
+        if labels := sorted((alert.cohort for alert in alerts if alert.kind == kind), key=is_slice):
             attack = grounds.worst_attack(labels[0], exposure=kind == EXPOSURE)
             whose = "its" if attack == named else f"the {attack} attack's"
             parts, named = [*parts, f"{whose} {measure} on {listed(labels)}"], attack

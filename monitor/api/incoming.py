@@ -41,8 +41,7 @@ class IncomingRecords:
 
     def asked(self) -> Array:
         """What `RecordStore.asked` will know the audited ones by."""
-        audited = self.roles.audited
-        return asked_keys(self.roles.priority[audited], self.batch[audited], self.layout)
+        return asked_keys(self.roles.priority, self.batch, self.layout)[self.roles.audited]
 
     def identities(self) -> tuple[Array, Array]:
         """A key by which each record is known again, and a digest that shows if it was edited.
