@@ -57,7 +57,10 @@ ROOMS = {
         "inspector": "pool history probes measurer",
         "serving": "",
         "live": "alerts pool history stability learner_checks inspector serving",
-        "api": "alerts pool history probes inspector",
+        "explain": "leakage alerts pool",
+        "reaudit": "leakage alerts pool history probes measurer inspector live explain",
+        "api": "alerts pool history probes inspector explain",
+        "recipes": "leakage alerts pool probes measurer api",
     },
     "cli": {
         "output": "",

@@ -1,0 +1,1 @@
+"""Who leaks in an audited model, probably why, and what to try."""

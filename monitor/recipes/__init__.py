@@ -1,0 +1,1 @@
+"""Audits of a way of training, over folds, and comparisons of several."""
