@@ -1,0 +1,43 @@
+"""A user's way of training: a function of records, or a scikit-learn-style estimator."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from ...streams.errors import InputError
+from .forms import Form
+from .models import check_model
+
+
+@dataclass(frozen=True)
+class Fit:
+    recipe: Any
+
+    def __call__(self, form: Form, features: Sequence[str], rows: pa.Table) -> Any:
+        """A new model, trained on these rows. An estimator is cloned, so it stays as it was."""
+        if _is_estimator(self.recipe):
+            from sklearn.base import clone
+
+            model = clone(self.recipe, safe=False)
+            model.fit(form.inputs(rows, features), rows[form.label].to_numpy().copy())
+        else:
+            model = self.recipe(form.records(rows))
+        check_model(model, "what fit returned")
+        return model
+
+
+def as_fit(recipe: Any) -> Fit:
+    if isinstance(recipe, type) and _is_estimator(recipe):
+        raise InputError(f"fit is a class. Give an estimator, such as {recipe.__name__}().")
+    if not (_is_estimator(recipe) or callable(recipe)):
+        raise InputError(
+            "fit must be a function that takes records and returns a new model, or a "
+            "scikit-learn-style estimator."
+        )
+    return Fit(recipe)
+
+
+def _is_estimator(recipe: Any) -> bool:
+    return callable(getattr(recipe, "fit", None))
