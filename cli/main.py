@@ -12,6 +12,7 @@ from ..streams.installation import SYSTEMS, installed, is_supported, naming_miss
 from .commands import dashboards, running, stored, study, trainer
 from .commands.audit import audit
 from .commands.erase import erase
+from .commands.recipe import recipe
 from .output.terminal import messages, printable
 
 app = typer.Typer(
@@ -23,6 +24,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (running.demo, running.run, running.replay, running.learn, running.monitor, audit):
+    app.command()(command)
+for command in (recipe,):
     app.command()(command)
 for command in (stored.history, stored.check, stored.report, stored.serve, stored.baseline):
     app.command()(command)

@@ -1,5 +1,6 @@
-"""Audits of snapshots, their history and their gauges; and `Monitor`, for your own loop."""
+"""Audits of snapshots, their history and their gauges; and the calls that audit your own model."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .readings import Alert, Findings, Gap, Reading, Verdict
@@ -7,14 +8,33 @@ from .scene import Scene
 
 if TYPE_CHECKING:
     from .api.monitor import Monitor
+    from .recipes.audit import audit_recipe
+    from .recipes.compare import compare_recipes
+    from .recipes.comparison import Comparison
 
-__all__ = ["Alert", "Findings", "Gap", "Monitor", "Reading", "Scene", "Verdict"]
+__all__ = [
+    "Alert",
+    "Comparison",
+    "Findings",
+    "Gap",
+    "Monitor",
+    "Reading",
+    "Scene",
+    "Verdict",
+    "audit_recipe",
+    "compare_recipes",
+]
+
+# Every command imports this package, and none of them should pay for Arrow's kernels.
+_LATER = {
+    "Comparison": ".recipes.comparison",
+    "Monitor": ".api.monitor",
+    "audit_recipe": ".recipes.audit",
+    "compare_recipes": ".recipes.compare",
+}
 
 
 def __getattr__(name: str) -> Any:
-    # Every command imports this package, and none of them should pay for Arrow's kernels.
-    if name != "Monitor":
+    if name not in _LATER:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from .api.monitor import Monitor
-
-    return Monitor
+    return getattr(import_module(_LATER[name], __name__), name)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from ..streams.clock import now
 from .catalogue import AUDIT_METRICS
+from .notebook import interval, paragraph, table
 
 ALL = "all"
 """The cohort that stands for all active cohorts together."""
@@ -122,3 +123,17 @@ class Findings:
             lacking = ", ".join(name for name in first.labels if name not in labels)
             raise ValueError(f"several readings of {metric} match. Also give: {lacking}.")
         return first
+
+    def _repr_html_(self) -> str:
+        def cell(reading: Reading | None, form: str) -> str:
+            return interval(reading.value, reading.low, reading.high, form) if reading else ""
+
+        rows = [
+            [attack, cell(auc, ".3f"), cell(self.one("mia_tpr", **auc.labels, fpr="0.01"), ".1%")]
+            for auc in self.select("mia_auc", cohort=ALL)
+            if (attack := auc.labels["attack"])
+        ]
+        parts = [paragraph(str(self.verdict or "none"), "Verdict:")]
+        parts += [table(["Attack", "AUC", "Found at 1% FPR"], rows)] if rows else []
+        parts += [paragraph(alert.message, f"{alert.kind}:") for alert in self.alerts]
+        return "".join([*parts, *(paragraph(each, "Warning:") for each in self.warnings)])

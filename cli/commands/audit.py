@@ -93,7 +93,7 @@ def audit(
     history = list(audit_score_file(records, settings))
 
     if json:
-        _print_json(history)
+        print_json(history)
     else:
         from ..output.summary import print_summary
 
@@ -122,7 +122,7 @@ def _settings(lines: dict[str, float]) -> "AlertSettings":
         raise InputError(f"--{fault['loc'][0]} {fault['input']}: {fault['msg']}.") from None
 
 
-def _print_json(history: "list[Findings]") -> None:
+def print_json(history: "list[Findings]") -> None:
     for findings in history:
         typer.echo("\n".join(reading.to_json() for reading in findings.readings))
     last = history[-1]

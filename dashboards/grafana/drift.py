@@ -43,6 +43,21 @@ def panels() -> list[Panel]:
             unit=SHARE,
         ),
         chart(
+            "Utility on holdouts",
+            "Of all cohorts. Accuracy alone flatters a model that misses a rare class.",
+            [
+                gauge("balanced_accuracy", "balanced accuracy", cohort=ALL),
+                gauge("roc_auc", "ROC AUC", cohort=ALL),
+                gauge("pr_auc", "PR AUC", cohort=ALL),
+            ],
+            unit=SHARE,
+        ),
+        chart(
+            "Log loss on holdouts",
+            "It rises when the model grows surer than it is right.",
+            [gauge("log_loss", "{cohort}")],
+        ),
+        chart(
             "Label drift",
             "Total variation distance from the reference's class mix.",
             [gauge("label_drift", "distance")],

@@ -13,6 +13,7 @@ from ...streams.errors import InputError
 from ...streams.formats import Format
 from ..leakage import curves, membership
 from ..leakage.comparisons import Comparisons, UnitKeys
+from ..leakage.crossed import CrossedComparisons
 from ..leakage.epsilon import EpsilonAudit
 from ..leakage.labels import RELEASES, cohort_label, cohort_name, slice_label
 from ..leakage.membership import Leakage
@@ -108,7 +109,8 @@ class Judge:
         """
         scores = {attack: _column(attack, values, sample) for attack, values in scores.items()}
         losses = None if losses is None else _column("the losses", losses, sample)
-        comparisons = Comparisons(sample, self._unit_keys)
+        compared = Comparisons if sample.model is None else CrossedComparisons
+        comparisons = compared(sample, self._unit_keys)
         self._audits += 1
         deciding = list(dict.fromkeys([self._primary, *deciding]))
         leakages, sliced = self._measure(findings, comparisons, scores, deciding)

@@ -15,6 +15,10 @@ from .models import check_model
 class Fit:
     recipe: Any
 
+    @property
+    def name(self) -> str:
+        return getattr(self.recipe, "__name__", type(self.recipe).__name__)
+
     def __call__(self, form: Form, features: Sequence[str], rows: pa.Table) -> Any:
         """A new model, trained on these rows. An estimator is cloned, so it stays as it was."""
         if _is_estimator(self.recipe):

@@ -12,12 +12,13 @@ import pyarrow as pa
 
 from ...streams.batch import UNLABELLED, Array, Batch, Rejected
 from ...streams.columns.cells import as_piece, column_of
-from ...streams.columns.convert import convert
+from ...streams.columns.convert import Converted, convert
 from ...streams.columns.layout import Layout
 from ...streams.columns.limits import MAX_CLASSES
 from ...streams.columns.periods import days
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout, Roles
+from ...streams.tables.piece import Piece
 from ...streams.transport.dead_letters import commonest_reasons
 from .columns import check_columns, check_ids, feature_names, first_layout
 from .forms import Form, take_apart
@@ -86,13 +87,7 @@ def read_incoming(
     stored = store.get("layout")
     layout = Layout.parse(stored) if stored else first_layout(table, form.label, options)
     piece = as_piece(table, "the records")
-    done = convert(piece, layout, most_classes=MAX_CLASSES)
-    if len(done.rejected) >= max(_FEWEST_BAD, len(done.batch) + 1):
-        raise InputError(
-            f"most records cannot be used ({len(done.rejected):,} of {len(table):,}): "
-            f"{commonest_reasons(r.reason for r in done.rejected)}. The first is at "
-            f"{done.rejected[0].place}. Correct them."
-        )
+    done = usable_records(piece, layout)
     store.put(layout=done.layout.state(), columns=columns)
     store.put(features=store.get("features", features))
 
@@ -104,6 +99,17 @@ def read_incoming(
     roles = sparing(roles, store.earlier(roles.priority))
     table = table.filter(done.kept)
     return IncomingRecords(done.kept, done.rejected, table, done.batch, roles, form, done.layout)
+
+
+def usable_records(piece: Piece, layout: Layout) -> Converted:
+    done = convert(piece, layout, most_classes=MAX_CLASSES)
+    if len(done.rejected) >= max(_FEWEST_BAD, len(done.batch) + 1):
+        raise InputError(
+            f"most records cannot be used ({len(done.rejected):,} of {len(piece):,}): "
+            f"{commonest_reasons(r.reason for r in done.rejected)}. The first is at "
+            f"{done.rejected[0].place}. Correct them."
+        )
+    return done
 
 
 def sparing(roles: Roles, old: Array) -> Roles:

@@ -2,6 +2,8 @@
 
 from .metric import INTERVAL, Metric
 
+_COHORT = ("cohort",)
+
 PIPELINE = (
     Metric(
         "copied_records",
@@ -15,6 +17,19 @@ PIPELINE = (
         "target domains) or permuted. The last two have bounds.",
         INTERVAL,
     ),
+    Metric("balanced_accuracy", _COHORT, "Mean recall of the classes, on holdouts."),
+    Metric(
+        "roc_auc",
+        _COHORT,
+        "The model's own ROC AUC on holdouts; with over two classes, the mean of each against the "
+        "rest.",
+    ),
+    Metric(
+        "pr_auc",
+        _COHORT,
+        "Average precision on holdouts: of the second of two classes, else the mean of each's.",
+    ),
+    Metric("log_loss", _COHORT, "Mean cross-entropy on holdouts."),
     Metric(
         "protocol_auc",
         ("protocol", "cohort"),

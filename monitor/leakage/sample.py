@@ -51,6 +51,9 @@ class Sample:
     """`holdout.share`, if the roles were ours."""
     most_units: int | None = None
     """`monitor.pool`, if the units were sampled."""
+    model: Array | None = None
+    """The number of the model that scored each row, if there are several. They come in pairs, and
+    the members of one are the holdouts of the other."""
 
 
 def slices_of(

@@ -1,7 +1,8 @@
 """Accuracy on members and on holdouts. The gap between them is what simple attacks feed on."""
 
-from ..readings import Findings
+from ..readings import ALL, RECENT, Findings
 from ..scene import Scene
+from ..utility import report_utility
 
 
 def accuracy(scene: Scene, findings: Findings) -> None:
@@ -14,3 +15,6 @@ def accuracy(scene: Scene, findings: Findings) -> None:
                 findings.add("accuracy", labels, right[side].mean())
             else:
                 findings.skip("accuracy", labels, f"not enough data: no {split} yet")
+        if cohort in (ALL, RECENT):
+            holdouts = rows[~member]
+            report_utility(findings, cohort, scene.logits[holdouts], scene.records.y[holdouts])

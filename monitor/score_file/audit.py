@@ -16,7 +16,8 @@ from ..alerts.misuse import mismatched_classes
 from ..attack_choice import AttackChoice, default_attacks
 from ..attempts import isolated
 from ..leakage.sample import Sample, Slice, slices_of
-from ..readings import Findings
+from ..readings import ALL, Findings
+from ..utility import report_utility
 from .reader import ScoredRecords, ScoreFile
 
 DRAWN_ALIKE = (
@@ -48,6 +49,7 @@ def audit_score_file(file: ScoreFile, settings: AlertSettings) -> Iterator[Findi
         if records.logits is not None and records.label is not None:
             members = records.logits[records.member], records.label[records.member]
             sample = replace(sample, doubts=tuple(mismatched_classes(*members)))
+            _report_utility(findings, records.logits, records.label, records.member)
         if primary in scores and (scores[primary] == scores[primary][0]).all():
             findings.warnings.append(
                 f"The {primary} attack gives every record the same score, so it can "
@@ -55,6 +57,14 @@ def audit_score_file(file: ScoreFile, settings: AlertSettings) -> Iterator[Findi
             )
         judge.audit(findings, sample, scores, end_of_window=True, losses=losses, deciding=made)
         yield findings
+
+
+def _report_utility(findings: Findings, logits: Array, labels: Array, member: Array) -> None:
+    right = logits.argmax(axis=1) == labels
+    for split, side in (("member", member), ("holdout", ~member)):
+        if side.any():
+            findings.add("accuracy", {"cohort": ALL, "split": split}, right[side].mean())
+    report_utility(findings, ALL, logits[~member], labels[~member])
 
 
 def _primary(records: ScoredRecords) -> str:
@@ -91,7 +101,8 @@ def _attack(
                 losses = _stated_losses(evidence, losses)
                 scores["loss"] = -losses
     if records.loss is not None:
-        scores = {"loss": -records.loss} | scores | {"loss": -records.loss}
+        scores.pop("loss", None)
+        scores = {"loss": -records.loss, **scores}
     if records.score is not None:
         scores["score"] = records.score
     if references is not None and losses is not None:

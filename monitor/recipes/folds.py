@@ -1,0 +1,130 @@
+"""A user's records, dealt by unit into ten folds."""
+
+import secrets
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ...streams.batch import UNLABELLED, Array
+from ...streams.columns.cells import as_piece
+from ...streams.errors import InputError
+from ...streams.holdout import Holdout
+from ...streams.run.folder import role_key
+from ...streams.seeds import derive_seed
+from ...streams.transport.dead_letters import commonest_reasons
+from ..api.columns import check_ids, feature_names, first_layout
+from ..api.forms import take_apart
+from ..api.incoming import usable_records
+from ..api.models import ModelAdapter
+from ..api.options import Options, parse_options
+from ..api.outputs import Scale, class_names
+from ..probes.copies import WARNING_SHARE
+
+FOLDS = 10
+PAIRS = FOLDS // 2
+FEWEST_UNITS = 100
+"""With fewer, no share of members found at 1% FPR can be measured."""
+_UNUSED = {"cohort": None, "time": None, "period": "month", "refit": False, "cutoff": None}
+_UNUSED |= {"name": None, "probes": {}, "drift": {}, "retention": {}}
+_APPLY = {
+    "monitor": {"attacks", "attributes", "slices", "perturbations", "pool"},
+    "holdout": {"unit"},
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """The records that can train, one a row."""
+
+    options: Options
+    adapter: ModelAdapter
+    table: pa.Table
+    labels: Array
+    unit: Array
+    rank: Array
+    """The unit's place in a random order."""
+    attributes: Mapping[str, Array]
+    images: bool
+    seed: int
+    """Of the perturbed copies."""
+    warnings: tuple[str, ...]
+
+    @property
+    def fold(self) -> Array:
+        return self.rank % FOLDS
+
+    def of_pair(self, pair: int) -> Array:
+        return np.flatnonzero(self.fold // 2 == pair)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+def deal(
+    records: Any, classes: Iterable[Any] | None, outputs: Scale | None, **arguments: Any
+) -> Folds:
+    """`arguments` are the other keywords that `audit_recipe` shares with `Monitor`."""
+    options = _options(arguments)
+    if outputs not in (None, "logits", "probabilities"):
+        raise InputError(f'outputs is {outputs!r}. Give "logits" or "probabilities".')
+    table, form = take_apart(records, options.label, options.wanted)
+    features = feature_names(table.column_names, form.label, options)
+    _check_units(len(table))
+    check_ids(table, options)
+    done = usable_records(as_piece(table, "the records"), first_layout(table, form.label, options))
+    labelled = done.batch.y != UNLABELLED
+    batch, key = done.batch[labelled], role_key(options.seed, secrets.token_bytes(32))
+    roles = Holdout(key, options.holdout).roles(batch)
+    units, rank = np.unique(roles.priority, return_inverse=True)
+    _check_units(len(units))
+    if len(np.unique(batch.y)) < 2:
+        raise InputError(f"the label {form.label!r} has one value, and a classifier needs two.")
+
+    warnings = list(done.layout.warnings)
+    unused = [bad.reason for bad in done.rejected] + ["it has no label"] * int((~labelled).sum())
+    if unused:
+        warnings.append(f"{len(unused):,} records were left out: {commonest_reasons(unused)}.")
+    if (copied := _copied(batch.content(), rank).mean()) >= WARNING_SHARE:
+        warnings.append(
+            f"{copied:.0%} of the records have an exact copy under another unit, so the readings "
+            "may be too low. If copies are the same person's record, pass "
+            'holdout={"unit": "content"}.'
+        )
+    declared = None if classes is None else class_names(classes)
+    return Folds(
+        options,
+        ModelAdapter(form, features, done.layout.classes, declared, outputs),
+        table.filter(done.kept).filter(labelled),
+        batch.y,
+        roles.unit,
+        rank,
+        batch.attributes,
+        batch.x.ndim == 4,
+        derive_seed(key, "perturbations"),
+        tuple(warnings),
+    )
+
+
+def _options(arguments: Mapping[str, Any]) -> Options:
+    sections = {name: arguments[name] or {} for name in ("holdout", "monitor", "alerts")}
+    options = parse_options({**arguments, **sections, **_UNUSED})
+    for name, keys in _APPLY.items():
+        if unused := getattr(options, name).model_fields_set - keys:
+            raise InputError(f"{name}.{min(unused)} has no effect on a recipe. Leave it out.")
+    return options
+
+
+def _check_units(count: int) -> None:
+    if count < FEWEST_UNITS:
+        raise InputError(
+            f"the records have {count} units with a label, and the audit of a recipe needs at "
+            f"least {FEWEST_UNITS}. A unit is a group, else an id, else a record and its copies."
+        )
+
+
+def _copied(content: Array, unit: Array) -> Array:
+    _, first, same = np.unique(content.astype("S32"), return_index=True, return_inverse=True)
+    return (np.bincount(same, unit != unit[first][same]) > 0)[same]

@@ -1,0 +1,238 @@
+"""From the fits of one recipe to its findings."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...attacks.delong import Auc
+from ...attacks.estimate import TAIL
+from ...attacks.evidence import Attack, Evidence
+from ...attacks.replicates import Replicated
+from ...attacks.scores import learned, loss_of, margin
+from ...attacks.scores.margin import class_margins
+from ...learners.settings import ReferenceSettings
+from ...streams.batch import Array
+from ...streams.errors import InputError
+from ..alerts.judge import Judge
+from ..alerts.misuse import mismatched_classes
+from ..alerts.sentences import undated
+from ..api.outputs import aligned
+from ..attack_choice import AttackChoice, choose_attacks
+from ..attempts import isolated
+from ..leakage.comparisons import UnitKeys
+from ..leakage.crossed import CrossedComparisons, by_pair
+from ..leakage.sample import Sample, Slice, slices_of
+from ..notebook import interval
+from ..pool.pool import commonest
+from ..probes.perturbations import FEW, MANY
+from ..readings import ALL, Findings
+from ..utility import report_utility, utilities
+from .fits import REFERENCES, TASKS, Answers, Task
+from .folds import FOLDS, PAIRS, Folds
+
+RECIPE = "recipe"
+"""Stands for the snapshot in its findings."""
+SMALL = 2000
+"""Units under which the attacks that subtract the reference are not held to an upper bound."""
+_SUBTRACTING = ("lira_offline", "loss_difference")
+_CLEARLY = 0.05
+"""Over the budget, where one of them blocks a pass even if its lower bound does not."""
+_NOTE = (
+    f"This judges a way of training over {FOLDS} models, each of which lacked a tenth of the "
+    "records, and not one set of weights."
+)
+
+RunTasks = Callable[[Sequence[Task]], Iterable[tuple[Task, Answers]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One candidate of a comparison. All are measured on the same parts of the same units."""
+
+    findings: Findings
+    attack: str
+    """The worst."""
+    leakage: Replicated
+    utility: Mapping[str, Replicated]
+    deciding: Sequence[str]
+    """The attacks whose upper bounds a pass rests on."""
+
+
+def copies_for(folds: Folds) -> int:
+    usual = MANY if _is_small(folds) and not folds.images else FEW
+    return usual if (asked := folds.options.monitor.perturbations) is None else asked
+
+
+def attacks_for(folds: Folds) -> AttackChoice:
+    """In a small table a reference lacks only a few dozen of a model's rows. Subtracting it then
+    shows every one of them a little, whatever the model, and by too unsteady an amount to bound.
+    Whoever names one of those attacks is held to them all the same.
+    """
+    choice = choose_attacks(folds.options.monitor.attacks, ReferenceSettings(offline=1, online=0))
+    if not _is_small(folds) or set(choice.named) & {*_SUBTRACTING, "learned"}:
+        return choice
+    alone = Attack(lambda evidence: learned(replace(evidence, offline=None)), fitted=True)
+    deciding = tuple(name for name in choice.deciding if name not in _SUBTRACTING)
+    return replace(choice, attacks=choice.attacks | {"learned": alone}, deciding=deciding)
+
+
+def try_recipe(folds: Folds, choice: AttackChoice, run: RunTasks) -> Trial:
+    answers = dict(run(TASKS))
+    findings = Findings(RECIPE, warnings=list(folds.warnings), details={RECIPE: True})
+    findings.warnings += {each.warning for each in answers.values() if each.warning}
+    findings.add("references", {}, 1)
+    evidence, sample = _evidence(folds, answers), _sample(folds)
+    scores = choice.run(evidence, sample.member, findings, isolated)
+    crossed, rows = CrossedComparisons(sample, UnitKeys()), np.arange(len(sample.member))
+    aucs = {name: each for name in scores if (each := crossed.by_model(scores[name], rows))}
+    leakage = {name: Replicated(by_pair(each).mean(), by_pair(each)) for name, each in aucs.items()}
+    if not any(map(_shows_members, leakage.values())):
+        _check_learns(answers[REFERENCES[-1]], run)
+
+    (inside, outside), budget = np.split(evidence.logits, 2), folds.options.alerts.budget
+    doubts = [*mismatched_classes(inside, folds.labels), *_leaky_models(aucs, folds, choice)]
+    doubts += [
+        f"The {name} attack's AUC is {auc.value:.3f}, well over the budget of {budget:g}. A model "
+        "that leaks less, or more records, would lift this."
+        for name, auc in leakage.items()
+        if name not in choice.deciding and auc.value >= budget + _CLEARLY
+    ]
+    Judge(folds.options.alerts, choice.primary, coins=False).audit(
+        findings,
+        replace(sample, doubts=tuple(doubts)),
+        scores,
+        end_of_window=False,
+        losses=loss_of(margin(evidence.logits, evidence.labels)),
+        deciding=choice.deciding,
+    )
+    _as_of_a_recipe(findings, choice)
+    for split, logits in (("member", inside), ("holdout", outside)):
+        right = logits.argmax(axis=1) == folds.labels
+        findings.add("accuracy", {"cohort": ALL, "split": split}, right.mean())
+    report_utility(findings, ALL, outside, folds.labels)
+
+    utility = replicated_utilities(outside, folds.labels, folds.fold // 2)
+    own = np.reshape([answers[Task((fold,))].score for fold in range(FOLDS)], (-1, 2)).mean(axis=1)
+    if not np.isnan(own).all():
+        utility["score"] = Replicated(float(np.nanmean(own)), own)
+    worst = max(leakage, key=lambda name: leakage[name].value)
+    auc = findings.select("mia_auc", attack=worst)[0].value
+    return Trial(findings, worst, replace(leakage[worst], value=auc), utility, choice.deciding)
+
+
+def replicated_utilities(logits: Array, labels: Array, part: Array) -> dict[str, Replicated]:
+    """The rows are those of holdouts."""
+    parts = [utilities(logits[part == each], labels[part == each]) for each in range(PAIRS)]
+    return {
+        name: Replicated(value, np.array([each.get(name, np.nan) for each in parts]))
+        for name, value in utilities(logits, labels).items()
+    }
+
+
+def _is_small(folds: Folds) -> bool:
+    return folds.rank.max() + 1 < SMALL
+
+
+def _evidence(folds: Folds, answers: Mapping[Task, Answers]) -> Evidence:
+    """Every record as a member, and then every record as a holdout."""
+    count, width = len(folds), max(each.logits.shape[1] for each in answers.values())
+    logits, reference = np.empty((2 * count, width)), np.empty(count)
+    perturbed = np.full((copies_for(folds), 2 * count), np.nan)
+    for task, each in answers.items():
+        rows, names = folds.of_pair(task.pair), [str(number) for number in range(width)]
+        wide = aligned(each.logits, names[: each.logits.shape[1]], names)[0]
+        if task in REFERENCES:
+            reference[rows] = margin(wide, folds.labels[rows])
+            continue
+        places = rows + count * (folds.fold[rows] == task.without[0])
+        logits[places] = wide
+        perturbed[:, places] = np.nan if each.perturbed is None else each.perturbed
+    return Evidence(
+        logits,
+        np.tile(folds.labels, 2),
+        offline=np.tile(reference, (1, 2)),
+        unit=np.tile(folds.unit, 2),
+        perturbed=None if np.isnan(perturbed).all() else perturbed,
+    )
+
+
+def _sample(folds: Folds) -> Sample:
+    rows, most = np.arange(2 * len(folds)), folds.options.monitor.slices
+
+    def slices(metric: str, labels: Mapping[str, str], label: str, values: Array) -> list[Slice]:
+        return slices_of(metric, labels, label, commonest(np.tile(values, 2), rows), most)
+
+    classes = np.array(folds.adapter.classes, dtype=object)[folds.labels]
+    parts = slices("mia_class_auc", {}, "class", classes)
+    for name, values in folds.attributes.items():
+        parts += slices("mia_attribute_auc", {"attribute": name}, "value", values)
+    # A model has the number of the fold that it lacks, and trains on the other one of the pair.
+    model = np.concatenate([folds.fold ^ 1, folds.fold])
+    return Sample(rows < len(folds), np.tile(folds.unit, 2), {}, slices=tuple(parts), model=model)
+
+
+def _shows_members(auc: Replicated) -> bool:
+    low = auc.estimate().low or 0
+    return low - 0.5 > (auc.value - low) / 2
+
+
+def _check_learns(honest: Answers, run: RunTasks) -> None:
+    """No sign of members is also what a model gives that has trained on the holdouts too."""
+    task = replace(REFERENCES[-1], mislabelled=True)
+    try:
+        misled = dict(run([task]))[task]
+    except InputError:  # so it does read the labels
+        return
+    width = min(honest.logits.shape[1], misled.logits.shape[1])
+    before, after = (np.exp(-loss_of(class_margins(a.logits)))[:, :width] for a in (honest, misled))
+    before, after = ((each - each.mean(axis=0)).round(9) for each in (before, after))
+    if (before * after).sum() > 0.5 * np.linalg.norm(before) * np.linalg.norm(after):
+        raise InputError(
+            f"{task} gave much the same answers when it was repeated with every label changed. So "
+            "fit returns a model that is already fitted, keeps what earlier calls were given, or "
+            "trains on other records than it is given. It then knows the holdouts, and reads "
+            "falsely safe. Train a new model on the given records alone."
+        )
+
+
+def _leaky_models(
+    aucs: Mapping[str, list[Auc]], folds: Folds, choice: AttackChoice
+) -> Iterator[str]:
+    """The model that ships may be like the worst of them, and not like their mean."""
+    budget, tail = folds.options.alerts.budget, TAIL / (FOLDS * len(choice.deciding))
+    for attack in (name for name in choice.deciding if name in aucs):
+        for fold, auc in enumerate(aucs[attack]):
+            if auc.alert_bounds(tail)[0] > budget > by_pair(aucs[attack]).mean():
+                yield (
+                    f"The {attack} attack's AUC on {Task((fold,))} is {auc.value:.3f}, surely over "
+                    f"the budget of {budget:g}, though the mean of all fits is not. The training "
+                    "is unsteady, or fit keeps state between calls."
+                )
+
+
+def _as_of_a_recipe(findings: Findings, choice: AttackChoice) -> None:
+    """Without the words and the readings that presume a run."""
+    assert findings.verdict is not None
+    reason = [findings.verdict.reason.replace("every cohort", "all records"), _NOTE]
+    unbounded = [
+        auc
+        for name in _SUBTRACTING
+        if name not in choice.deciding
+        for auc in findings.select("mia_auc", attack=name)
+    ]
+    if unbounded and findings.verdict.status == "within budget":
+        auc = max(unbounded, key=lambda reading: reading.value)
+        reason.append(
+            f"With under {SMALL:,} units, it does not bound an attacker who subtracts a model of "
+            f"nearly the same records: {auc.labels['attack']} reads "
+            f"{interval(auc.value, auc.low, auc.high)}. Name that in monitor.attacks to hold "
+            "the recipe to it."
+        )
+    findings.verdict = replace(findings.verdict, reason=" ".join(reason))
+    findings.readings[:] = [each for each in findings.readings if each.metric != "mia_auc_peak"]
+    findings.gaps[:] = [gap for gap in findings.gaps if gap.metric != "privacy_drift"]
+    findings.alerts[:] = [
+        replace(alert, message=undated(alert).removesuffix(" Drift was not measured then."))
+        for alert in findings.alerts
+    ]
