@@ -22,6 +22,7 @@ from .api.stored_records import StoredRecords
 from .history.file import faults_of, open_history
 from .history.pool_table import pool_names
 from .history.rows import read_document, write_document
+from .history.scores_table import load_scores, save_scores
 
 _log = logging.getLogger(__name__)
 
@@ -32,15 +33,17 @@ def erase_from_history(path: Path, wanted: WantedUnits) -> tuple[int, int]:
     with scrubbing(path) as db:
         with faults_of(path):
             serials, owners, ids, units = np.array([*pool_names(db)], object).reshape(-1, 4).T
-            state = read_document(db, "state")
+            state, scores = read_document(db, "state"), load_scores(db)
         rows = wanted.among(owners)
         # 1. The exports, while the pool can still say which ids are a group's.
         outputs = sorted(path.parent.glob("outputs/*.parquet"))
         exported = sum(erase_from_outputs(file, wanted, set(units[rows])) for file in outputs)
         if (file := path.with_name("exposed.csv")).exists():
             exported += erase_from_exposed(file, *({*map(tidy, ids[r])} for r in (rows, ~rows)))
-        # 2. The pool.
+        # 2. The pool, and the scores of its rows.
         db.executemany("DELETE FROM pool WHERE serial = ?", [(serial,) for serial in serials[rows]])
+        if scores:
+            save_scores(db, scores[np.isin(scores.serial, serials[~rows].astype(np.int64))])
         # 3. Records that wait for the next drift test. They have no names, so all of them go.
         if state:
             for signal in ("labels", "table", "images"):

@@ -13,6 +13,7 @@ from ..attacks.scores.margin import margin
 from ..learners.interfaces import Model
 from ..streams.batch import Array, Batch
 from ..streams.dataset import Schema
+from .audit_scores import ScoreKeeper
 from .audit_settings import AuditSettings
 from .history.history import History
 from .measurer import Measured, Measurer
@@ -93,7 +94,7 @@ class Inspector:
             records,
             self._settings.holdout.roles(records),
             self.pinned,
-            partial(_prior_margins, prior) if prior is not None and calibrate else None,
+            partial(prior_margins, prior) if prior is not None and calibrate else None,
         )
         self._measurer.meet(self.pool.cohorts)
         watched = records[:: math.ceil(len(records) / self._settings.drift.sample)]
@@ -115,18 +116,27 @@ class Inspector:
         return apart.measure(findings, self.pool, model, references, **moment)
 
     def audit(
-        self, findings: Findings, model: Model, references: References, **moment: Any
+        self,
+        findings: Findings,
+        model: Model,
+        references: References,
+        *,
+        kind: str | None = None,
+        **moment: Any,
     ) -> None:
         """Fill in and store `findings`, for a model that has trained on every window admitted.
 
-        `moment` holds the keywords of `Measurer.measure`.
+        `kind` is the model's, for explanations. `moment` holds the keywords of `Measurer.measure`.
         """
         self._accept_baselines()
-        measurer, pool = self._measurer, self.pool
-        found = measurer.measure(findings, pool, model, references, **moment)
+        measurer, pool, keeper = self._measurer, self.pool, ScoreKeeper(references)
+        assert pool.rows is not None, "audit before any window"
+        found = measurer.measure(findings, pool, model, keeper.references, **moment)
         export_files(self._settings, findings, pool, measurer.schema, found.evidence, found.scores)
         state = measurer.state() | {"baselines": self._baselines}
-        self._history.commit(findings, state, pool, found.candidate)
+        stamp = findings.snapshot, measurer.schema, pool.rows.serial
+        scores = keeper.kept(*stamp, found.evidence, found.scores, kind)
+        self._history.commit(findings, state, pool, found.candidate, scores)
         if pool.arrived:
             self.pool = replace(pool, arrived=frozenset())
 
@@ -136,7 +146,7 @@ class Inspector:
             self._baselines = number
 
 
-def _prior_margins(model: Model, records: Batch) -> Array:
+def prior_margins(model: Model, records: Batch) -> Array:
     """An output that is no number costs only that record its earlier margin."""
     logits = model.scores(records.x)
     return np.where(np.isposinf(logits).any(axis=1), np.nan, margin(logits, records.y))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ...streams.erasure.owners import WantedUnits
     from ..config.sections import Config
 
-_JOBS = ("run", "replay", "learner", "references", "monitor", "flower")
+_JOBS = ("run", "replay", "learner", "references", "monitor", "flower", "reaudit")
 _DRAFTS = (".exposed.csv.*", ".dead-letters.jsonl.*", "outputs/.*", "clients/.*")
 """What a write that was cut short leaves behind."""
 

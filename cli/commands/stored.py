@@ -33,11 +33,14 @@ def history(
     ] = False,
 ) -> None:
     """Show a run's audits."""
-    from ..output.summary import print_summary
+    from ..output.summary import print_summary, reaudit_notes
 
     with _history(folder) as stored:
         if as_json:
-            if (audits := stored.audits()).past:
+            if stored.revision()[1]:
+                for sentence in reaudit_notes(stored.audits()):
+                    messages.print(f"{sentence} The readings here are the first audits'.")
+            if (audits := stored.audits(original=True)).past:
                 messages.print(printable(str(audits.past)))
             for findings in audits:
                 typer.echo("\n".join(reading.to_json() for reading in findings.readings))

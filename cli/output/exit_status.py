@@ -1,14 +1,13 @@
 """The exit status by which `check` and `--fail-on-alert` gate a release."""
 
-from ...monitor.alerts.kinds import PRIVACY_KINDS
+from ...monitor.history.standing import ALERTED, PASSED, UNSURE, gravity
 from ...monitor.readings import Findings
 
 PRIVACY_ALERT = 3
 INCONCLUSIVE = 4
+STATUS_OF_GRAVITY = {PASSED: 0, UNSURE: INCONCLUSIVE, ALERTED: PRIVACY_ALERT}
 
 
 def exit_status(findings: Findings) -> int:
     """0 only with evidence: the verdict is "within budget" and no privacy alert is firing."""
-    if any(alert.kind in PRIVACY_KINDS for alert in findings.alerts):
-        return PRIVACY_ALERT
-    return 0 if findings.verdict and findings.verdict.status == "within budget" else INCONCLUSIVE
+    return STATUS_OF_GRAVITY[gravity(findings)]

@@ -26,16 +26,20 @@ def write_report(history: Iterable[Findings], path: Path, *, title: str) -> None
 
 
 class LivePage:
-    """Draws the report when asked, and again only once there is a newer audit."""
+    """Draws the report when asked, and again only once there is a newer audit or reaudit."""
 
     def __init__(self, run: Path, title: str) -> None:
         self._run, self._title = run, title
         self._lock = threading.Lock()
         self._report: LiveReport | None = None
+        self._reaudit = 0
 
     def __call__(self) -> str:
         from ...dashboards.report.live import LiveReport
 
         with self._lock, closing(History(self._run)) as history:
-            self._report = self._report or LiveReport(self._title)
+            # A report reads each audit once, and a reaudit may change any of them.
+            _, reaudit = history.revision()
+            if self._report is None or reaudit != self._reaudit:
+                self._report, self._reaudit = LiveReport(self._title), reaudit
             return self._report.page(history)

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from itertools import groupby
 
 from ...monitor.alerts.kinds import PRIVACY_KINDS
 from ...monitor.alerts.sentences import subject
 from ...monitor.alerts.stories import stories
 from ...monitor.alerts.worst import deciding, height, worst, worst_slices
 from ...monitor.history.deleted_summary import DeletedSummary, past_of
+from ...monitor.history.standing import FACED, OVERRULED, UNFACED, is_withdrawn
 from ...monitor.leakage.labels import RELEASES, WHOLE_UNITS
 from ...monitor.readings import ALL, RECENT, Alert, Findings, Gap, Reading
 from .tables import auc_cell, print_table, say, share_cell
@@ -34,8 +36,9 @@ def print_summary(history: Iterable[Findings], most_rows: int | None = 12) -> No
     past = past_of(history)
     causes = {alert: alert for alert in past.alerts} if past else {}
     warned: dict[str, tuple[str, str]] = {}
-    last = None
+    last, changed = None, []
     for last in history:
+        changed += _changed(last)
         for warning in last.warnings:
             # Warnings that differ only in their numbers make one line, which is the latest.
             kind = re.sub(r"\d[\d,.]*", "", warning)
@@ -64,7 +67,25 @@ def print_summary(history: Iterable[Findings], most_rows: int | None = 12) -> No
         say(f"{more} older warnings are not shown.", "dim")
     for snapshot, warning in earlier[-_MOST_WARNINGS:]:
         say(f"Earlier warning, last at snapshot {snapshot}: {warning}", "yellow")
+    for sentence in _notes(changed):
+        say(sentence, "bold red")
     print_verdict(last)
+
+
+def reaudit_notes(history: Iterable[Findings]) -> list[str]:
+    """Which passes no longer count."""
+    return _notes([each for findings in history for each in _changed(findings)])
+
+
+def snapshots_named(numbers: Iterable[int]) -> str:
+    """
+    >>> snapshots_named([4]), snapshots_named([1, 2, 3, 7, 8, 10])
+    ('snapshot 4', 'snapshots 1-3, 7-8, 10')
+    """
+    ordered = sorted(numbers)
+    runs = ([n for _, n in run] for _, run in groupby(enumerate(ordered), lambda p: p[1] - p[0]))
+    spans = [f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs]
+    return f"snapshot{'s' * (len(ordered) > 1)} {', '.join(spans)}"
 
 
 def print_verdict(findings: Findings) -> None:
@@ -87,6 +108,22 @@ def print_verdict(findings: Findings) -> None:
         failed = sorted({alert.kind for alert in findings.alerts}.intersection(PRIVACY_KINDS))
         if failed and verdict.status == "within budget":
             say(f"The snapshot fails all the same, for {' and '.join(failed)}.", "bold red")
+
+
+def _changed(findings: Findings) -> list[tuple[str, int]]:
+    """What reaudits have done to its pass, if anything."""
+    if is_withdrawn(findings):
+        return [(OVERRULED, int(findings.snapshot))]
+    return [(UNFACED, int(findings.snapshot))] if UNFACED in findings.details else []
+
+
+def _notes(changed: list[tuple[str, int]]) -> list[str]:
+    sentences = {
+        OVERRULED: "A reaudit has withdrawn the pass of {}.",
+        UNFACED: "The pass of {} does not count until a reaudit confirms it.",
+    }
+    numbers = {kind: [number for each, number in changed if each == kind] for kind in sentences}
+    return [sentences[kind].format(snapshots_named(n)) for kind, n in numbers.items() if n]
 
 
 def _print_ended(causes: dict[Alert, Alert], last: Findings) -> None:
@@ -153,7 +190,8 @@ def _course_row(findings: Findings) -> list[str]:
         str(findings.details.get("cohort", ALL)),
         auc_cell(_worst(findings, attacks, "mia_auc", cohort=cohort)),
         share_cell(_worst(findings, attacks, "mia_tpr", cohort=cohort, fpr="0.01")),
-        findings.verdict.status if findings.verdict else "",
+        (findings.verdict.status if findings.verdict else "")
+        + " (pass withdrawn)" * is_withdrawn(findings),
         str(sum(alert.kind in PRIVACY_KINDS for alert in findings.alerts) or ""),
     ]
 
@@ -263,6 +301,7 @@ def _deciding(findings: Findings) -> list[str]:
     """The attacks that the verdict went by, or another if none of them could be made."""
     made = [reading.labels["attack"] for reading in findings.select("mia_auc")]
     attacks = deciding(findings.readings, findings.verdict.attack if findings.verdict else "loss")
+    attacks = findings.details.get(OVERRULED, {}).get(FACED, attacks)
     return [attack for attack in attacks if attack in made] or made[:1] or attacks
 
 

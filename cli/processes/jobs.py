@@ -5,11 +5,9 @@ import traceback
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Literal, get_args
 
 from ...learners.allocator import keep_freed_memory
-from ...learners.factory import build_model
 from ...learners.federated.refusals import check_installed
 from ...learners.snapshots.model_sets import LEARNER, REFERENCES, ModelSet
 from ...streams.errors import InputError, RunError
@@ -19,6 +17,7 @@ from ...streams.run.folder import RunFolder
 from ...streams.run.run import Run
 from ...streams.storage.atomic import naming_a_full_disk, write_atomically
 from ..config.sections import Config
+from ..run_folder.auditing import audit_settings, model_builder
 from ..run_folder.joining import check_still_pinned
 from ..run_folder.opening import run_name, run_of
 from .threads import limit_threads
@@ -103,9 +102,7 @@ def _learn(config: Config, run: Run, progress: Progress, model_set: ModelSet) ->
 
 
 def _monitor(config: Config, run: Run, progress: Progress, patience: float | None) -> None:
-    from ...learners.external.published_model import PublishedModel
     from ...monitor.attack_choice import choose_attacks
-    from ...monitor.audit_settings import AuditSettings
     from ...monitor.history.history import History
     from ...monitor.live.loop import watch
     from ...monitor.serving.gauges import Gauges
@@ -124,25 +121,10 @@ def _monitor(config: Config, run: Run, progress: Progress, patience: float | Non
         _log.info("Gauges at %s/metrics, live report at %s/", url, url)
         if last is None:
             _warn_of_a_lost_history(run)
-        audit_settings = AuditSettings(
-            monitor=settings,
-            alerts=config.alerts,
-            drift=config.drift,
-            attack_choice=choose_attacks(settings.attacks, config.references),
-            holdout=run.holdout,
-            folder=run.folder.path,
-            probes=config.probes,
-            dp=config.dp,
-            federation=config.federation,
-            retention=config.retention,
-        )
-        key = run.folder.signing_key
-        build = partial(build_model, config.recipe, device=settings.device, signing_key=key)
-        outside = config.trainer.topic is not None
-        if outside:
-            build = partial(PublishedModel, config.trainer)
+        rules = audit_settings(config, run, choose_attacks(settings.attacks, config.references))
+        build, outside = model_builder(config, run.folder), config.trainer.topic is not None
         watch(
-            *(run, audit_settings, config.references, build, gauges, patience, progress),
+            *(run, rules, config.references, build, gauges, patience, progress),
             outside=outside,
             waits=not (outside and config.data.stop_at_end),
         )

@@ -1,10 +1,10 @@
 """Keeps a run's gauges and report up while no monitor does."""
 
 import time
-from collections import deque
 from contextlib import closing, suppress
 
 from ...monitor.history.history import History
+from ...monitor.live.served_audit import ServedAudit
 from ...monitor.serving.gauges import Gauges
 from ...monitor.serving.server import serving
 from ...monitor.serving.tls import certificate_of
@@ -16,25 +16,20 @@ from .opening import run_name
 
 
 def serve_run(config: Config, folder: RunFolder) -> None:
-    """Until interrupted. Audits that another process adds meanwhile are picked up."""
+    """Until interrupted. Audits and reaudits that another process adds meanwhile are picked up."""
     name, settings = run_name(config), config.monitor
     gauges, page = Gauges(name), LivePage(folder.path, name)
     with closing(History(folder.path)) as history, suppress(KeyboardInterrupt):
-        shown = _refresh(gauges, history, 0)
+        _refresh(gauges, history, served := ServedAudit(history, gauges.show))
         with serving(gauges, page, settings.host, settings.port, certificate_of(settings)) as url:
             messages.print(f"Gauges at {url}/metrics, report at {url}/. Ctrl-C stops.")
             while True:
                 time.sleep(1)
-                shown = _refresh(gauges, history, shown)
+                _refresh(gauges, history, served)
 
 
-def _refresh(gauges: Gauges, history: History, shown: int) -> int:
-    """Show the newest audit if it is later than snapshot `shown`, and return its number."""
+def _refresh(gauges: Gauges, history: History, served: ServedAudit) -> None:
     # Asked first, so that the end is never served with an audit before the last.
     health = {"stream_ended": float(history.ended())}
-    news = deque(history.audits(after=shown), maxlen=1) if shown else [history.audit()]
-    for newest in filter(None, news):
-        gauges.show(newest)
-        shown = int(newest.snapshot)
+    served.refresh()
     gauges.health = lambda: health
-    return shown

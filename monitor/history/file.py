@@ -9,11 +9,21 @@ from filelock import FileLock
 
 from ...streams.formats import Format
 from ...streams.storage.sqlite import has_format, naming_faults, open_private
-from . import deleted_summary, pool_table, rows
+from . import deleted_summary, pool_table, reaudit_table, rows, scores_table
 from .kept_snapshots import KeptSnapshots
 from .rows import Corrupt, write_document
 
-FORMAT = Format()
+
+def _add_reaudits_and_scores(db: sqlite3.Connection) -> sqlite3.Connection:
+    """A release that knew of no reaudits would pass a snapshot whose pass was withdrawn."""
+    db.execute(reaudit_table.SCHEMA)
+    db.execute(scores_table.SCHEMA)
+    reaudit_table.ReauditIndex().write(db)
+    scores_table.save_scores(db, None)
+    return db
+
+
+FORMAT = Format(_add_reaudits_and_scores)
 """Covers the tables, and every value in them that states no format of its own."""
 
 _SCHEMA = f"""
@@ -58,5 +68,6 @@ def _prepare(path: Path, db: sqlite3.Connection) -> None:
             db.executescript(_SCHEMA)
             for name, value in _DOCUMENTS.items():
                 write_document(db, name, value)
+            _add_reaudits_and_scores(db)
     db.execute("PRAGMA synchronous = FULL")
     db.execute(f"PRAGMA journal_size_limit = {_JOURNAL_BYTES}")

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,17 @@ from typing import Any
 from ...streams.clock import now
 from ...streams.dataset import Schema
 from ...streams.errors import InputError
+from ..audit_scores import AuditScores
 from ..pool.pool import Pool
 from ..readings import Findings
 from . import pool_table, rows
 from .deleted_summary import Audits, add_to_past, load_past
 from .file import faults_of, open_history
 from .kept_snapshots import KeptSnapshots
+from .reaudit_table import ReauditIndex
 from .rows import Corrupt, pack, read_document, unpack, write_document
+from .scores_table import load_scores, save_scores
+from .standing import PASSED, gravity, standing
 
 CANDIDATES = 32
 """How many of the newest audits can still become the baseline, which needs every unit's score."""
@@ -30,7 +34,10 @@ class Deleted(InputError):
 
 
 class History:
-    """Serves one thread. One monitor writes; any number of processes may read meanwhile."""
+    """Serves one thread. One monitor writes; any number of processes may read meanwhile.
+
+    An audit is given as it stands after any reaudits, unless the `original` is asked for.
+    """
 
     def __init__(self, run: Path) -> None:
         path = run / "history.sqlite"
@@ -39,16 +46,17 @@ class History:
     def close(self) -> None:
         self._db.close()
 
-    def audits(self, after: int = 0) -> Audits:
+    def audits(self, after: int = 0, *, original: bool = False) -> Audits:
         """Those of the snapshots after number `after`."""
         query = "SELECT snapshot, findings FROM audits WHERE snapshot > ? ORDER BY snapshot"
         with self._transaction("DEFERRED"):
             past, count = load_past(self._db), read_document(self._db, "contents")["audits"]
+            index = ReauditIndex() if original else ReauditIndex.read(self._db)
             # An open query keeps seeing the file as it is now, whatever is deleted meanwhile.
             found = self._db.execute(query, (after,))
-        return Audits(self._unpacked(found, None if after else count), past)
+        return Audits(self._unpacked(found, index, None if after else count), past)
 
-    def audit(self, snapshot: int | None = None) -> Findings | None:
+    def audit(self, snapshot: int | None = None, *, original: bool = False) -> Findings | None:
         """The audit of one snapshot; by default, the newest. Raises `Deleted`."""
         with self._transaction("DEFERRED"):
             newest = read_document(self._db, "contents")["newest"]
@@ -57,7 +65,8 @@ class History:
                 return None
             query = "SELECT findings FROM audits WHERE snapshot = ?"
             if found := self._db.execute(query, (number,)).fetchone():
-                return rows.unpack_audit(number, found[0])
+                index = ReauditIndex() if original else ReauditIndex.read(self._db)
+                return self._standing(rows.unpack_audit(number, found[0]), index)
             if number == newest:
                 raise Corrupt("its newest audit is missing")
             through = read_document(self._db, "past")["through"]
@@ -75,8 +84,19 @@ class History:
             self.baseline_log()  # a request under another number would be obeyed twice, or never
             return read_document(self._db, "state"), pool_table.load_pool(self._db, size, schema)
 
+    def scored_pool(self, size: int) -> tuple[AuditScores, Pool] | None:
+        """Those of the newest audit, unless it failed or an earlier release made it."""
+        with self._transaction("DEFERRED"):
+            scores = load_scores(self._db)
+            return scores and (scores, pool_table.load_pool(self._db, size, scores.schema))
+
     def commit(
-        self, findings: Findings, state: dict[str, Any], pool: Pool, candidate: Any | None
+        self,
+        findings: Findings,
+        state: dict[str, Any],
+        pool: Pool,
+        candidate: Any | None,
+        scores: AuditScores | None = None,
     ) -> None:
         """Store an audit with the state that it leaves, all or nothing."""
         db, snapshot = self._db, int(findings.snapshot)
@@ -84,15 +104,64 @@ class History:
             db.execute("INSERT INTO audits VALUES (?, ?)", (snapshot, rows.pack_audit(findings)))
             contents = read_document(db, "contents")
             kept_snapshots = KeptSnapshots(contents["landmarks"])
-            kept_snapshots.add(findings)
+            kept_snapshots.add(self._standing(findings, ReauditIndex.read(db)))
             count = contents["audits"] + 1
             contents = {"newest": snapshot, "audits": count, "landmarks": kept_snapshots.state()}
             write_document(db, "contents", contents)
             write_document(db, "state", state)
             pool_table.save_pool(db, pool)
+            save_scores(db, scores)
             if candidate is not None:
                 db.execute("INSERT INTO candidates VALUES (?, ?)", (snapshot, pack(candidate)))
             db.execute("DELETE FROM candidates WHERE snapshot <= ?", (self._before(CANDIDATES),))
+
+    def reaudits(self, snapshot: str) -> list[Findings]:
+        with self._transaction("DEFERRED"):
+            return ReauditIndex.read(self._db).load(self._db, snapshot)
+
+    def revision(self) -> tuple[int, int]:
+        """The newest audit and the newest reaudit. The second may change how any audit stands."""
+        query = "SELECT (SELECT max(snapshot) FROM audits), (SELECT max(number) FROM reaudits)"
+        with self._faults():
+            audit, reaudit = self._db.execute(query).fetchone()
+        return audit or 0, reaudit or 0
+
+    def begin_reaudits(self, *, stored: bool) -> int:
+        """The number of the next series of reaudits, which counts only if they are `stored`."""
+        with self._transaction("IMMEDIATE"):
+            index = ReauditIndex.read(self._db)
+            index.series += 1
+            if stored:
+                index.write(self._db)
+        return index.series
+
+    def commit_reaudit(self, reaudit: Findings, scores: AuditScores | None) -> None:
+        """All or nothing. Nothing, if retention has deleted the audit meanwhile."""
+        db, number = self._db, int(reaudit.snapshot)
+        with self._transaction("IMMEDIATE"):
+            if db.execute("SELECT 1 FROM audits WHERE snapshot = ?", (number,)).fetchone():
+                ReauditIndex.read(db).add(db, reaudit)
+            if scores and number == read_document(db, "contents")["newest"]:
+                save_scores(db, scores)
+
+    def choose_fallback(self) -> None:
+        """After reaudits, have retention keep the newest snapshot that still passes."""
+        db, query = self._db, "SELECT * FROM audits WHERE snapshot > ? ORDER BY snapshot DESC"
+
+        def newest_pass(after: int) -> str | None:
+            index = ReauditIndex.read(db)
+            with closing(db.execute(query, (after,))) as found:
+                audits = (self._standing(rows.unpack_audit(*row), index) for row in found)
+                return next((each.snapshot for each in audits if gravity(each) == PASSED), None)
+
+        # The long search only reads, so that a monitor can go on storing audits.
+        with self._transaction("DEFERRED"):
+            searched, fallback = read_document(db, "contents")["newest"] or 0, newest_pass(0)
+        with self._transaction("IMMEDIATE"):
+            if fallback := newest_pass(searched) or fallback:
+                contents = read_document(db, "contents")
+                (kept_snapshots := KeptSnapshots(contents["landmarks"])).fall_back_to(fallback)
+                write_document(db, "contents", contents | {"landmarks": kept_snapshots.state()})
 
     def kept_snapshots(self) -> KeptSnapshots:
         with self._faults():
@@ -109,10 +178,13 @@ class History:
             with self._transaction("IMMEDIATE"):
                 span = read_document(db, "past")["through"], min(limit, self._before(newest))
                 step = db.execute(f"{following} ORDER BY snapshot LIMIT {_STEP}", span).fetchall()
-                add_to_past(db, (rows.unpack_audit(*row) for row in step))
+                index = ReauditIndex.read(db)
+                add_to_past(db, (self._standing(rows.unpack_audit(*row), index) for row in step))
                 through, contents = step[-1][0] if step else span[0], read_document(db, "contents")
                 asked = through, json.dumps(list(kept))
                 gone = db.execute(f"DELETE FROM audits WHERE {doomed}", asked).rowcount
+                old = (name for name in index.numbers if int(name) <= through)
+                index.delete(db, [name for name in old if int(name) not in kept])
                 write_document(db, "contents", contents | {"audits": contents["audits"] - gone})
             if gone > CANDIDATES:  # the room of a few is used again at once
                 with self._faults():
@@ -170,12 +242,17 @@ class History:
         found = self._db.execute(query, (newest,)).fetchone()
         return found[0] if found else 0
 
-    def _unpacked(self, found: sqlite3.Cursor, expected: int | None) -> Iterator[Findings]:
+    def _standing(self, audit: Findings, index: ReauditIndex) -> Findings:
+        return standing(audit, index.load(self._db, audit.snapshot), index.proven)
+
+    def _unpacked(
+        self, found: sqlite3.Cursor, index: ReauditIndex, expected: int | None
+    ) -> Iterator[Findings]:
         with self._faults():
             count = 0
             for row in found:
                 count += 1
-                yield rows.unpack_audit(*row)
+                yield self._standing(rows.unpack_audit(*row), index)
             if expected not in (None, count):
                 raise Corrupt(f"it holds {count:,} of its {expected:,} audits")
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..alerts.kinds import PRIVACY_KINDS
 from ..readings import Findings
+from .standing import PASSED, gravity
 
 STABILITY_PROBES = ("attribute:", "rank:", "randomised:")
 """How the names of the probes begin that need not run at every audit."""
@@ -26,9 +26,8 @@ class KeptSnapshots:
         """Take in the next audit. One whose statistics failed changes none of them."""
         if baseline := findings.details.get("baseline"):
             self._named["baseline"] = baseline["snapshot"]
-        within = findings.verdict and findings.verdict.status == "within budget"
-        if within and not any(alert.kind in PRIVACY_KINDS for alert in findings.alerts):
-            self._named["fallback"] = findings.snapshot
+        if gravity(findings) == PASSED:
+            self.fall_back_to(findings.snapshot)
         if active := {reading.labels["cohort"] for reading in findings.select("audit_records")}:
             self._peaks = {key: peak for key, peak in self._peaks.items() if key[0] in active}
         for reading in findings.select("mia_auc"):
@@ -38,6 +37,10 @@ class KeptSnapshots:
         probes = (reading.labels["probe"] for reading in findings.select("probe_success"))
         if any(name.startswith(STABILITY_PROBES) for name in probes):
             self.probed = int(findings.snapshot)
+
+    def fall_back_to(self, snapshot: str) -> None:
+        """It is the newest that `privdrift check` passes."""
+        self._named["fallback"] = snapshot
 
     def numbers(self) -> set[int]:
         peaks = (snapshot for _, snapshot in self._peaks.values())

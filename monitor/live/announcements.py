@@ -43,6 +43,8 @@ class Announcements:
         self.waited = 0.0
         """Seconds spent in `pause`."""
         self._references_heard = self.waited
+        self.meanwhile: Callable[[], object] = tuple
+        """Called after each `pause`."""
 
     @property
     def lag(self) -> int:
@@ -109,6 +111,7 @@ class Announcements:
         if self._stream.cancelled.wait(seconds):
             raise Cancelled
         self.waited += seconds
+        self.meanwhile()
 
     def _waiting(self, waits: bool) -> list[int]:
         """The next snapshot that is due, and those after it that could be audited at once."""

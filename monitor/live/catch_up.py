@@ -1,6 +1,6 @@
 """Brings the pool up to a snapshot, and no further: a record not yet trained on is no member."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -59,14 +59,19 @@ def published(
         bound = source_of(LEARNER.store(run.folder.path), manifest)
         windows, count, mark = next_stretch(stream, run.holdout, mark, bound, run.window.size)
         prior = _prior(models, before, damage) if before else None
-        for records, name in zip(windows, _cohorts(inspector.window + 1, count), strict=True):
-            if records.cohort is None:
-                records = replace(records, cohort=np.full(len(records), name, object))
+        for records in in_cohorts(windows, inspector.window + 1, count):
             inspector.admit(records, prior if prior and _can_score(prior, records) else None)
         before = manifest.number
         return {"window": inspector.window, "offsets": manifest.position, "bookmark": mark.state()}
 
     return catch_up
+
+
+def in_cohorts(windows: Iterable[Batch], first: int, count: int) -> Iterator[Batch]:
+    """A trainer's `count` windows from number `first` on, each with a cohort if it names none."""
+    for records, name in zip(windows, _cohorts(first, count), strict=True):
+        named = records.cohort is not None
+        yield records if named else replace(records, cohort=np.full(len(records), name, object))
 
 
 def _prior(models: SnapshotModels, number: int, damage: DamagedSnapshots) -> Model | None:

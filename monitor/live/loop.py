@@ -23,6 +23,7 @@ from .announcements import Announcements
 from .audit import SnapshotAudits
 from .damaged_snapshots import Postponed
 from .retention import Retention
+from .served_audit import ServedAudit
 
 
 def watch(
@@ -49,6 +50,7 @@ def watch(
             stream, settings.monitor.every, audited, paired=paired, patience=patience
         )
         gauges.health = partial(_health, feed, paired)
+        feed.meanwhile = (served := ServedAudit(history, gauges.show)).refresh
         header = read_header(stream)
         feed.refresh()
         check_not_behind(LEARNER.store(run.folder.path), feed.learner.number)
@@ -64,7 +66,7 @@ def watch(
                 if (made := audits.audit(number)) is None:
                     continue
                 findings, done = made
-                gauges.show(findings)
+                served.refresh()
                 log_news(findings, last)
                 sweep(last := findings)
                 progress(done, header.size, _headline(findings))
