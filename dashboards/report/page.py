@@ -10,29 +10,41 @@ from ...monitor.readings import Findings
 if TYPE_CHECKING:
     from jinja2 import Template
 
+    from ...monitor.explain.result import Explanation
     from .audit import Audit
     from .digest import Digest
 
 REFRESH_SECONDS = 30
 
 
-def render(history: Iterable[Findings], *, title: str, live: bool = False) -> str:
+def render(
+    history: Iterable[Findings],
+    *,
+    title: str,
+    live: bool = False,
+    explanation: "Explanation | None" = None,
+) -> str:
     """One self-contained page about a run's audits, which come oldest first and are read once.
 
-    A `live` page reloads itself. Threads may render at the same time.
+    A `live` page reloads itself. An `explanation` is of the last audit. Threads may render at the
+    same time.
 
     >>> "No snapshot has been audited yet" in render([], title="fraud")
     True
     """
     from .digest import Digest
 
-    return draw(Digest(history), title=title, live=live)
+    return draw(Digest(history), title=title, live=live, explanation=explanation)
 
 
-def draw(digest: "Digest", *, title: str, live: bool) -> str:
+def draw(
+    digest: "Digest", *, title: str, live: bool, explanation: "Explanation | None" = None
+) -> str:
     parts = _words(digest, digest.last) | _charts(digest, digest.last) if digest.last else {}
     refresh = REFRESH_SECONDS if live else None
-    page = _template().render(title=title, refresh=refresh, digest=digest, **parts)
+    page = _template().render(
+        title=title, refresh=refresh, digest=digest, explanation=explanation, **parts
+    )
     return re.sub(r"\n\s+", "\n", page)
 
 
