@@ -15,9 +15,11 @@ if TYPE_CHECKING:
     from ...monitor.history.history import History
 
 _NO_MODELS = (
-    "belongs to your own training loop, and a Monitor never stores a model, so there is nothing "
-    "to attack again. Load the model yourself. Then open Monitor(NEW_FOLDER, ..., "
-    'monitor={{"attacks": [...]}}) only for models that you train from now on.'
+    "belongs to your own training loop, and a Monitor never stores a model, so there is none to "
+    "attack again. Score its members and holdouts with the stronger attack yourself, and give the "
+    "file to `privdrift audit`; may_train() still tells which are which. For later models, begin a "
+    'new run with Monitor(..., monitor={"attacks": [...]}), which also has the default attacks of '
+    "this release."
 )
 
 

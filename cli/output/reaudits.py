@@ -80,7 +80,9 @@ class ReauditSummary:
         if not rows:
             told.append(("No stored audit is a pass. Name `all` to attack the others.", "yellow"))
         if repeated := [row.snapshot for row in rows if row.repeated]:
-            sentence = f"The results for {snapshots_named(repeated)} are those of an earlier reaudit."
+            sentence = (
+                f"The results for {snapshots_named(repeated)} are those of an earlier reaudit."
+            )
             told.append((f"{sentence} If an attack has changed since, add --again.", "dim"))
         if held := [row.snapshot for row in rows if row.result == HOLDS]:
             told.append((f"The pass holds for {snapshots_named(held)}.", "green"))

@@ -100,8 +100,8 @@ def _own_run(folder: RunFolder) -> RunFolder:
     if OWN_LOOP in folder.config:
         raise InputError(
             f"{folder.path} belongs to your own training loop, which feeds it through "
-            "privdrift.monitor.Monitor. Use history, check, report, serve or baseline on it, or "
-            "choose another folder with --out."
+            "privdrift.monitor.Monitor. Use history, check, explain, report, serve or baseline on "
+            "it, or choose another folder with --out."
         )
     return folder
 

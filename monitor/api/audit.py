@@ -22,6 +22,7 @@ from ..readings import Findings
 from ..scene import References, Scored
 from . import caveats, guards
 from .handover import ARRIVAL, PREDICTED, PRIOR, REPEAT, UNPREDICTED
+from .model_kind import kind_of
 from .models import ModelAdapter
 from .perturbations import perturbed_rows
 from .refit_pool import OTHERS, joined_others, redraw
@@ -102,6 +103,7 @@ def audit(
         findings,
         Scored((rows.records.x, logits)),
         References([Scored((rows.records.x, each)) for each in others]),
+        kind=kind_of(model),
         end_of_window=True,
         amend_drift=None if predicted else caveats.without_concept_drift,
         ask=ask,

@@ -3,11 +3,11 @@
 import logging
 import os
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import date
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,11 +17,13 @@ from numpy.typing import NDArray
 from ...streams.batch import Array
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout
+from ...streams.run.folder import RunFolder
 from ..alerts.news import log_news
 from ..audit_settings import AuditSettings
 from ..history.history import History
 from ..readings import Findings
 from .audit import HANDOVER, attacks_for, audit
+from .fitting import as_fit
 from .forms import Form
 from .handover import check_trained, hand_over
 from .incoming import IncomingRecords, read_incoming
@@ -31,6 +33,9 @@ from .options import hold_to, open_folder, parse_options
 from .outputs import Scale, class_names
 from .record_store import RecordStore, open_record_store
 from .stored_records import StoredRecords
+
+if TYPE_CHECKING:
+    from ..explain.result import Explanation
 
 _log = logging.getLogger("privdrift.monitor")
 
@@ -45,7 +50,8 @@ class Monitor:
     Args:
         refit: Each model is fitted from scratch, and each `observe` gives its whole table.
         cutoff: The model trained on records before this date without asking `may_train`.
-        fit: Trains a new model as yours is trained, on the records given, and returns it.
+        fit: Trains a new model as yours is trained, on the records given, and returns it. Or an
+            unfitted scikit-learn-style estimator, of which a copy is fitted.
         classes: The class of each output of a torch module or function, if not 0, 1, ...
         outputs: What a function returns. A torch module returns logits unless this says otherwise.
         holdout, monitor, probes, alerts, drift: The keys of these sections of the config file.
@@ -77,7 +83,7 @@ class Monitor:
         features: Sequence[str] | None = None,
         refit: bool = False,
         cutoff: date | str | None = None,
-        fit: Callable[[Any], Any] | None = None,
+        fit: Any = None,
         classes: Iterable[Any] | None = None,
         outputs: Literal["logits", "probabilities"] | None = None,
         holdout: Mapping[str, Any] | None = None,
@@ -99,11 +105,10 @@ class Monitor:
         )
         if outputs not in (None, "logits", "probabilities"):
             raise InputError(f'outputs is {outputs!r}. Give "logits" or "probabilities".')
-        if fit is not None and not callable(fit):
-            raise InputError("fit must be a function that takes records and returns a new model.")
+        self._fit = None if fit is None else as_fit(fit)
         if fit is not None and options.holdout.share == 0.5:
             raise InputError("holdout.share = 0.5 leaves no record for fit. Lower it.")
-        self._fit, self._classes = fit, None if classes is None else class_names(classes)
+        self._classes = None if classes is None else class_names(classes)
         self._scale: Scale | None = outputs
         run = open_folder(Path(folder).expanduser().absolute(), options)
         self._path, self._holdout = run.path, Holdout(run.key, options.holdout)
@@ -188,7 +193,9 @@ class Monitor:
             stored = StoredRecords.read(store)
 
         def references() -> Sequence[Any]:
-            found = ready or ([] if self._fit is None else [_fitted(self._fit, stored)])
+            found = ready
+            if not ready and self._fit is not None:
+                found = [self._fit(stored.form, stored.features, stored.for_reference())]
             if any(each is model for each in found):
                 raise InputError("the reference is the audited model itself. Train a new one.")
             return found
@@ -212,6 +219,19 @@ class Monitor:
         log_news(findings, last)
         return findings
 
+    def explain(self, *, by: Iterable[str] = (), ids: bool = False) -> "Explanation":
+        """Who leaks in the newest audit, probably why, and what to try. It needs no model.
+
+        Args:
+            by: Columns to slice by, besides the subgroups that it finds itself.
+            ids: Whether to list the ids of the most exposed members.
+        """
+        from .explaining import explain_own_loop
+
+        self._check_open()
+        with closing(History(self._path)) as history:
+            return explain_own_loop(RunFolder.open(self._path), history, by=by, ids=ids)
+
     def close(self) -> None:
         """Let another `Monitor` open the folder. The end of the process does the same."""
         self._release()
@@ -222,10 +242,13 @@ class Monitor:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @contextmanager
-    def _store(self) -> Iterator[RecordStore]:
+    def _check_open(self) -> None:
         if not self._release.alive:
             raise InputError(f"this Monitor is closed. Open another on {self._path}.")
+
+    @contextmanager
+    def _store(self) -> Iterator[RecordStore]:
+        self._check_open()
         with open_record_store(self._path) as store:
             yield store
 
@@ -267,9 +290,3 @@ def _keeps_all(store: RecordStore, fits: bool, *, refit: bool) -> bool:
             "audit(model, reference=...), or start a new run."
         )
     return store.get("keeps_all")
-
-
-def _fitted(fit: Callable[[Any], Any], stored: StoredRecords) -> Any:
-    reference = fit(stored.form.records(stored.for_reference()))
-    check_model(reference, "what fit returned")
-    return reference

@@ -74,7 +74,9 @@ def _doubted(audit: Findings, unfaced: Mapping[str, str]) -> Findings:
     )
     verdict = Verdict("inconclusive", reason, audit.verdict.attack, audit.verdict.weak)
     readings = [
-        replace(r, value=float(r.labels["status"] == verdict.status)) if r.metric == "verdict" else r
+        replace(r, value=float(r.labels["status"] == verdict.status))
+        if r.metric == "verdict"
+        else r
         for r in audit.readings
     ]
     details = audit.details | {UNFACED: list(unfaced)}

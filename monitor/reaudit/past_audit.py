@@ -8,6 +8,8 @@ from ...streams.errors import RunError
 from ..leakage.labels import cohort_name
 from ..readings import ALL, RECENT, Findings
 
+DELETED = "the audit was deleted, as retention.audits asks"
+
 
 class OutOfReach(RunError):
     """What a snapshot's audit rested on is gone. The message is a clause that says what."""

@@ -1,7 +1,7 @@
 """Attacks a stored snapshot on the records of its audit. It stores nothing."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,6 +23,7 @@ from ..attack_choice import AttackChoice
 from ..audit_scores import AuditScores, ScoreKeeper
 from ..audit_settings import AuditSettings
 from ..history.history import History
+from ..history.standing import TWO_RELEASES
 from ..inspector import prior_margins
 from ..measurer import Measurer
 from ..pool.pool import Pool
@@ -30,8 +31,10 @@ from ..readings import Findings
 from ..scene import References
 from ..snapshot_models import SnapshotModels
 from ..stability.settings import ProbeSettings
-from .past_audit import OutOfReach, PastAudit, cause_of
+from .past_audit import DELETED, OutOfReach, PastAudit, cause_of
 from .past_pools import PastPools, WrittenStream
+
+_NO_PRIOR = "the model from before the records came is deleted or damaged"
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ class PastSnapshots:
     def attack(self, snapshot: int, choice: AttackChoice, alpha: float) -> Attacked:
         """All of `choice` decide. `alpha` takes the place of the run's. Raises `OutOfReach`."""
         if (audit := self.audits.get(snapshot)) is None:
-            raise OutOfReach("the audit was deleted, as retention.audits asks")
+            raise OutOfReach(DELETED)
         with self._reading(snapshot):
             manifest = self._models.manifest(snapshot)
         if manifest.checksums.get(manifest.model_file(MODEL)) != audit.checksum:
@@ -94,12 +97,16 @@ class PastSnapshots:
         made = [name for name in choice.attacks if findings.select("mia_auc", attack=name)]
         if scores is None or "loss" not in made:
             raise OutOfReach(past.lack or _failure(findings, "model", "statistics"))
+        first = not self._before(audit.window, manifest, audit)
         unmade = {
             name: _why_unmade(findings, choice, name, lost)
             for name in choice.attacks
-            # No model came before the first window.
-            if name not in made and not (choice.attacks[name].prior and audit.window == 1)
+            if name not in made and not (first and choice.attacks[name].prior)
         }
+        assert pool.rows is not None
+        uncompared = np.isnan(pool.rows.prior[pool.recent]).all()
+        if self._settings.alerts.two_releases and uncompared and not first:
+            unmade[TWO_RELEASES] = _NO_PRIOR
         if len(made) < len(choice.attacks):
             # Or an attack that merely failed would take a pass away for good.
             primary = choice.primary if choice.primary in made else "loss"
@@ -133,7 +140,10 @@ class PastSnapshots:
         state = {"suspects": [pool.window, list(pool.cohorts)]}
         if audit.window - self._releases[0] <= 1:
             state["releases"] = self._releases[1]
-        measurer, keeper = Measurer(settings, self._schema, None, {}, state), ScoreKeeper(references)
+        measurer, keeper = (
+            Measurer(settings, self._schema, None, {}, state),
+            ScoreKeeper(references),
+        )
         findings, caveats = Findings(str(audit.snapshot)), [audit.caveat] if audit.caveat else []
         found = measurer.measure(
             findings, pool, model, keeper.references, end_of_window=True, caveats=caveats
@@ -162,9 +172,11 @@ class PastSnapshots:
         prior = np.array([known.get(serial, math.nan) for serial in rows.serial.tolist()])
         prior = np.where(np.isnan(rows.prior), prior, rows.prior)
         wanted = (rows.window == pool.window) & self._settings.alerts.two_releases | everywhere
-        wanted &= np.isnan(prior) & (rows.window > 1)
+        wanted &= np.isnan(prior)
         for window in np.unique(rows.window[wanted]).tolist():
             came, number = wanted & (rows.window == window), self._before(window, manifest, audit)
+            if not number:
+                continue
             # A trainer's older model may also refuse newer records.
             with suppress(OutOfReach, InputError), self._reading(number):
                 model = self._models.model(self._models.manifest(number))
@@ -175,7 +187,7 @@ class PastSnapshots:
     def _before(self, window: int, manifest: Manifest, audit: PastAudit) -> int:
         """The last snapshot that had not trained on a window, or 0."""
         if audit.bookmark is None:
-            return manifest.end_of(window - 1)
+            return manifest.end_of(window - 1) if window > 1 else 0
         return max((n for n, each in self.audits.items() if each.window < window), default=0)
 
     @contextmanager
@@ -194,8 +206,8 @@ def _why_unmade(findings: Findings, choice: AttackChoice, name: str, lost: str |
     attack = choice.attacks[name]
     if lost and (attack.offline or attack.online):
         return lost
-    otherwise = "the earlier snapshots are gone" if attack.prior else "it gave no scores"
-    probes: Sequence[str] = [f"attack:{name}", *["references"] * bool(attack.offline or attack.online)]
+    otherwise = _NO_PRIOR if attack.prior else "it gave no scores"
+    probes = f"attack:{name}", *["references"] * bool(attack.offline or attack.online)
     return _failure(findings, *probes, otherwise=otherwise)
 
 

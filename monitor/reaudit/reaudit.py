@@ -12,7 +12,7 @@ from ..history.history import Deleted, History
 from ..history.standing import ALERTED, FACED, PROVEN, TWO_RELEASES, gravity
 from ..leakage.labels import RELEASES
 from ..readings import Findings
-from .past_audit import OutOfReach
+from .past_audit import DELETED, OutOfReach
 from .past_snapshots import Attacked, PastSnapshots
 
 
@@ -51,11 +51,11 @@ def reaudit(
     for number in sorted(snapshots):
         if attack is None or number not in waiting:
             earlier = _earlier(history, number, choice)
-            yield Reaudited(number, earlier, None if earlier else _DELETED, repeated=True)
+            yield Reaudited(number, earlier, None if earlier else DELETED, repeated=True)
             continue
         try:
             attacked = attack(number, choice, alpha)
-            result = _result(attacked, choice, alerts)
+            result = _result(attacked, choice)
         except OutOfReach as error:
             yield Reaudited(number, None, str(error))
             continue
@@ -66,24 +66,20 @@ def reaudit(
         history.choose_fallback()
 
 
-_DELETED = "the audit was deleted, as retention.audits asks"
-
-
 def _earlier(history: History, snapshot: int, choice: AttackChoice) -> Findings | None:
     reaudits = reversed(history.reaudits(str(snapshot)))
-    whole = (each for each in reaudits if choice.attacks.keys() <= set(each.details[FACED]))
+    wanted = {*choice.attacks, TWO_RELEASES}
+    whole = (each for each in reaudits if wanted.issubset(each.details[FACED]))
     return max(whole, key=gravity, default=None)
 
 
-def _result(attacked: Attacked, choice: AttackChoice, alerts: AlertSettings) -> Findings:
+def _result(attacked: Attacked, choice: AttackChoice) -> Findings:
     """Only what concerns membership: the other probes are not repeated."""
     found = attacked.findings
     # A leak shows on any part of the records, but only all of them can show that there is none.
     if attacked.lack and gravity(found) != ALERTED:
         raise OutOfReach(attacked.lack)
-    faced = [name for name in choice.attacks if name not in attacked.unmade]
-    if found.select("mia_release_auc") or attacked.pool.window == 1 or not alerts.two_releases:
-        faced.append(TWO_RELEASES)
+    faced = [name for name in (*choice.attacks, TWO_RELEASES) if name not in attacked.unmade]
     return replace(
         found,
         readings=[reading for reading in found.readings if _concerns(reading.metric)],
@@ -117,7 +113,8 @@ def _store(history: History, result: Findings, attacked: Attacked) -> None:
     except Deleted:
         return
     # An explanation should rest on the attacks that the verdict rests on.
-    decides = before and not attacked.unmade and gravity(result) >= gravity(before)
+    whole = not attacked.unmade.keys() - {TWO_RELEASES}
+    decides = before and gravity(result) + whole > gravity(before)
     history.commit_reaudit(result, attacked.scores if decides else None)
 
 
