@@ -117,12 +117,12 @@ def report(
     ] = None,
 ) -> None:
     """Write a run's report as one HTML page that works offline."""
-    from ..output.report import write_report
-    from ..run_folder.opening import run_name, stored_config
+    from ..run_folder.explaining import write_explained_report
+    from ..run_folder.opening import stored_config
 
-    title, path = run_name(stored_config(RunFolder.open(folder))), out or folder / "report.html"
+    run, path = RunFolder.open(folder), out or folder / "report.html"
     with _history(folder) as stored:
-        write_report(stored.audits(), path, title=title)
+        write_explained_report(stored_config(run), run, stored, path, broker=False)
     messages.print(printable(f"Report: {path}"))
 
 

@@ -13,12 +13,15 @@ from ...streams.storage.atomic import write_atomically
 
 if TYPE_CHECKING:
     from ...dashboards.report.live import LiveReport
+    from ...monitor.explain.result import Explanation
 
 
-def write_report(history: Iterable[Findings], path: Path, *, title: str) -> None:
+def write_report(
+    history: Iterable[Findings], path: Path, *, title: str, explanation: "Explanation | None" = None
+) -> None:
     from ...dashboards.report import render
 
-    page = render(history, title=title)
+    page = render(history, title=title, explanation=explanation)
     try:
         write_atomically(path, page.encode())
     except OSError as error:

@@ -13,10 +13,10 @@ from ...streams.transport import dead_letters
 from ...streams.transport.stream import DEAD_LETTERS, Note
 from ..config.sections import Config
 from ..output.exit_status import INCONCLUSIVE, exit_status
-from ..output.report import write_report
 from ..output.summary import print_summary
 from ..output.terminal import messages, printable, results
-from .opening import run_name, run_of
+from .explaining import write_explained_report
+from .opening import run_of
 
 FILE = "dead-letters.jsonl"
 
@@ -26,7 +26,7 @@ def close_run(config: Config, folder: RunFolder) -> int:
     report = folder.path / "report.html"
     with closing(History(folder.path)) as history:
         print_summary(history.audits())
-        write_report(history.audits(), report, title=run_name(config))
+        write_explained_report(config, folder, history, report, broker=True)
         last = history.audit()
     _report_bad_records(config, folder)
     messages.print(printable(f"Report: {report}"))

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 from threading import Event
 
 import pyarrow as pa
@@ -21,7 +22,9 @@ from ...streams.errors import InputError, RunError
 from ...streams.run.folder import RunFolder
 from ...streams.tables.piece import Piece
 from ..config.sections import Config
+from ..output.report import write_report
 from .auditing import past_snapshots
+from .opening import run_name
 
 _log = logging.getLogger(__name__)
 _SAMPLED = 20_000
@@ -48,18 +51,28 @@ def explain_audit(
     return _explained(config, scored, _source(config, broker=True), by, ids)
 
 
-def explanation_for_report(
+def write_explained_report(
+    config: Config, folder: RunFolder, history: History, path: Path, *, broker: bool
+) -> None:
+    """Unless the `broker` is known to be there, it is not waited for."""
+    # While these are unread, the history stays as it is now, whatever a monitor adds.
+    audits = history.audits()
+    explanation = _of_the_newest(config, folder, history, broker=broker)
+    write_report(audits, path, title=run_name(config), explanation=explanation)
+
+
+def _of_the_newest(
     config: Config, folder: RunFolder, history: History, *, broker: bool
 ) -> Explanation | None:
-    """That of the newest audit, if its scores are stored. Whatever fails, the report is made.
-
-    Unless the `broker` is known to be there, it is not waited for.
-    """
+    """Only from stored scores, so that a report loads no model. No fault may cost the report."""
     try:
         if (audit := history.audit()) is None:
             return None
         if (scored := _stored(config, history, audit)) is None:
-            _log.info("The report has no explanation, as the newest audit's scores are not stored.")
+            _log.info(
+                "The report has no explanation, as the newest audit's scores are not stored. Try "
+                "`privdrift explain`."
+            )
             return None
         if OWN_LOOP in folder.config:
             return explain_own_loop(folder, history)

@@ -11,7 +11,7 @@ from ...streams.batch import Array
 from ...streams.categories import category_codes
 from ...streams.columns.cells import canonical, column_of
 from ...streams.columns.convert import UNKNOWN
-from ...streams.tables.names import fold
+from ...streams.tables.names import fold, tidy
 from ...streams.tables.piece import Piece
 from ..alerts.settings import AlertSettings
 from ..audit_scores import AuditScores
@@ -81,6 +81,9 @@ class ScoredPool:
     ) -> Explanation:
         """`features` are the `columns` that the model sees. `by` may name the `label` column."""
         rows, scores, records = self.rows, self.scores, self.rows.records
+        if len(set(map(tidy, columns))) == len(columns):  # a CSV file's names may keep a space
+            columns = {tidy(name): column for name, column in columns.items()}
+            features = [*map(tidy, features)]
         # A user's reference may know classes that the model does not.
         alike = scores.reference is not None and scores.reference.shape == scores.logits.shape
         audited = AuditedRecords(
