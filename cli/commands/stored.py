@@ -33,11 +33,14 @@ def history(
     ] = False,
 ) -> None:
     """Show a run's audits."""
-    from ..output.summary import print_summary
+    from ..output.summary import print_summary, reaudit_notes
 
     with _history(folder) as stored:
         if as_json:
-            if (audits := stored.audits()).past:
+            if stored.revision()[1]:
+                for sentence in reaudit_notes(stored.audits()):
+                    messages.print(f"{sentence} The readings here are the first audits'.")
+            if (audits := stored.audits(original=True)).past:
                 messages.print(printable(str(audits.past)))
             for findings in audits:
                 typer.echo("\n".join(reading.to_json() for reading in findings.readings))
@@ -114,12 +117,12 @@ def report(
     ] = None,
 ) -> None:
     """Write a run's report as one HTML page that works offline."""
-    from ..output.report import write_report
-    from ..run_folder.opening import run_name, stored_config
+    from ..run_folder.explaining import write_explained_report
+    from ..run_folder.opening import stored_config
 
-    title, path = run_name(stored_config(RunFolder.open(folder))), out or folder / "report.html"
+    run, path = RunFolder.open(folder), out or folder / "report.html"
     with _history(folder) as stored:
-        write_report(stored.audits(), path, title=title)
+        write_explained_report(stored_config(run), run, stored, path, broker=False)
     messages.print(printable(f"Report: {path}"))
 
 
