@@ -11,7 +11,10 @@ from ..streams.errors import InputError, RunError
 from ..streams.installation import SYSTEMS, installed, is_supported, naming_missing_packages
 from .commands import dashboards, running, stored, study, trainer
 from .commands.audit import audit
+from .commands.compare import compare
 from .commands.erase import erase
+from .commands.explain import explain
+from .commands.reaudit import reaudit
 from .commands.recipe import recipe
 from .output.terminal import messages, printable
 
@@ -25,9 +28,9 @@ app = typer.Typer(
 )
 for command in (running.demo, running.run, running.replay, running.learn, running.monitor, audit):
     app.command()(command)
-for command in (recipe,):
-    app.command()(command)
 for command in (stored.history, stored.check, stored.report, stored.serve, stored.baseline):
+    app.command()(command)
+for command in (recipe, explain, compare, reaudit):
     app.command()(command)
 for command in (erase, running.flower, trainer.gate, trainer.publish):
     app.command()(command)

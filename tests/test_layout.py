@@ -60,7 +60,7 @@ ROOMS = {
         "explain": "leakage alerts pool",
         "reaudit": "leakage alerts pool history probes measurer inspector live explain",
         "api": "alerts pool history probes inspector explain",
-        "recipes": "leakage alerts pool probes measurer api",
+        "recipes": "leakage alerts pool history probes api",
     },
     "cli": {
         "output": "",

@@ -14,6 +14,7 @@ from ..output.terminal import messages, printable
 from .options import ConfigFile, Out, Overrides, Serve
 
 if TYPE_CHECKING:
+    from ...streams.run.folder import RunFolder
     from ..config.sections import Config
     from ..processes.jobs import Job
 
@@ -117,12 +118,24 @@ def flower(config: ConfigFile, out: Out = None, overrides: Overrides = None) -> 
 
 
 def _run_all(config: "Config", serve: bool) -> int:
+    from ..run_folder.closing import close_run
+    from ..run_folder.serving import serve_run
+
+    with run_to_the_end(config) as folder:
+        status = close_run(config, folder)
+    if serve:
+        serve_run(config, folder)
+    return status
+
+
+@contextmanager
+def run_to_the_end(config: "Config") -> Iterator["RunFolder"]:
+    """Gives the folder once all jobs are done, and keeps its claim on it."""
     from ..config.fixed_keys import as_stored
     from ..processes.jobs import check_packages
     from ..processes.supervisor import supervise
     from ..run_folder.closing import close_run
     from ..run_folder.opening import open_run
-    from ..run_folder.serving import serve_run
 
     check_packages(config, "learner")
     folder = open_run(config, replays=True)
@@ -138,10 +151,7 @@ def _run_all(config: "Config", serve: bool) -> int:
                     log_counts(folder.path, config.data.topic)
                     close_run(config, folder)
                 raise
-        status = close_run(config, folder)
-    if serve:
-        serve_run(config, folder)
-    return status
+        yield folder
 
 
 def _run_one(job: "Job", file: Path, out: Path | None, overrides: list[str] | None) -> None:

@@ -33,7 +33,7 @@ class Fit:
 
 
 def as_fit(recipe: Any) -> Fit:
-    if isinstance(recipe, type) and _is_estimator(recipe):
+    if isinstance(recipe, type) and hasattr(recipe, "get_params"):
         raise InputError(f"fit is a class. Give an estimator, such as {recipe.__name__}().")
     if not (_is_estimator(recipe) or callable(recipe)):
         raise InputError(
@@ -44,4 +44,4 @@ def as_fit(recipe: Any) -> Fit:
 
 
 def _is_estimator(recipe: Any) -> bool:
-    return callable(getattr(recipe, "fit", None))
+    return hasattr(recipe, "fit") and not callable(recipe)
