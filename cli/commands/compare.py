@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from ..config.sections import Config
 
 
-
 def compare(
     source: Annotated[
         Path,

@@ -43,5 +43,7 @@ def candidates_of(varied: Sequence[str]) -> dict[str, tuple[str, ...]]:
 
 def kept_local() -> list[str]:
     """Overrides by which a candidate shares no topic, bucket or port with the run beside it."""
-    keys = dotted(Config.model_validate({}).model_dump(include={"log", "storage", "replay", "name"}))
+    keys = dotted(
+        Config.model_validate({}).model_dump(include={"log", "storage", "replay", "name"})
+    )
     return [*(f"{key}=" for key in keys if key != "log.partitions"), "monitor.port=0"]

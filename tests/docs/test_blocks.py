@@ -1,6 +1,7 @@
 """Every code block of every page runs, or is listed with a reason and checked."""
 
 import re
+import shutil
 
 import pytest
 from docs.not_run import NOT_RUN
@@ -10,6 +11,7 @@ from docs.reader import UNKNOWN
 from privdrift.streams import InputError
 
 WITH_BLOCKS = [page for page in PAGES if list(blocks(page))]
+APART = ("quick-start", "fixing-a-leak")
 
 
 def read(reader, page):
@@ -23,10 +25,19 @@ def read(reader, page):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [page for page in WITH_BLOCKS if page.stem != "quick-start"], ids=lambda page: page.name
+    "page", [page for page in WITH_BLOCKS if page.stem not in APART], ids=lambda page: page.name
 )
 def test_the_page_works_as_it_is_written(reader, page):
     read(reader, page)
+
+
+def test_the_leak_is_fixed_at_the_price_that_the_page_gives(reader, real_data):
+    shutil.copy(real_data / "tables/adult.csv.gz", reader.folder)
+    read(reader, page := next(page for page in PAGES if page.stem == "fixing-a-leak"))
+    comparison = reader.names["comparison"]
+    price = -comparison.rows[-1]["balanced_accuracy_difference"].value
+    assert comparison.reason in page.read_text()
+    assert f"price is {100 * price:.1f} points" in page.read_text()
 
 
 def test_each_listed_command_is_still_on_a_page():
