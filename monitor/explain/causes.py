@@ -11,8 +11,9 @@ import numpy as np
 
 from ...attacks.share import Share, share_of
 from ...streams.batch import Array
+from ..alerts.screening import ALPHA
 from .bins import LEAST_UNITS, Bins
-from .contrast import ALPHA, Contrasts
+from .contrast import Contrasts
 from .isolation import ISOLATED, isolated, repeated
 from .unseen import Unseen
 
@@ -20,6 +21,8 @@ CauseKind = Literal["mislabelled", "rare", "repeated", "overfitting"]
 _SUREST = 0.15
 """The share of predictions in which an error is more likely the label's than the model's."""
 _LEAST_NOISE = 0.04
+_LEAST_KAPPA = 0.2
+"""Cohen's kappa, under which predictions do hardly better than guessing."""
 _RARE_CLASS = 0.25
 """Of an even share among the classes."""
 
@@ -68,8 +71,8 @@ class Diagnosis:
         for kind, rows, what in kinds:
             if rows is None or not (leak := contrasts.leak(rows)):
                 continue
-            p_value = contrasts.p_excess(rows, ~rows, leak.attack, by_label=rows is not few)
-            if p_value * len(kinds) * len(contrasts.scores) <= ALPHA:
+            p_value = contrasts.p_excess(rows, ~rows, by_label=rows is not few)
+            if p_value * len(kinds) <= ALPHA and contrasts.stands_out(rows):
                 rest, share = contrasts.leak(~rows), float(rows.mean())
                 assert rest is not None
                 evidence = f"The {percent(share)} of the records that {what} have {leak}, "
@@ -115,8 +118,7 @@ class Diagnosis:
         if not (own and rest) or own.bounds()[0] <= rest.value:
             return None
         guessing, usually = self._guessing(inside), self._guessing(outside)
-        # Both sides are Cohen's kappa.
-        if 1 - own.value / guessing > (1 - rest.value / usually) / 2:
+        if not 1 - own.value / guessing < _LEAST_KAPPA <= 1 - rest.value / usually:
             return None
         evidence = (
             f"A model that has not seen them contradicts {own.value:.0%} of these labels, where "

@@ -14,10 +14,10 @@ from ..leakage.sample import Sample
 from .audited import AuditedRecords
 from .bins import LEAST_UNITS
 
-ALPHA = 0.025
-"""The chance that one family of tests finds any, where a model leaks evenly or not at all."""
-LEAST_EXCESS = 0.05
-"""Of AUC over the other records', under which a group is not worth naming."""
+_LEAST_EXCESS = 0.05
+"""Of AUC over the rest's, if the rest keeps the budget."""
+_FAR_MORE = 0.12
+"""The same if the rest leaks too, on the arcsine scale: 0.72 over 0.6, or 0.96 over 0.9."""
 _FEWEST_A_SIDE = 5
 
 
@@ -45,9 +45,9 @@ class Contrasts:
         self.label = np.asarray(audited.label, np.intp)
         self.scores = {name: np.asarray(each, np.float64) for name, each in audited.scores.items()}
         self.everyone = np.ones(len(audited), bool)
-        self._comparisons = Comparisons(Sample(self.member, audited.unit, {}), UnitKeys())
-        keys = UnitKeys()(audited.unit.tolist())
-        self.units = np.unique(keys, return_inverse=True)[1]
+        keys = UnitKeys()
+        self._comparisons = Comparisons(Sample(self.member, audited.unit, {}), keys)
+        self.units = np.unique(keys(audited.unit.tolist()), return_inverse=True)[1]
         """Numbered in the order of a hash, in which the coin has no say."""
         self.shuffled = np.random.default_rng(0).permutation(len(audited))
 
@@ -78,18 +78,26 @@ class Contrasts:
         assert roc is not None
         return min(1.0, len(self.scores) * rank_p_value(roc.members, roc.nonmembers))
 
-    def p_excess(self, rows: Array, others: Array, attack: str, *, by_label: bool = True) -> float:
+    def stands_out(self, rows: Array, among: Array | bool = True) -> bool:
+        """Whether the rows are over the budget, and well over the rest. This is no test."""
+        leak, rest = self.leak(rows), self.leak(~rows & among)
+        if not (leak and rest) or leak.auc <= self.audited.budget:
+            return False
+        if rest.auc <= self.audited.budget:
+            return leak.auc - rest.auc >= _LEAST_EXCESS
+        return _arcsine(leak.auc) - _arcsine(rest.auc) >= _FAR_MORE
+
+    def p_excess(self, rows: Array, others: Array, *, by_label: bool = True) -> float:
         """Against the hypothesis that the rows leak no more than the others, or not at all.
 
-        It is 1 unless they are also over the budget, and well over the others' best attack.
+        The attacks' p-values are combined by Simes's rule.
         """
-        leak, rest, roc = self.leak(rows), self.leak(others), self.roc(attack, rows)
-        if not (leak and rest and roc) or leak.auc <= self.audited.budget:
-            return 1.0
-        if leak.auc < rest.auc + LEAST_EXCESS:
-            return 1.0
-        excess = NormalDist().cdf(-self.excess(rows, others, attack, by_label=by_label))
-        return max(excess, rank_p_value(roc.members, roc.nonmembers))
+        p_values = [1.0] * len(self.scores)
+        for at, attack in enumerate(self.scores):
+            if roc := self.roc(attack, rows):
+                excess = NormalDist().cdf(-self.excess(rows, others, attack, by_label=by_label))
+                p_values[at] = max(excess, rank_p_value(roc.members, roc.nonmembers))
+        return min(p * len(p_values) / rank for rank, p in enumerate(sorted(p_values), 1))
 
     def excess(self, rows: Array, others: Array, attack: str, *, by_label: bool = True) -> float:
         """The rows' AUC less the others', in standard errors.
@@ -114,11 +122,15 @@ class Contrasts:
         # when their AUC is near 1. The arcsine makes that variance the same at any AUC.
         variance = (error + (spreads / sides[0]).sum()) / max(4 * usual * (1 - usual), 1e-9)
         variance = max(variance, (1 / sides[0]).sum() / 24)
-        return (math.asin(auc**0.5) - math.asin(usual**0.5)) / variance**0.5
+        return (_arcsine(auc) - _arcsine(usual)) / variance**0.5
 
     def _one_a_unit(self, rows: Array) -> Array:
         chosen = self.shuffled[rows[self.shuffled]]
         return chosen[np.unique(self.units[chosen], return_index=True)[1]]
+
+
+def _arcsine(auc: float) -> float:
+    return math.asin(math.sqrt(auc))
 
 
 def _weighted_auc(scores: Array, member: Array, weights: Array) -> tuple[float, Array, float]:

@@ -10,13 +10,14 @@ from ...attacks.rank_test import holm
 from ...streams.batch import Array
 from ...streams.errors import InputError, suggestion
 from ..alerts.checks import EXPOSURE_FPR
+from ..alerts.screening import ALPHA
 from .audited import AuditedRecords
 from .bins import LEAST_UNITS, Bins, bins_of, categories
 from .causes import Diagnosis, Sign, percent
-from .contrast import ALPHA, Contrasts, Leak
+from .contrast import Contrasts, Leak
 from .remedies import remedies
 from .result import Cause, ColumnSlice, Explanation, Subgroup
-from .subgroups import RANGES, Confirmed, leaking_subgroups
+from .subgroups import RANGES, Proposal, leaking_subgroups
 from .unseen import unseen
 
 __all__ = ["AuditedRecords", "Explanation", "explain"]
@@ -62,13 +63,13 @@ def explain(audited: AuditedRecords, *, by: Iterable[str] = (), ids: bool = Fals
     diagnosis, found = Diagnosis(contrasts, bins, outside), []
     for each in leaking_subgroups(contrasts, columns, outside):
         found.append((replace(_subgroup(contrasts, columns, each), ids=exposed(each.rows)), each))
-    found.sort(key=lambda pair: -pair[0].leak.auc)
     subgroups = tuple(subgroup for subgroup, _ in found)
     local = [(diagnosis.of_subgroup(e.rows, list(s.columns)), s, e.rows) for s, e in found]
     kinds = list(diagnosis.of_kinds())
     explained = [rows for sign, _, rows in local if sign.kind != "overfitting"]
     rest = ~np.any([~contrasts.everyone, *explained, *(sign.rows for sign in kinds)], axis=0)
     general = _general(contrasts, diagnosis, rest, [labels, *asked])
+    local = [each for each in local if each[0].kind != "overfitting" or not general]
     causes = [cause(sign, subgroup.description) for sign, subgroup, _ in local]
     causes += map(cause, [*kinds, *general])
     by_label = sorted(_slices(contrasts, labels), key=lambda e: -e.leak.auc if e.leak else 0)
@@ -84,7 +85,7 @@ def explain(audited: AuditedRecords, *, by: Iterable[str] = (), ids: bool = Fals
     )
 
 
-def _subgroup(contrasts: Contrasts, columns: Sequence[Bins], found: Confirmed) -> Subgroup:
+def _subgroup(contrasts: Contrasts, columns: Sequence[Bins], found: Proposal) -> Subgroup:
     leak, rest = (contrasts.leak(side & found.confirming) for side in (found.rows, ~found.rows))
     assert leak and rest
     words = (columns[at].describe(first, last) for at, first, last in found.description)

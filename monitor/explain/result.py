@@ -77,7 +77,7 @@ class Explanation:
     leak: Leak | None = None
     """Of all the audited records; None if they are too few."""
     subgroups: tuple[Subgroup, ...] = ()
-    """The one that leaks most comes first."""
+    """The one with the strongest signs comes first."""
     causes: tuple[Cause, ...] = ()
     """Empty if no leak was found."""
     remedies: tuple[str, ...] = ()

@@ -97,9 +97,8 @@ class _Search:
             counts, sums = (np.bincount(codes, each, size).cumsum() for each in (None, signal))
             counts, sums = (each[lasts + 1] - each[firsts] for each in (counts, sums))
             gains = sums * np.abs(sums) / (2 * counts * (1 - counts / total) + 1e-9) - costs
-            # A first condition may be wide, since a second one can still narrow it.
-            largest = _LARGEST_SHARE * total
-            gains = np.where(counts > largest, np.minimum(gains, 0), gains)
+            # Too wide a condition cannot win, but a further one may still narrow it.
+            gains = np.where(counts > _LARGEST_SHARE * total, np.minimum(gains, 0), gains)
             gains[(counts < _FEWEST_ROWS) | (counts == len(rows))] = -np.inf
             if len(gains) and np.isfinite(gains[best := gains.argmax()]):
                 new = Condition(at, int(firsts[best]), int(lasts[best]))

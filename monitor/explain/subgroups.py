@@ -1,74 +1,81 @@
 """Subgroups that leak more than the rest: found on some units, and confirmed on the others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...attacks.rank_test import holm
 from ...attacks.roc import twice_below
+from ...attacks.scores.margin import loss_of
 from ...streams.batch import Array
-from .bins import LEAST_UNITS, Bins
-from .contrast import ALPHA, Contrasts
+from ..alerts.screening import ALPHA
+from .bins import Bins
+from .contrast import Contrasts
 from .search import Description, rows_of, search
 from .unseen import Unseen
 
 RANGES = 50
 """Of a column of numbers, so that a run of them can be as narrow as 2% of the units."""
-_FOLDS = 2
-_MOST_FOUND = 4
+_MOST_FOUND = 6
 """By one search."""
-_MOST_NAMED = 5
+_MOST_NAMED = 3
+_ALIKE = 1 / 3
+"""The share of their union that two subgroups have in common if they stand for the same leak."""
 _MOST_SEARCHED = 20_000
 _UNIT_RECORDS = 4
 """That a search sees. It takes rows for independent, and would chase the units that have most."""
 
 
 @dataclass(frozen=True, eq=False)
-class Confirmed:
+class Proposal:
     description: Description
     rows: Array
     confirming: Array
-    """The rows, inside it or not, of the units that had no part in finding it."""
+    """The rows, inside it or not, whose labels and coins had no part in finding it."""
 
 
 def leaking_subgroups(
     contrasts: Contrasts, columns: Sequence[Bins], unseen: Unseen
-) -> list[Confirmed]:
-    """Each half of the units proposes subgroups to the other, and all share one correction."""
-    signals, searched = list(_signals(contrasts, unseen)), _searched(contrasts)
-    p_values: dict[Confirmed, float] = {}
-    for fold in range(_FOLDS):
-        finding = contrasts.units % _FOLDS == fold
+) -> list[Proposal]:
+    """That with the strongest signs first. All proposals share one correction.
+
+    Each half of the units proposes to the other half where the attacks do well, and where labels
+    are hard to predict: a model can fit those only by memorising them. A reference has learnt from
+    other units where that is so, which leaves all the audited ones to confirm it.
+    """
+    everyone, half = contrasts.everyone, contrasts.units % 2 == 0
+    strata = 2 * contrasts.label + contrasts.member
+    placed = _standardised(_placed(contrasts), strata, everyone)
+    hard = placed + _standardised(unseen.doubt, strata, unseen.known)
+    plans = []
+    if contrasts.audited.reference_logits is not None:
+        unsure = np.exp(-loss_of(-unseen.sureness)) ** 2
+        unsure = _standardised(unsure, np.zeros_like(strata), ~np.isnan(unsure))
+        plans, hard = [([unsure], everyone, everyone)], hard + unsure
+    plans += [([placed, hard], half, ~half), ([placed, hard], ~half, half)]
+
+    searched, p_values = _searched(contrasts), {}
+    for signals, finding, confirming in plans:
         own = searched[finding[searched]][:_MOST_SEARCHED]
         found = (each for signal in signals for each in search(columns, signal, own, _MOST_FOUND))
         for description in dict.fromkeys(found):
             rows = rows_of(description, columns)
-            if contrasts.count(rows & ~finding) < LEAST_UNITS:
-                continue
-            attack = max(
-                contrasts.scores,
-                key=lambda name: contrasts.excess(rows & finding, ~rows & finding, name),
-            )
-            p_value = contrasts.p_excess(rows & ~finding, ~rows & ~finding, attack)
-            p_values[Confirmed(description, rows, ~finding)] = p_value
-    return _distinct(holm(p_values, len(p_values), ALPHA), signals[-1])[:_MOST_NAMED]
+            sides = rows & confirming, ~rows & confirming
+            if all(map(contrasts.leak, sides)):
+                p_values[Proposal(description, rows, confirming)] = contrasts.p_excess(*sides)
+    confirmed = holm(p_values, len(p_values), ALPHA)
+    return _distinct(contrasts, [e for e in confirmed if contrasts.stands_out(e.rows)], hard)
 
 
-def _signals(contrasts: Contrasts, unseen: Unseen) -> Iterator[Array]:
-    """How well the attacks place each record; and that with how hard its label is to predict.
-
-    What a model cannot predict it can only memorise, and that shows with less noise than the leak.
-    """
-    strata = 2 * contrasts.label + contrasts.member
-    placed = np.zeros(len(strata))
+def _placed(contrasts: Contrasts) -> Array:
+    """How far the attacks rank each record towards its true side, among those with its label."""
+    ranks = np.zeros(len(contrasts.label))
     for scores in contrasts.scores.values():
         for label in np.unique(contrasts.label):
             rows = np.flatnonzero((contrasts.label == label) & ~np.isnan(scores))
-            placed[rows] += twice_below(scores[rows], scores[rows]) / max(1, len(rows)) - 1
-    placed = _standardised(np.where(contrasts.member, placed, -placed), strata, contrasts.everyone)
-    yield placed
-    yield placed + _standardised(unseen.doubt, strata, unseen.known)
+            ranks[rows] += twice_below(scores[rows], scores[rows]) / max(1, len(rows)) - 1
+    return np.where(contrasts.member, ranks, -ranks)
 
 
 def _standardised(values: Array, strata: Array, known: Array) -> Array:
@@ -86,19 +93,24 @@ def _searched(contrasts: Contrasts) -> Array:
     return contrasts.shuffled[np.sort(order[within < _UNIT_RECORDS])]
 
 
-def _distinct(confirmed: Sequence[Confirmed], signal: Array) -> list[Confirmed]:
-    """Of several descriptions of much the same records, the one that fits all the units best."""
+def _distinct(contrasts: Contrasts, confirmed: Sequence[Proposal], signal: Array) -> list[Proposal]:
+    """One description for each leak: of those that are alike, the one that fits all units best."""
 
-    def fit(rows: Array) -> float:
-        return signal[rows].sum() / np.sqrt(rows.sum() * (1 - rows.mean()))
+    def height(proposal: Proposal) -> float:
+        return signal[proposal.rows].mean() - signal.std() / np.sqrt(proposal.rows.sum())
 
-    kept, left = [], list(confirmed)
-    while left:
-        best = max(left, key=lambda each: fit(each.rows))
-        if kept and fit(best.rows) < 4 * signal.std():
-            break
-        kept.append(best)
-        signal = signal - best.rows * (signal[best.rows].mean() - signal[~best.rows].mean())
-        signal = signal - signal.mean()
-        left = [e for e in left if (e.rows & best.rows).sum() < (e.rows | best.rows).sum() / 2]
+    def fit(proposal: Proposal) -> float:
+        # The square root, as in a test, would prefer a wide region around a small, sharp leak.
+        return signal[proposal.rows].mean() * np.cbrt(proposal.rows.sum())
+
+    kept, named = [], ~contrasts.everyone
+    left = sorted(confirmed, key=height, reverse=True)
+    while left and len(kept) < _MOST_NAMED:
+        top = left[0].rows
+        alike = [e for e in left if (e.rows & top).sum() >= _ALIKE * (e.rows | top).sum()]
+        best, left = max(alike, key=fit), [each for each in left if each not in alike]
+        # It may owe its height to records that are already named.
+        if named[best.rows].mean() < 0.5 and contrasts.stands_out(best.rows & ~named, ~named):
+            kept.append(best)
+            named = named | best.rows
     return kept
