@@ -1,4 +1,4 @@
-"""Looks for conditions on a few columns under which a signal is high.
+"""Looks for conditions on one or two columns under which a signal is high.
 
 This is subgroup discovery by beam search. A subgroup's quality is the log-likelihood that a mean
 of its own gains, less the logarithm of the number of descriptions like it, so that a condition is
@@ -14,11 +14,11 @@ import numpy as np
 from ...streams.batch import Array
 from .bins import Bins
 
-_MOST_CONDITIONS = 3
 _BEAM = 6
 _MOST_COLUMNS = 40
 """Of a wide table, only the columns that do best alone are combined."""
-_FEWEST_ROWS = 12
+_FEWEST_ROWS, _ENOUGH_ROWS, _LEAST_SHARE = 12, 60, 0.015
+"""A subgroup has the fewest rows, and also the least share unless it has enough rows."""
 _LARGEST_SHARE = 0.6
 
 
@@ -57,19 +57,17 @@ def search(columns: Sequence[Bins], signal: Array, rows: Array, most: int) -> It
 class _Search:
     def __init__(self, columns: Sequence[Bins], codes: Sequence[Array], signal: Array) -> None:
         self._columns, self._codes, self._signal = columns, codes, signal
+        self._fewest = np.clip(_LEAST_SHARE * len(signal), _FEWEST_ROWS, _ENOUGH_ROWS)
 
     def best(self) -> tuple[float, Description]:
         beam = sorted(self._extended((), range(len(self._columns))), reverse=True)
-        useful, found = [each[0].column for _, each in beam[:_MOST_COLUMNS]], beam[:1]
-        for _ in range(_MOST_CONDITIONS - 1):
-            longer = {new for _, old in beam[:_BEAM] for new in self._extended(old, useful)}
-            beam = sorted(longer, reverse=True)[:_BEAM]
-            beam = sorted({self._refitted(*each) for each in beam}, reverse=True)
-            found += beam[:1]
-        return max(found, default=(0.0, ()))
+        useful = [each[0].column for _, each in beam[:_MOST_COLUMNS]]
+        pairs = {new for _, old in beam[:_BEAM] for new in self._extended(old, useful)}
+        refitted = (self._refitted(*each) for each in sorted(pairs, reverse=True)[:_BEAM])
+        return max([*beam[:1], *refitted], default=(0.0, ()))
 
     def _refitted(self, quality: float, description: Description) -> tuple[float, Description]:
-        """Each condition chosen anew, now that the others are known."""
+        """Each condition chosen anew, now that the other is known."""
         for condition in description:
             others = tuple(each for each in description if each.column != condition.column)
             again = self._extended(others, [condition.column])
@@ -99,7 +97,7 @@ class _Search:
             gains = sums * np.abs(sums) / (2 * counts * (1 - counts / total) + 1e-9) - costs
             # Too wide a condition cannot win, but a further one may still narrow it.
             gains = np.where(counts > _LARGEST_SHARE * total, np.minimum(gains, 0), gains)
-            gains[(counts < _FEWEST_ROWS) | (counts == len(rows))] = -np.inf
+            gains[(counts < self._fewest) | (counts == len(rows))] = -np.inf
             if len(gains) and np.isfinite(gains[best := gains.argmax()]):
                 new = Condition(at, int(firsts[best]), int(lasts[best]))
                 yield round(float(gains[best] - cost), 9), tuple(sorted((*description, new)))

@@ -97,11 +97,11 @@ def _distinct(contrasts: Contrasts, confirmed: Sequence[Proposal], signal: Array
     """One description for each leak: of those that are alike, the one that fits all units best."""
 
     def height(proposal: Proposal) -> float:
-        return signal[proposal.rows].mean() - signal.std() / np.sqrt(proposal.rows.sum())
+        return signal[proposal.rows].mean() - 2 * signal.std() / np.sqrt(proposal.rows.sum())
 
     def fit(proposal: Proposal) -> float:
         # The square root, as in a test, would prefer a wide region around a small, sharp leak.
-        return signal[proposal.rows].mean() * np.cbrt(proposal.rows.sum())
+        return signal[proposal.rows].mean() * proposal.rows.sum() ** 0.25
 
     kept, named = [], ~contrasts.everyone
     left = sorted(confirmed, key=height, reverse=True)
