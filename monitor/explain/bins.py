@@ -14,6 +14,7 @@ LEAST_UNITS = 20
 """No value, range or subgroup is described that fewer units share."""
 _MOST_CATEGORIES = 200
 _LONGEST_VALUE = 60
+_RARE = "has a rare value"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,10 @@ class Bins:
 
     def rows(self, first: int, last: int) -> Array:
         return (self.codes >= first) & (self.codes <= last)
+
+    def rare(self) -> Array:
+        """The rows whose category too few units share for it to be named."""
+        return self.codes >= len(self) - (self.others[-1:] == (_RARE,))
 
     def describe(self, first: int, last: int) -> str:
         name, ranges = self.name, len(self.only)
@@ -87,7 +92,7 @@ def categories(name: str, text: pa.Array, units: Array) -> Bins:
     codes = places[values]
     said = [_category(value) for value in encoded.dictionary.take(named).to_pylist()]
     if said and len(np.unique(units[codes == len(named)])) >= LEAST_UNITS:
-        said.append("has a rare value")
+        said.append(_RARE)
     return Bins(name, codes, others=tuple(said))
 
 

@@ -3,8 +3,8 @@
 Each rule weighs signs. None can prove its cause, and each says in figures what it saw.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -34,6 +34,7 @@ class Sign:
     figures: Mapping[str, float]
     rows: Array
     """The records to look at."""
+    where: str | None = None
 
 
 class Diagnosis:
@@ -43,11 +44,40 @@ class Diagnosis:
         self._wrong = unseen.predicted != self._label
         self._repeated = repeated(self._audited, contrasts.units)
 
-    def of_subgroup(self, rows: Array, columns: list[str]) -> Sign:
-        """`columns` are those that describe it, by which it is bound to stand apart."""
+    def signs(
+        self, subgroups: Sequence[tuple[str, Array, Sequence[str]]], sliced: Sequence[Bins]
+    ) -> list[Sign]:
+        """The most particular first; none if nothing leaks.
+
+        A subgroup is its description, its rows and its columns. If the records that no particular
+        cause explains keep the budget as a whole, their slices by the `sliced` columns are tested.
+        """
+        local = [replace(self._of_subgroup(r, c), where=words) for words, r, c in subgroups]
+        kinds = list(self._of_kinds())
+        rest = self._contrasts.everyone
+        for sign, (_, rows, _) in zip(local, subgroups, strict=True):
+            rest = rest if sign.kind == "overfitting" else rest & ~rows
+        for sign in kinds:
+            rest = rest & ~sign.rows
+        slices = [(each, at) for each in sliced for at in range(len(each))]
+        parts = [rest, *(rest & each.rows(at, at) for each, at in slices)]
+        leaking = self._contrasts.leaking(parts)
+        if 0 in leaking:
+            particular = [sign for sign in local if sign.kind != "overfitting"] + kinds
+            return [*particular, *filter(None, [self._noisy_labels(rest)]), self._overfitting(rest)]
+        for number in leaking[:1]:
+            column, at = slices[number - 1]
+            if (where := column.describe(at, at)) not in (sign.where for sign in local):
+                kinds.append(replace(self._overfitting(parts[number]), where=where))
+        return sorted(local + kinds, key=lambda sign: sign.kind == "overfitting")
+
+    def _of_subgroup(self, rows: Array, columns: Sequence[str]) -> Sign:
+        # It is bound to stand apart by the columns that describe it.
         alone = isolated(self._audited, self._bins, self._contrasts.units, besides=columns)
+        unnamed = np.any([self._bins[name].rare() for name in columns], axis=0)
         marks: list[tuple[CauseKind, Array | None, str]] = [
             ("repeated", self._repeated, "have a copy"),
+            ("rare", unnamed, "have a category that few others share"),
             ("rare", alone, f"are among the {ISOLATED:.0%} farthest from any others"),
         ]
         for kind, marked, what in marks:
@@ -56,9 +86,9 @@ class Diagnosis:
                 if share >= max(0.4, 3 * rest):
                     evidence = f"{share:.0%} of these records {what}, and {rest:.0%} of the rest."
                     return Sign(kind, evidence, {"share": share, "rest": rest}, rows & marked)
-        return self._unpredictable(rows) or self.overfitting(rows)
+        return self._unpredictable(rows) or self._overfitting(rows)
 
-    def of_kinds(self) -> Iterator[Sign]:
+    def _of_kinds(self) -> Iterator[Sign]:
         """Repeated records, rare classes and isolated records, if they leak more than the rest."""
         contrasts, sizes = self._contrasts, np.bincount(self._label)
         few = (sizes < _RARE_CLASS * sizes[sizes > 0].mean())[self._label]
@@ -79,7 +109,7 @@ class Diagnosis:
                 figures = {"share": share, "auc": leak.auc, "rest_auc": rest.auc}
                 yield Sign(kind, f"{evidence}and the rest {rest.auc:.2f}.", figures, rows)
 
-    def noisy_labels(self, rows: Array) -> Sign | None:
+    def _noisy_labels(self, rows: Array) -> Sign | None:
         """With sound labels, errors die away as predictions get surer. Wrong labels stay."""
         sureness, known = self._unseen.sureness, rows & self._unseen.known
         if not known.any():
@@ -99,7 +129,7 @@ class Diagnosis:
         figures = {"error": overall, "error_when_surest": floor.value}
         return Sign("mislabelled", evidence, figures, known & self._wrong)
 
-    def overfitting(self, rows: Array) -> Sign:
+    def _overfitting(self, rows: Array) -> Sign:
         member, leak = self._contrasts.member, self._contrasts.leak(rows)
         right = np.asarray(self._audited.logits).argmax(axis=1) == self._label
         trained, held = (float(right[rows & side].mean()) for side in (member, ~member))

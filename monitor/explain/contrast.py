@@ -1,6 +1,7 @@
 """How much some of the audited records leak, and whether that is more than the others do."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -9,8 +10,12 @@ import numpy as np
 from ...attacks.rank_test import rank_p_value
 from ...attacks.roc import Roc
 from ...streams.batch import Array
+from ..alerts.screening import exposed_slices, plain_leaks
 from ..leakage.comparisons import Comparisons, UnitKeys
+from ..leakage.labels import SLICE
+from ..leakage.membership import Leakage
 from ..leakage.sample import Sample
+from ..readings import ALL
 from .audited import AuditedRecords
 from .bins import LEAST_UNITS
 
@@ -69,14 +74,17 @@ class Contrasts:
     def count(self, rows: Array) -> int:
         return len(np.unique(self.units[rows]))
 
-    def p_leak(self, rows: Array) -> float:
-        """Against no leak at all, or 1 if the records are within budget."""
-        leak = self.leak(rows)
-        if leak is None or leak.auc <= self.audited.budget:
-            return 1.0
-        roc = self.roc(leak.attack, rows)
-        assert roc is not None
-        return min(1.0, len(self.scores) * rank_p_value(roc.members, roc.nonmembers))
+    def leaking(self, parts: Sequence[Array]) -> list[int]:
+        """Which are plainly over a budget, by a verdict's tests. The first holds all the others."""
+        masks = {ALL: parts[0]} | {f"{SLICE}{at}": part for at, part in enumerate(parts)}
+        leakages = {}
+        for attack in self.scores:
+            rocs = {name: roc for name, mask in masks.items() if (roc := self.roc(attack, mask))}
+            leakages[attack] = Leakage({name: roc.auc() for name, roc in rocs.items()}, rocs)
+        found = plain_leaks(leakages, self.audited.budget)
+        found += exposed_slices(leakages, self.audited.exposure)
+        places = (0 if name == ALL else int(name.removeprefix(SLICE)) for _, name in found)
+        return [at for at in dict.fromkeys(places) if self.leak(parts[at])]
 
     def stands_out(self, rows: Array, among: Array | bool = True) -> bool:
         """Whether the rows are over the budget, and well over the rest. This is no test."""

@@ -1,20 +1,17 @@
 """Explains the leak of one snapshot, from its audited records alone."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from ...attacks.rank_test import holm
 from ...streams.batch import Array
 from ...streams.errors import InputError, suggestion
-from ..alerts.checks import EXPOSURE_FPR
-from ..alerts.screening import ALPHA
 from .audited import AuditedRecords
 from .bins import LEAST_UNITS, Bins, bins_of, categories
-from .causes import Diagnosis, Sign, percent
+from .causes import Diagnosis
 from .contrast import Contrasts, Leak
+from .isolation import feature_names
 from .remedies import remedies
 from .result import Cause, ColumnSlice, Explanation, Subgroup
 from .subgroups import RANGES, Proposal, leaking_subgroups
@@ -22,7 +19,8 @@ from .unseen import unseen
 
 __all__ = ["AuditedRecords", "Explanation", "explain"]
 
-_SLICED_RANGES = 5
+_SLICED_RANGES, _FEW_RANGES = 5, 20
+"""A column of numbers is sliced into fifths, unless it has few values."""
 _MOST_LABELS = 5
 _MOST_IDS = 20
 _FEW_UNITS = 1000
@@ -46,69 +44,52 @@ def explain(audited: AuditedRecords, *, by: Iterable[str] = (), ids: bool = Fals
         )
     units, outside = contrasts.units, unseen(audited)
     labels = categories("label", pa.array(list(audited.classes)).take(contrasts.label), units)
-    every = (bins_of(name, audited.columns[name], units, RANGES) for name in names)
-    bins = {each.name: each for each in every if len(each) > 1 or each.codes.any()}
-    columns = [each for each in bins.values() if len(each)]
-    asked = [
-        bins_of(name, audited.columns[name], units, _SLICED_RANGES) if name in names else labels
-        for name in dict.fromkeys(by)
-    ]
+    bins = {name: bins_of(name, audited.columns[name], units, RANGES) for name in names}
+    columns = [each for each in bins.values() if len(each) and each.codes.any()]
+
+    def coarse(name: str) -> Bins:
+        if name not in bins or _has_few_values(bins[name]):
+            return bins.get(name, labels)
+        return bins_of(name, audited.columns[name], units, _SLICED_RANGES)
 
     def exposed(rows: Array) -> tuple[str, ...]:
         return _most_exposed(contrasts, rows, whole.attack) if ids else ()
 
-    def cause(sign: Sign, where: str | None = None) -> Cause:
-        return Cause(sign.kind, where, sign.evidence, sign.figures, exposed(sign.rows))
-
-    diagnosis, found = Diagnosis(contrasts, bins, outside), []
-    for each in leaking_subgroups(contrasts, columns, outside):
-        found.append((replace(_subgroup(contrasts, columns, each), ids=exposed(each.rows)), each))
-    subgroups = tuple(subgroup for subgroup, _ in found)
-    local = [(diagnosis.of_subgroup(e.rows, list(s.columns)), s, e.rows) for s, e in found]
-    kinds = list(diagnosis.of_kinds())
-    explained = [rows for sign, _, rows in local if sign.kind != "overfitting"]
-    rest = ~np.any([~contrasts.everyone, *explained, *(sign.rows for sign in kinds)], axis=0)
-    general = _general(contrasts, diagnosis, rest, [labels, *asked])
-    local = [each for each in local if each[0].kind != "overfitting" or not general]
-    causes = [cause(sign, subgroup.description) for sign, subgroup, _ in local]
-    causes += map(cause, [*kinds, *general])
+    found = leaking_subgroups(contrasts, columns, outside)
+    subgroups = tuple(_subgroup(contrasts, columns, each, exposed(each.rows)) for each in found)
+    # What the model does not see was stored to be sliced by, as the cohort is.
+    declared = sorted(set(names).difference(feature_names(audited)))
+    signs = Diagnosis(contrasts, {each.name: each for each in columns}, outside).signs(
+        [(s.description, each.rows, s.columns) for s, each in zip(subgroups, found, strict=True)],
+        [labels, *(coarse(name) for name in dict.fromkeys([*declared, *by]) if name in bins)],
+    )
+    asked = [coarse(name) for name in dict.fromkeys(by)]
     by_label = sorted(_slices(contrasts, labels), key=lambda e: -e.leak.auc if e.leak else 0)
     return Explanation(
-        _summary(whole, audited.budget, subgroups, leaks=bool(causes)),
+        _summary(whole, audited.budget, subgroups, leaks=bool(signs)),
         whole,
         subgroups,
-        tuple(causes),
-        remedies((each.kind for each in causes), audited.model),
+        tuple(Cause(s.kind, s.where, s.evidence, s.figures, exposed(s.rows)) for s in signs),
+        remedies((sign.kind for sign in signs), audited.model),
         () if labels in asked else tuple(by_label[:_MOST_LABELS]),
         tuple(each for column in asked for each in _slices(contrasts, column)),
         tuple(_notes(contrasts, columns, asked)),
     )
 
 
-def _subgroup(contrasts: Contrasts, columns: Sequence[Bins], found: Proposal) -> Subgroup:
+def _subgroup(
+    contrasts: Contrasts, columns: Sequence[Bins], found: Proposal, ids: tuple[str, ...]
+) -> Subgroup:
     leak, rest = (contrasts.leak(side & found.confirming) for side in (found.rows, ~found.rows))
     assert leak and rest
     words = (columns[at].describe(first, last) for at, first, last in found.description)
     names = tuple(columns[each.column].name for each in found.description)
-    return Subgroup(" and ".join(words), names, float(found.rows.mean()), leak, rest)
+    return Subgroup(" and ".join(words), names, float(found.rows.mean()), leak, rest, ids)
 
 
-def _general(
-    contrasts: Contrasts, diagnosis: Diagnosis, rows: Array, sliced: Sequence[Bins]
-) -> list[Sign]:
-    """The causes of a leak in these rows as a whole, or in any slice of them that is shown."""
-    parts = [rows, *(rows & each.rows(at, at) for each in sliced for at in range(len(each)))]
-    p_values = {at: contrasts.p_leak(part) for at, part in enumerate(parts)}
-    leaking = p_values[0] <= ALPHA or holm(p_values, len(parts), ALPHA)
-    if not (leaking or _exposes(contrasts, rows)):
-        return []
-    return [*filter(None, [diagnosis.noisy_labels(rows)]), diagnosis.overfitting(rows)]
-
-
-def _exposes(contrasts: Contrasts, rows: Array) -> bool:
-    rocs = (roc for attack in contrasts.scores if (roc := contrasts.roc(attack, rows)))
-    rates = (rate for roc in rocs if (rate := roc.tpr(EXPOSURE_FPR)))
-    return any((rate.low or 0) > contrasts.audited.exposure for rate in rates)
+def _has_few_values(column: Bins) -> bool:
+    """True of categories, and of numbers that stand for them."""
+    return len(column.only) <= _FEW_RANGES and column.only.count(None) <= _SLICED_RANGES
 
 
 def _slices(contrasts: Contrasts, column: Bins) -> Iterator[ColumnSlice]:
@@ -125,16 +106,14 @@ def _most_exposed(contrasts: Contrasts, rows: Array, attack: str) -> tuple[str, 
 
 def _summary(whole: Leak, budget: float, subgroups: Sequence[Subgroup], *, leaks: bool) -> str:
     overall = (
-        f"On all {whole.members + whole.holdouts:,} units the best attack, {whole.attack}, has "
-        f"{whole}, against a budget of {budget:g}."
+        f"On all the audited records the best attack, {whole.attack}, has {whole}, "
+        f"against a budget of {budget:g}."
     )
     if not leaks:
         return f"No leak found. {overall} This is no verdict: privdrift check gives that."
     if not subgroups:
         return f"The model leaks, and no subgroup was shown to leak more than the rest. {overall}"
-    worst = subgroups[0]
-    where = f"{worst.description} ({percent(worst.share)} of the records)"
-    return f"The model leaks most where {where}. {overall}"
+    return f"The model leaks more where {subgroups[0].description} than elsewhere. {overall}"
 
 
 def _notes(contrasts: Contrasts, columns: Sequence[Bins], asked: Sequence[Bins]) -> Iterator[str]:

@@ -54,7 +54,7 @@ class ColumnSlice:
 class Cause:
     kind: CauseKind
     where: str | None
-    """A subgroup's description, or None for the records at large."""
+    """The description of a subgroup or a slice, or None for the records at large."""
     evidence: str
     figures: Mapping[str, float]
     """The numbers of the evidence."""
