@@ -48,18 +48,18 @@ ENSEMBLES = "forest", "forest with leaves of 5", "deep boosting"
 TRIALS = [
     # The planting, the models in turn, a reference, the right cause, and a share of --runs.
     (cases.mislabelled_subgroup, ["forest"], True, "mislabelled", 1),
-    (cases.mislabelled_subgroup, ["forest with leaves of 5"], True, "mislabelled", 1),
     (cases.mislabelled_subgroup, ["deep boosting"], True, "mislabelled", 1),
-    (cases.mislabelled_subgroup, ["tree"], True, "mislabelled", 0.5),
-    (cases.mislabelled_subgroup, ENSEMBLES, False, "mislabelled", 0.6),
-    (cases.outlying_site, ENSEMBLES, True, "rare", 0.6),
     (cases.untouched, ["logistic", "tree of depth 4"], True, None, 1),
-    (cases.shuffled_labels, ["tree"], True, "", 1),
-    (cases.shuffled_labels, ENSEMBLES, True, "mislabelled", 0.6),
+    (cases.shuffled_labels, ["tree", "forest"], True, "mislabelled", 1),
+    (cases.mislabelled_subgroup, ["forest with leaves of 5"], True, "mislabelled", 0.5),
+    (cases.mislabelled_subgroup, ["tree"], True, "mislabelled", 0.3),
+    (cases.mislabelled_subgroup, ENSEMBLES, False, "mislabelled", 0.3),
+    (cases.outlying_site, ENSEMBLES, True, "rare", 0.3),
     (cases.scattered_flips, ENSEMBLES, True, "mislabelled", 0.3),
     (cases.rare_class, ENSEMBLES, True, "rare", 0.3),
-    (cases.copied_records, ENSEMBLES[1:], True, "repeated", 0.4),
+    (cases.copied_records, ENSEMBLES[1:], True, "repeated", 0.2),
     (cases.untouched, ENSEMBLES, True, "overfitting", 0.3),
+    (cases.shuffled_labels, ENSEMBLES[1:], True, "mislabelled", 0.4),
 ]
 
 

@@ -49,27 +49,27 @@ class Diagnosis:
     ) -> list[Sign]:
         """The most particular first; none if nothing leaks.
 
-        A subgroup is its description, its rows and its columns. If the records that no particular
-        cause explains keep the budget as a whole, their slices by the `sliced` columns are tested.
+        A subgroup is its description, its rows and its columns. If the other records keep the
+        budget as a whole, their slices by the `sliced` columns are tested.
         """
         local = [replace(self._of_subgroup(r, c), where=words) for words, r, c in subgroups]
         kinds = list(self._of_kinds())
         rest = self._contrasts.everyone
-        for sign, (_, rows, _) in zip(local, subgroups, strict=True):
-            rest = rest if sign.kind == "overfitting" else rest & ~rows
-        for sign in kinds:
-            rest = rest & ~sign.rows
+        for rows in (*(rows for _, rows, _ in subgroups), *(sign.rows for sign in kinds)):
+            rest = rest & ~rows
         slices = [(each, at) for each in sliced for at in range(len(each))]
         parts = [rest, *(rest & each.rows(at, at) for each, at in slices)]
         leaking = self._contrasts.leaking(parts)
         if 0 in leaking:
-            particular = [sign for sign in local if sign.kind != "overfitting"] + kinds
+            particular = kinds + [sign for sign in local if sign.kind != "overfitting"]
+            for sign, (_, rows, _) in zip(local, subgroups, strict=True):
+                rest = rest | rows if sign.kind == "overfitting" else rest
             return [*particular, *filter(None, [self._noisy_labels(rest)]), self._overfitting(rest)]
         for number in leaking[:1]:
             column, at = slices[number - 1]
             if (where := column.describe(at, at)) not in (sign.where for sign in local):
                 kinds.append(replace(self._overfitting(parts[number]), where=where))
-        return sorted(local + kinds, key=lambda sign: sign.kind == "overfitting")
+        return sorted(kinds + local, key=lambda sign: sign.kind == "overfitting")
 
     def _of_subgroup(self, rows: Array, columns: Sequence[str]) -> Sign:
         # It is bound to stand apart by the columns that describe it.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -20,8 +21,10 @@ RANGES = 50
 _MOST_FOUND = 6
 """By one search."""
 _MOST_NAMED = 3
-_ALIKE = 1 / 3
+_ALIKE = 0.2
 """The share of their union that two subgroups have in common if they stand for the same leak."""
+_CONDITION_COST = 4
+"""The log-likelihood that a second condition must gain."""
 _MOST_SEARCHED = 20_000
 _UNIT_RECORDS = 4
 """That a search sees. It takes rows for independent, and would chase the units that have most."""
@@ -64,8 +67,8 @@ def leaking_subgroups(
             sides = rows & confirming, ~rows & confirming
             if all(map(contrasts.leak, sides)):
                 p_values[Proposal(description, rows, confirming)] = contrasts.p_excess(*sides)
-    confirmed = holm(p_values, len(p_values), ALPHA)
-    return _distinct(contrasts, [e for e in confirmed if contrasts.stands_out(e.rows)], hard)
+    confirmed = [e for e in holm(p_values, len(p_values), ALPHA) if contrasts.stands_out(e.rows)]
+    return _distinct(contrasts, confirmed, [placed, hard])
 
 
 def _placed(contrasts: Contrasts) -> Array:
@@ -93,22 +96,31 @@ def _searched(contrasts: Contrasts) -> Array:
     return contrasts.shuffled[np.sort(order[within < _UNIT_RECORDS])]
 
 
-def _distinct(contrasts: Contrasts, confirmed: Sequence[Proposal], signal: Array) -> list[Proposal]:
-    """One description for each leak: of those that are alike, the one that fits all units best."""
+def _distinct(
+    contrasts: Contrasts, confirmed: Sequence[Proposal], signals: Sequence[Array]
+) -> list[Proposal]:
+    """One description for each leak: of those that are alike, the one that fits all units best.
+
+    Each is judged by the signal that shows it best, since not every leak comes with hard labels.
+    """
+    scaled = np.array([each / max(each.std(), 1e-9) for each in signals])
+    means = {each: scaled[:, each.rows].mean(axis=1) for each in confirmed}
 
     def height(proposal: Proposal) -> float:
-        return signal[proposal.rows].mean() - 2 * signal.std() / np.sqrt(proposal.rows.sum())
+        return means[proposal].max() - 2 / np.sqrt(proposal.rows.sum())
 
-    def fit(proposal: Proposal) -> float:
-        # The square root, as in a test, would prefer a wide region around a small, sharp leak.
-        return signal[proposal.rows].mean() * proposal.rows.sum() ** 0.25
+    def fit(proposal: Proposal, floors: Array) -> float:
+        gain = (means[proposal] - floors).clip(0).max() ** 2 * proposal.rows.sum() / 2
+        return gain - _CONDITION_COST * len(proposal.description)
 
     kept, named = [], ~contrasts.everyone
     left = sorted(confirmed, key=height, reverse=True)
     while left and len(kept) < _MOST_NAMED:
         top = left[0].rows
         alike = [e for e in left if (e.rows & top).sum() >= _ALIKE * (e.rows | top).sum()]
-        best, left = max(alike, key=fit), [each for each in left if each not in alike]
+        # A sharp leak often lies in a wider region that leaks a little, which must not win.
+        best = max(alike, key=partial(fit, floors=0.4 * means[left[0]]))
+        left = [each for each in left if each not in alike]
         # It may owe its height to records that are already named.
         if named[best.rows].mean() < 0.5 and contrasts.stands_out(best.rows & ~named, ~named):
             kept.append(best)
