@@ -64,7 +64,8 @@ class Diagnosis:
             particular = kinds + [sign for sign in local if sign.kind != "overfitting"]
             for sign, (_, rows, _) in zip(local, subgroups, strict=True):
                 rest = rest | rows if sign.kind == "overfitting" else rest
-            return [*particular, *filter(None, [self._noisy_labels(rest)]), self._overfitting(rest)]
+            general = self._overfitting(rest, "The" if rest.all() else "On the other records, the")
+            return [*particular, *filter(None, [self._noisy_labels(rest)]), general]
         for number in leaking[:1]:
             column, at = slices[number - 1]
             if (where := column.describe(at, at)) not in (sign.where for sign in local):
@@ -129,14 +130,14 @@ class Diagnosis:
         figures = {"error": overall, "error_when_surest": floor.value}
         return Sign("mislabelled", evidence, figures, known & self._wrong)
 
-    def _overfitting(self, rows: Array) -> Sign:
+    def _overfitting(self, rows: Array, opening: str = "The") -> Sign:
         member, leak = self._contrasts.member, self._contrasts.leak(rows)
         right = np.asarray(self._audited.logits).argmax(axis=1) == self._label
         trained, held = (float(right[rows & side].mean()) for side in (member, ~member))
         assert leak is not None
         evidence = (
-            f"The model is right on {trained:.0%} of the members and {held:.0%} of the holdouts, "
-            f"and its scores tell them apart with {leak}."
+            f"{opening} model is right on {trained:.0%} of the members and {held:.0%} of the "
+            f"holdouts, and its scores tell them apart with {leak}."
         )
         figures = {"member_accuracy": trained, "holdout_accuracy": held, "auc": leak.auc}
         return Sign("overfitting", evidence, figures, rows & member)

@@ -110,6 +110,8 @@ def _summary(whole: Leak, budget: float, subgroups: Sequence[Subgroup], *, leaks
         f"against a budget of {budget:g}."
     )
     if not leaks:
+        if whole.high is None or whole.high > budget:
+            overall += " These units are too few to rule one out."
         return f"No leak found. {overall} This is no verdict: privdrift check gives that."
     if not subgroups:
         return f"The model leaks, and no subgroup was shown to leak more than the rest. {overall}"

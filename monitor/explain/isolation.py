@@ -15,6 +15,7 @@ _NEIGHBOURS = 5
 _ANCHORS = 2000
 """Units among which neighbours are sought."""
 _WIDEST = 500
+"""Coordinates, past which further features are left out."""
 _CHUNK = 2048
 
 
@@ -31,7 +32,11 @@ def isolated(
     anchors = np.unique(units, return_index=True)[1][:_ANCHORS]
     if not names or len(anchors) <= 2 * _NEIGHBOURS:
         return None
-    parts = [_coordinates(audited, bins[name]) for name in names[:_WIDEST]]
+    parts = []
+    for name in names:
+        parts.append(_coordinates(audited, bins[name]))
+        if sum(part.shape[1] for part in parts) >= _WIDEST:
+            break
     points = np.hstack(parts, dtype=np.float32)
     lengths, far = np.square(points).sum(axis=1), np.empty(len(points))
     for start in range(0, len(points), _CHUNK):

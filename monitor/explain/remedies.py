@@ -41,7 +41,7 @@ _BY_MODEL = {
         "Strengthen the penalty (a lower C, or a higher alpha), and use fewer features: drop "
         "id-like columns, and merge rare categories."
     ),
-    r"mlp|net|cnn|torch|module|sequential|transformer": (
+    r"mlp|net|cnn|torch|module|sequential": (
         "Train the network for fewer epochs or stop early, raise weight decay (alpha in "
         "scikit-learn), add dropout, or make it smaller. DP-SGD gives a guarantee."
     ),

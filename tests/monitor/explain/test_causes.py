@@ -27,6 +27,12 @@ def test_a_model_that_does_not_leak_gets_no_cause_and_no_remedy_whatever_its_err
     assert (found.subgroups, found.causes, found.remedies) == ((), (), ())
 
 
+def test_no_leak_found_says_when_the_units_are_too_few_to_rule_one_out():
+    few, many = (explain(audited(people(rows))).summary for rows in (50, 2000))
+    assert few.startswith("No leak found.")
+    assert ("too few" in few, "too few" in many) == (True, False)
+
+
 def test_a_leak_everywhere_is_overfitting_with_both_accuracies():
     records = audited(COLUMNS, 0.75)
     wrong = ~records.member & TENTH
