@@ -3,16 +3,17 @@
 Each rule weighs signs. None can prove its cause, and each says in figures what it saw.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from ...attacks.share import Share, share_of
 from ...streams.batch import Array
+from ..alerts.screening import ALPHA
 from .bins import LEAST_UNITS, Bins
-from .contrast import ALPHA, Contrasts
+from .contrast import Contrasts
 from .isolation import ISOLATED, isolated, repeated
 from .unseen import Unseen
 
@@ -20,6 +21,8 @@ CauseKind = Literal["mislabelled", "rare", "repeated", "overfitting"]
 _SUREST = 0.15
 """The share of predictions in which an error is more likely the label's than the model's."""
 _LEAST_NOISE = 0.04
+_LEAST_KAPPA = 0.2
+"""Cohen's kappa, under which predictions do hardly better than guessing."""
 _RARE_CLASS = 0.25
 """Of an even share among the classes."""
 
@@ -31,6 +34,7 @@ class Sign:
     figures: Mapping[str, float]
     rows: Array
     """The records to look at."""
+    where: str | None = None
 
 
 class Diagnosis:
@@ -40,11 +44,41 @@ class Diagnosis:
         self._wrong = unseen.predicted != self._label
         self._repeated = repeated(self._audited, contrasts.units)
 
-    def of_subgroup(self, rows: Array, columns: list[str]) -> Sign:
-        """`columns` are those that describe it, by which it is bound to stand apart."""
+    def signs(
+        self, subgroups: Sequence[tuple[str, Array, Sequence[str]]], sliced: Sequence[Bins]
+    ) -> list[Sign]:
+        """The most particular first; none if nothing leaks.
+
+        A subgroup is its description, its rows and its columns. If the other records keep the
+        budget as a whole, their slices by the `sliced` columns are tested.
+        """
+        local = [replace(self._of_subgroup(r, c), where=words) for words, r, c in subgroups]
+        kinds = list(self._of_kinds())
+        rest = self._contrasts.everyone
+        for rows in (*(rows for _, rows, _ in subgroups), *(sign.rows for sign in kinds)):
+            rest = rest & ~rows
+        slices = [(each, at) for each in sliced for at in range(len(each))]
+        parts = [rest, *(rest & each.rows(at, at) for each, at in slices)]
+        leaking = self._contrasts.leaking(parts)
+        if 0 in leaking:
+            particular = kinds + [sign for sign in local if sign.kind != "overfitting"]
+            for sign, (_, rows, _) in zip(local, subgroups, strict=True):
+                rest = rest | rows if sign.kind == "overfitting" else rest
+            general = self._overfitting(rest, "The" if rest.all() else "On the other records, the")
+            return [*particular, *filter(None, [self._noisy_labels(rest)]), general]
+        for number in leaking[:1]:
+            column, at = slices[number - 1]
+            if (where := column.describe(at, at)) not in (sign.where for sign in local):
+                kinds.append(replace(self._overfitting(parts[number]), where=where))
+        return sorted(kinds + local, key=lambda sign: sign.kind == "overfitting")
+
+    def _of_subgroup(self, rows: Array, columns: Sequence[str]) -> Sign:
+        # It is bound to stand apart by the columns that describe it.
         alone = isolated(self._audited, self._bins, self._contrasts.units, besides=columns)
+        unnamed = np.any([self._bins[name].rare() for name in columns], axis=0)
         marks: list[tuple[CauseKind, Array | None, str]] = [
             ("repeated", self._repeated, "have a copy"),
+            ("rare", unnamed, "have a category that few others share"),
             ("rare", alone, f"are among the {ISOLATED:.0%} farthest from any others"),
         ]
         for kind, marked, what in marks:
@@ -53,9 +87,9 @@ class Diagnosis:
                 if share >= max(0.4, 3 * rest):
                     evidence = f"{share:.0%} of these records {what}, and {rest:.0%} of the rest."
                     return Sign(kind, evidence, {"share": share, "rest": rest}, rows & marked)
-        return self._unpredictable(rows) or self.overfitting(rows)
+        return self._unpredictable(rows) or self._overfitting(rows)
 
-    def of_kinds(self) -> Iterator[Sign]:
+    def _of_kinds(self) -> Iterator[Sign]:
         """Repeated records, rare classes and isolated records, if they leak more than the rest."""
         contrasts, sizes = self._contrasts, np.bincount(self._label)
         few = (sizes < _RARE_CLASS * sizes[sizes > 0].mean())[self._label]
@@ -68,15 +102,15 @@ class Diagnosis:
         for kind, rows, what in kinds:
             if rows is None or not (leak := contrasts.leak(rows)):
                 continue
-            p_value = contrasts.p_excess(rows, ~rows, leak.attack, by_label=rows is not few)
-            if p_value * len(kinds) * len(contrasts.scores) <= ALPHA:
+            p_value = contrasts.p_excess(rows, ~rows, by_label=rows is not few)
+            if p_value * len(kinds) <= ALPHA and contrasts.stands_out(rows):
                 rest, share = contrasts.leak(~rows), float(rows.mean())
                 assert rest is not None
                 evidence = f"The {percent(share)} of the records that {what} have {leak}, "
                 figures = {"share": share, "auc": leak.auc, "rest_auc": rest.auc}
                 yield Sign(kind, f"{evidence}and the rest {rest.auc:.2f}.", figures, rows)
 
-    def noisy_labels(self, rows: Array) -> Sign | None:
+    def _noisy_labels(self, rows: Array) -> Sign | None:
         """With sound labels, errors die away as predictions get surer. Wrong labels stay."""
         sureness, known = self._unseen.sureness, rows & self._unseen.known
         if not known.any():
@@ -96,14 +130,14 @@ class Diagnosis:
         figures = {"error": overall, "error_when_surest": floor.value}
         return Sign("mislabelled", evidence, figures, known & self._wrong)
 
-    def overfitting(self, rows: Array) -> Sign:
+    def _overfitting(self, rows: Array, opening: str = "The") -> Sign:
         member, leak = self._contrasts.member, self._contrasts.leak(rows)
         right = np.asarray(self._audited.logits).argmax(axis=1) == self._label
         trained, held = (float(right[rows & side].mean()) for side in (member, ~member))
         assert leak is not None
         evidence = (
-            f"The model is right on {trained:.0%} of the members and {held:.0%} of the holdouts, "
-            f"and its scores tell them apart with {leak}."
+            f"{opening} model is right on {trained:.0%} of the members and {held:.0%} of the "
+            f"holdouts, and its scores tell them apart with {leak}."
         )
         figures = {"member_accuracy": trained, "holdout_accuracy": held, "auc": leak.auc}
         return Sign("overfitting", evidence, figures, rows & member)
@@ -115,8 +149,7 @@ class Diagnosis:
         if not (own and rest) or own.bounds()[0] <= rest.value:
             return None
         guessing, usually = self._guessing(inside), self._guessing(outside)
-        # Both sides are Cohen's kappa.
-        if 1 - own.value / guessing > (1 - rest.value / usually) / 2:
+        if not 1 - own.value / guessing < _LEAST_KAPPA <= 1 - rest.value / usually:
             return None
         evidence = (
             f"A model that has not seen them contradicts {own.value:.0%} of these labels, where "

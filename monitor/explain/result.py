@@ -54,7 +54,7 @@ class ColumnSlice:
 class Cause:
     kind: CauseKind
     where: str | None
-    """A subgroup's description, or None for the records at large."""
+    """The description of a subgroup or a slice, or None for the records at large."""
     evidence: str
     figures: Mapping[str, float]
     """The numbers of the evidence."""
@@ -77,7 +77,7 @@ class Explanation:
     leak: Leak | None = None
     """Of all the audited records; None if they are too few."""
     subgroups: tuple[Subgroup, ...] = ()
-    """The one that leaks most comes first."""
+    """The one with the strongest signs comes first."""
     causes: tuple[Cause, ...] = ()
     """Empty if no leak was found."""
     remedies: tuple[str, ...] = ()
