@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -38,7 +39,7 @@ def explain(
     status = audit.verdict.status if audit.verdict else None
     if as_json:
         known = {"snapshot": audit.snapshot, "verdict": status}
-        typer.echo(json.dumps(known | json.loads(found.to_json())))
+        typer.echo(json.dumps(known | asdict(found)))
     else:
         say(f"Snapshot {audit.snapshot}: {status or 'no verdict'}.", "bold")
         typer.echo(str(found))

@@ -20,7 +20,7 @@ class ReauditIndex:
     numbers: dict[str, list[int]] = field(default_factory=dict)
     """By snapshot."""
     proven: dict[str, str] = field(default_factory=dict)
-    """Each attack that has raised an alert, and the first snapshot on which it did."""
+    """Each attack that has shown a leak, and the first snapshot on which it did."""
 
     @staticmethod
     def read(db: sqlite3.Connection) -> "ReauditIndex":

@@ -7,7 +7,7 @@ from ..alerts.kinds import PRIVACY_KINDS
 from ..readings import Findings, Reading, Verdict
 
 FACED, PROVEN = "faced", "proven"
-"""Details of a reaudit: the attacks that it made, and those among them that raised an alert."""
+"""Details of a reaudit: the attacks that it made, and those among them that showed a leak."""
 TWO_RELEASES = "the comparison of two releases"
 """Counts as one attack in both."""
 OVERRULED = "overruled"
@@ -29,7 +29,7 @@ def is_withdrawn(findings: Findings) -> bool:
 
 
 def standing(audit: Findings, reaudits: Sequence[Findings], proven: Mapping[str, str]) -> Findings:
-    """`proven` has each attack that raised an alert in any reaudit, and that reaudit's snapshot."""
+    """`proven` has each attack that showed a leak in any reaudit, and that reaudit's snapshot."""
     gravest = max([audit, *reaudits], key=gravity)
     if gravest is not audit:
         return _overruled(audit, gravest)

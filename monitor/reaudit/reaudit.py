@@ -55,7 +55,7 @@ def reaudit(
             continue
         try:
             attacked = attack(number, choice, alpha)
-            result = _result(attacked, choice)
+            result = _result(attacked, choice, alerts.budget)
         except OutOfReach as error:
             yield Reaudited(number, None, str(error))
             continue
@@ -73,7 +73,7 @@ def _earlier(history: History, snapshot: int, choice: AttackChoice) -> Findings 
     return max(whole, key=gravity, default=None)
 
 
-def _result(attacked: Attacked, choice: AttackChoice) -> Findings:
+def _result(attacked: Attacked, choice: AttackChoice, budget: float) -> Findings:
     """Only what concerns membership: the other probes are not repeated."""
     found = attacked.findings
     # A leak shows on any part of the records, but only all of them can show that there is none.
@@ -85,7 +85,7 @@ def _result(attacked: Attacked, choice: AttackChoice) -> Findings:
         readings=[reading for reading in found.readings if _concerns(reading.metric)],
         gaps=[gap for gap in found.gaps if gap.metric != "alert" and _concerns(gap.metric)],
         details={name: found.details[name] for name in ("roc", "losses") if name in found.details}
-        | {FACED: faced, PROVEN: _proven(found, faced)},
+        | {FACED: faced, PROVEN: _proven(found, faced, budget)},
     )
 
 
@@ -94,16 +94,13 @@ def _concerns(metric: str) -> bool:
     return own or metric in ("audit_records", "alert", "verdict")
 
 
-def _proven(found: Findings, attacks: Sequence[str]) -> list[str]:
-    """The worst attack on each label that has an alert."""
+def _proven(found: Findings, attacks: Sequence[str], budget: float) -> list[str]:
+    """The worst attack on each label that has an alert, or an interval that is over the budget."""
     aucs = worst((r for r in found.readings if r.metric in ("mia_auc", *SLICE_AUCS)), attacks)
     rates = worst(found.select("mia_tpr", fpr=str(EXPOSURE_FPR)), attacks)
-    proven = (
-        TWO_RELEASES
-        if alert.cohort == RELEASES
-        else (aucs if alert.kind == BUDGET else rates)[alert.cohort].labels["attack"]
-        for alert in found.alerts
-    )
+    over = [(alert.cohort, aucs if alert.kind == BUDGET else rates) for alert in found.alerts]
+    over += [(label, aucs) for label, auc in aucs.items() if (auc.low or 0) > budget]
+    proven = (TWO_RELEASES if n == RELEASES else each[n].labels["attack"] for n, each in over)
     return list(dict.fromkeys(proven))
 
 

@@ -16,6 +16,7 @@ if sys.platform != "linux":
 from fuzz import trial
 from fuzz.mutations import mutated
 
+from privdrift.monitor.audit_scores import AuditScores
 from privdrift.monitor.history.history import History
 from privdrift.monitor.pool.pool import Pool
 from privdrift.monitor.readings import Alert, Findings, Verdict
@@ -31,7 +32,9 @@ def commit(history, number, pool):
     findings = Findings(str(number), verdict=Verdict("over budget", "why", "loss", weak=True))
     findings.add("mia_auc", {"attack": "loss", "cohort": "A"}, 0.7)
     findings.alerts.append(Alert("mia_budget", "A", str(number), "It leaks."))
-    history.commit(findings, {"audits": number}, pool, {"snapshot": number})
+    serial, logits = pool.rows.serial, pool.rows.records.x
+    scores = AuditScores(str(number), SCHEMA, None, serial, {"loss": serial / 3}, logits, None)
+    history.commit(findings, {"audits": number}, pool, {"snapshot": number}, scores)
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +49,7 @@ def sample(tmp_path_factory):
             prior = None if number % 2 else lambda batch: -0.0 * batch.y
             pool = pool.admit(records, holdout.roles(records), prior=prior)
             commit(history, number, pool)
+        history.commit_reaudit(Findings("5", details={"faced": ["x"], "proven": ["x"]}), None)
         history.request_baseline(2, "approved")
         history.forget(3, {2}, 6)
         history.mark_ended()
@@ -59,7 +63,10 @@ def everything(path):
         stored, rows = history.audits(), pool.rows
         columns = [rows.records.x, rows.records.y, rows.records.id]
         columns += [getattr(rows, field.name) for field in fields(rows)[1:]]
+        scores, _ = history.scored_pool(100)
         found = SimpleNamespace(
+            reaudits=history.reaudits("5"),
+            scores=(scores.attacks["loss"].tolist(), scores.logits.tolist()),
             audits=(list(stored), stored.past, history.audit(), history.ended()),
             state=(state, history.kept_snapshots().state()),
             baselines=(history.baseline_log(), history.baseline_requests(0)),

@@ -28,6 +28,8 @@ oracle = Attack(lambda evidence: _shifted(evidence, 3), fitted=True)
 """It cheats, and so stands for an attack that is far better than ours."""
 on_the_line = Attack(lambda evidence: _shifted(evidence, 0.358), fitted=True)
 """Its true AUC is 0.6."""
+just_over = Attack(lambda evidence: _shifted(evidence, 0.52), fitted=True)
+"""Its true AUC is 0.643."""
 late = Attack(lambda e: _shifted(e, 3 * (e.cohort == "C")), fitted=True)
 """It finds only the members of the third cohort."""
 broken = Attack(_fail)

@@ -28,7 +28,7 @@ from privdrift.streams.log.kafka.log import KafkaLog
 from privdrift.streams.log.settings import LogSettings
 from privdrift.streams.progress import silent
 from privdrift.streams.run.folder import RunFolder
-from support import buckets, own_loop, studies
+from support import buckets, own_loop, reaudits, studies
 from support.fleet import fleet_in
 from support.onnx_files import linear
 from support.runs import ROOT, SMALL, audits
@@ -170,6 +170,25 @@ class Table(Visits):
         assert list(pd.read_csv(exposed))[: len(listed)] == listed
         newest = max(self.out.glob("outputs/*"))
         assert newest != outputs and set(pd.read_parquet(outputs)) <= set(pd.read_parquet(newest))
+
+
+class Reaudited(Stored):
+    """A reaudit has withdrawn the pass of its newest audit, whose scores are stored."""
+
+    settings = (*_SMALL_MODEL, "data.limit=2000", "window.size=2000")
+
+    def begin(self):
+        super().begin()
+        assert reaudits.reaudit(self.out, 2, "--attacks", reaudits.ORACLE)[0] == 3
+
+    def readings(self):
+        with closing(History(self.out)) as history:
+            return [asdict(r) for audit in history.audits(original=True) for r in audit.readings]
+
+    def resume(self):
+        assert reaudits.ORACLE in reaudits.command("explain", self.out).stdout
+        super().resume()
+        assert reaudits.checks(self.out, 1, 2, 6) == [4, 3, 4]
 
 
 def command(*words):
@@ -449,6 +468,7 @@ def _labels(row):
 KINDS = {
     "table": Table,
     "pruned": Pruned,
+    "reaudited": Reaudited,
     "river": River,
     "river-logistic": RiverLogistic,
     "river-bayes": RiverBayes,

@@ -173,6 +173,8 @@ def test_erasure_takes_a_units_scores_too(out):
     assert needles and not any(needle in content for needle in needles)
     leak = explained(out)["leak"]
     assert leak["members"] + leak["holdouts"] <= len(before) - 50
+    command("erase", out, *before)
+    assert "Nothing can be explained" in said(command("explain", out))
 
 
 def test_the_report_has_the_explanation_and_does_without_one_that_fails(tmp_path, monkeypatch):

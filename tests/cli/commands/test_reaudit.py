@@ -82,6 +82,13 @@ def test_a_named_attack_that_is_not_clearly_under_the_budget_makes_the_verdict_i
     assert checks(out, 1, 2, 3) == [0, 4, 0]
 
 
+def test_a_leak_that_is_too_unsure_for_an_alert_still_holds_the_other_passes_back(tmp_path):
+    run_jobs(tmp_path, *HARMLESS, "alerts.alpha=1e-9")
+    status, lines = reaudit(tmp_path, 1, "--attacks", "support.reaudits:just_over")
+    assert (status, lines[1]["reaudit"]) == (4, "inconclusive")
+    assert checks(tmp_path, 1, 2, 3) == [4, 4, 4]
+
+
 def test_once_an_attack_has_shown_a_leak_no_snapshot_passes_until_it_has_faced_it(out):
     shown = command("reaudit", out, 3, "--attacks", LATE)
     assert "no longer passes snapshots 1-2" in said(shown)
