@@ -25,11 +25,12 @@ def deciding(readings: Iterable[Reading], primary: str) -> list[str]:
     for reading in readings:
         if reading.metric == "mia_auc":
             made[reading.labels["attack"]] = None
-        elif reading.metric in SLICE_AUCS:
+        elif reading.metric in SLICE_AUCS and reading.metric != "mia_release_auc":
             sliced.add(reading.labels["attack"])
     # A run of release 0.1 has no `learned`, and there only the fixed attack decides.
     defaults = default_attacks(referenced=True)
-    chosen = defaults if "learned" in made else sliced.intersection(defaults)
+    # Only attacks that decide get slices, and in a reaudit those that were named decide too.
+    chosen = sliced.union(defaults) if "learned" in made else sliced.intersection(defaults)
     return [attack for attack in made if attack == primary or attack in chosen]
 
 

@@ -113,7 +113,7 @@ class Reader:
         words = [re.sub(r"(^|=)~?/", r"\1./", word) for word in words]  # stay in the folder
         result = CliRunner().invoke(app, [*words, *_additions(words)], catch_exceptions=False)
         stated = re.search(r"exits with (\d+)", comment)
-        gate = words[0] == "check" or "--fail-on-alert" in words
+        gate = words[0] in ("check", "reaudit") or "--fail-on-alert" in words
         allowed = [int(stated[1])] if stated else [0, 3, 4] if gate else [0]
         assert result.exit_code in allowed, result.output
 
