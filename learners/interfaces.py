@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from ..streams.batch import Array, Batch
 from ..streams.errors import RunError
+from ..streams.holdout import Holdout
 from ..streams.run.run import Run
 
 WEIGHTS = "safetensors"
@@ -23,6 +24,8 @@ class LearnerContext:
     """Of the model within its snapshots."""
     evaluation: Callable[[], Iterable[Batch]] = tuple
     """The records that never train. A learner may look at the validation split, and at no other."""
+    holdout: Holdout | None = None
+    """The roles that its audits go by, where there is no run to tell them."""
 
 
 NO_RUN = LearnerContext()

@@ -1,5 +1,7 @@
 """What an objective cannot train with, said before it trains. This does not import torch."""
 
+import math
+
 from ...streams.batch import Batch
 from ...streams.errors import InputError
 from ..recipe import Recipe
@@ -37,6 +39,7 @@ def check_objective(recipe: Recipe) -> None:
             "the objective hybrid matches each image with an augmented copy, but there is no "
             "augmentation. Set learner.augment, or use matchdg."
         )
+    _check_defence(recipe)
     if name not in OBJECTIVES and learner.label_smoothing:
         raise InputError(
             f"your own objective {name} would ignore learner.label_smoothing. Leave it out, and "
@@ -51,6 +54,36 @@ def check_objective(recipe: Recipe) -> None:
         raise InputError(
             f"the objective {name} pairs records of different domains, but federation.column = "
             '"domain" keeps them on different clients. Choose other shards, or use irm or csd.'
+        )
+
+
+def _check_defence(recipe: Recipe) -> None:
+    name = recipe.learner.objective
+    if name == "relaxloss" and recipe.objective.target_loss is None:
+        raise InputError(
+            "the objective relaxloss holds the training loss at a target, which depends on the "
+            "data. Set objective.target_loss, a little under the loss of unseen records."
+        )
+    if name == "adversarial" and recipe.holdout.share == 0.5:
+        raise InputError(
+            "the objective adversarial takes its non-members from the records that are not "
+            "audited, and holdout.share = 0.5 leaves none. Lower it."
+        )
+    if name == "adversarial" and recipe.learner.buffer:
+        raise InputError(
+            "the objective adversarial has non-members of the current window only, so with "
+            "learner.buffer its adversary would learn to tell windows apart, and not members. "
+            "Leave the buffer out, or use relaxloss."
+        )
+
+
+def check_classes(recipe: Recipe, classes: int) -> None:
+    """Refuse a target that a model reaches without learning anything."""
+    target, guessing = recipe.objective.target_loss, math.log(classes)
+    if target is not None and target >= guessing:
+        raise InputError(
+            f"objective.target_loss is {target:g}, but guessing among {classes} classes loses only "
+            f"{guessing:.3f}, so the model would learn nothing. Lower it."
         )
 
 

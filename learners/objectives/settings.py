@@ -16,6 +16,8 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "matchdg": {"weight": 0.1} | _PHASE_1,
     "perfect_match": {"weight": 0.1},
     "hybrid": {"weight": 0.1, "augment_weight": 1.0} | _PHASE_1,
+    "relaxloss": {"target_loss": None},
+    "adversarial": {"weight": 3.0, "nonmembers": 0.2},
 }
 OBJECTIVES = {name: f"{__package__}.{name}:{name}" for name in _DEFAULTS}
 
@@ -27,7 +29,7 @@ def defaults_of(objective: str) -> dict[str, Any]:
 
 class ObjectiveSettings(Settings):
     weight: float | None = Field(None, ge=0)
-    """λ, the weight of the penalty. Without it, 1 for `irm` and `csd`, and 0.1 for the others."""
+    """The penalty's weight λ. Without it, 3 for `adversarial`, 1 for `irm` and `csd`, else 0.1."""
     partners: Literal["redrawn", "fixed", "original"] | None = None
     """Random partners: `redrawn` each epoch, `fixed` for a window, or the paper's `original`."""
     mask: tuple[str, ...] = ()
@@ -42,6 +44,10 @@ class ObjectiveSettings(Settings):
     """Most records in a step of those epochs. Without it, four times `learner.batch_size`."""
     match_learning_rate: float | None = Field(None, gt=0)
     """The learning rate of those epochs. Without it, the learner's."""
+    target_loss: float | None = Field(None, gt=0)
+    """The mean cross-entropy at which `relaxloss` holds training. That objective needs it."""
+    nonmembers: float | None = Field(None, gt=0, le=0.5)
+    """The share of the unaudited units that `adversarial` sets aside. Without it, 0.2."""
 
     def given(self) -> dict[str, Any]:
         return {key: value for key, value in self if value not in (None, ())}

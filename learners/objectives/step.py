@@ -1,5 +1,6 @@
 """What the built-in objectives are given, and the terms that several of them share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from torch import Tensor
@@ -30,6 +31,8 @@ class TrainingStep(Minibatch):
     """How many records at the end of `x` were drawn from all records, and are nobody's partners."""
     originals: Tensor | None = None
     """Those records before their augmentation."""
+    adversary: Callable[[Tensor, Tensor], Tensor] | None = None
+    """From logits and labels to the log-odds of membership, in a window that has non-members."""
 
     @property
     def weight(self) -> float:

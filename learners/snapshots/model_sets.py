@@ -1,4 +1,7 @@
-"""Which models a process trains, and on whose records. No other code picks training records."""
+"""Which models a process trains, and on whose records.
+
+No other code picks training records, except that `adversarial` sets some unaudited ones aside.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

@@ -13,10 +13,11 @@ from ...streams.seeds import derive_key, derive_seed
 from ..interfaces import Epoch, LearnerContext
 from ..networks.network import Network
 from ..objectives import Objective
-from ..objectives.refusals import check_objective, check_records
+from ..objectives.refusals import check_classes, check_objective, check_records
 from ..objectives.settings import OBJECTIVES
 from ..objectives.step import TrainingStep, ramp
 from ..recipe import Recipe
+from .adversary import Adversary
 from .feed import Feed
 from .matching.partners import Partners
 from .replay_buffer import BUFFER, ReplayBuffer, refill
@@ -38,6 +39,7 @@ class PlainDescent:
         context: LearnerContext,
     ) -> None:
         check_objective(recipe)
+        check_classes(recipe, network.classes)
         self._recipe, self._settings, self._key = recipe, recipe.learner, key
         self._sources, self._device = network.schema.sources, network.device
         self._objective: Objective = resolve(self._settings.objective, OBJECTIVES, "objective")
@@ -46,9 +48,16 @@ class PlainDescent:
             self._stepper.compile(self._settings.batch_size)
         self._partners = Partners(recipe, network, key, context)
         self._buffer: ReplayBuffer | None = None
+        adversarial = self._settings.objective == "adversarial"
+        self._adversary = Adversary(recipe, network, key, context) if adversarial else None
 
     def open(self, records: Batch, window: int, epochs: int) -> Epoch:
         check_records(self._recipe, records)
+        nonmembers = None
+        if self._adversary is not None:
+            records, aside = self._adversary.split(records)
+            if len(aside):
+                nonmembers = Feed(TrainingSet(aside.x, aside.y), self._settings, self._device)
         training = TrainingSet.of(records, self._sources)
         if self._buffer is not None:
             training += self._buffer.records
@@ -57,7 +66,10 @@ class PlainDescent:
         feed = Feed(training, self._settings, self._device)
 
         def epoch(number: int) -> float:
-            return self._stepper.descend(self._objective, self._steps(feed, window, number, epochs))
+            steps = self._steps(feed, window, number, epochs)
+            if self._adversary is not None and nonmembers is not None:
+                steps = self._adversary.opposing(steps, feed, nonmembers)
+            return self._stepper.descend(self._objective, steps)
 
         return epoch
 
@@ -101,6 +113,8 @@ class PlainDescent:
             BUFFER: None if self._buffer is None else self._buffer.stored(),
             _PARTNERS: self._partners.stored(),
         }
+        if self._adversary is not None:
+            parts |= self._adversary.parts()
         return {name: part for name, part in parts.items() if part is not None}
 
     def restore(self, parts: Mapping[str, bytes]) -> None:
@@ -108,3 +122,5 @@ class PlainDescent:
             self._stepper.restore(parts[_SCALER])
         self._buffer = ReplayBuffer.load(parts[BUFFER]) if BUFFER in parts else None
         self._partners.restore(parts.get(_PARTNERS))
+        if self._adversary is not None:
+            self._adversary.restore(parts)

@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from privdrift.learners.interfaces import NO_RUN
+from privdrift.learners.interfaces import LearnerContext
 from privdrift.learners.objectives.settings import ObjectiveSettings
 from privdrift.learners.recipe import Recipe
 from privdrift.learners.settings import LearnerSettings
 from privdrift.learners.training.learner import TorchLearner
 from privdrift.streams import Batch, Schema
+from privdrift.streams.holdout import Holdout, HoldoutSettings
 
 IMAGES = Schema(("0", "1", "2"), (4, 4, 1), sources=("a", "b", "c"))
 TABLE = Schema(IMAGES.classes, (16,), tuple(f"x{n}" for n in range(16)), sources=IMAGES.sources)
+AUDITED = LearnerContext(holdout=Holdout(b"key", HoldoutSettings()))
 
 
 def objects_in(domains, count=24, seed=0, schema=IMAGES):
@@ -31,6 +33,7 @@ def schema_for(name):
 def recipe_for(name, objective=(), **learner):
     needs = {"oracle": {"mask": ["x0"]}, "matchdg": {"match_epochs": 2}}
     needs["hybrid"] = needs["matchdg"]
+    needs["relaxloss"] = {"target_loss": 0.1}
     usual = {"model": "slab", "device": "cpu", "precision": "float32", "batch_size": 24}
     usual |= {"augment": "crop"} if name == "hybrid" else {}
     return Recipe(
@@ -39,7 +42,7 @@ def recipe_for(name, objective=(), **learner):
     )
 
 
-def learner_for(name, objective=(), context=NO_RUN, schema=None, **learner):
+def learner_for(name, objective=(), context=AUDITED, schema=None, **learner):
     recipe = recipe_for(name, objective, **learner)
     built = TorchLearner(recipe, schema or schema_for(name), b"key", context)
     built.begin()

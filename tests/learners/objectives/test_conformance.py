@@ -16,10 +16,11 @@ from privdrift.learners.interfaces import WEIGHTS
 from privdrift.learners.networks.scoring import TorchModel
 from privdrift.learners.objectives.settings import OBJECTIVES
 from privdrift.streams import InputError
-from support.objectives import learner_for, objects_in, recipe_for, schema_for
+from support.objectives import AUDITED, learner_for, objects_in, recipe_for, schema_for
 from support.runs import audits, run_jobs
 
 every_objective = pytest.mark.parametrize("name", OBJECTIVES)
+DEFENCES = "relaxloss", "adversarial"
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 
 
@@ -55,6 +56,7 @@ def test_it_learns_and_moves_every_stored_weight(name, precision, device):
 def test_restarts_change_nothing_where_domains_arrive_in_turn(name, device):
     settings = {"epochs": 2, "buffer": 30, "dropout": 0.1, "optimiser": "nesterov"}
     settings |= {"device": device} | ({} if name == "oracle" else {"augment": "shift_flip"})
+    settings |= {"buffer": 0} if name == "adversarial" else {}
     calm, parts = learner_for(name, **settings), None
     for window, domain in enumerate("abc", 1):
         records = objects_in(domain, schema=schema_for(name))
@@ -90,7 +92,7 @@ def test_it_trains_on_what_there_is(name):
 def test_it_can_be_federated(name):
     settings = {"epochs": 10, "learning_rate": 0.005, "batch_size": 12}
     recipe = replace(recipe_for(name, **settings), federation=FederationSettings(clients=2))
-    learner = build_learner(recipe, schema_for(name), b"key", b"signing")
+    learner = build_learner(recipe, schema_for(name), b"key", b"signing", AUDITED)
     learner.begin()
     before = safetensors.numpy.load(learner.snapshot()[WEIGHTS])
     records = objects_in("abc", schema=schema_for(name))
@@ -111,7 +113,7 @@ def test_a_run_on_domains_in_turn_is_audited_and_warns_of_nothing(name, tmp_path
     assert "partner" not in caplog.text
 
 
-@pytest.mark.parametrize("name", sorted(set(OBJECTIVES) - {"erm", "oracle"}))
+@pytest.mark.parametrize("name", sorted(set(OBJECTIVES) - {"erm", "oracle", *DEFENCES}))
 def test_missing_domains_are_named_before_the_first_step(name):
     learner = learner_for(name)
     before = learner.snapshot()

@@ -4,12 +4,14 @@ import pytest
 from pydantic import ValidationError
 
 from privdrift.learners.federated.settings import FederationSettings
+from privdrift.learners.interfaces import NO_RUN
 from privdrift.learners.objectives.refusals import check_objective
 from privdrift.learners.objectives.settings import ObjectiveSettings
 from privdrift.learners.private.settings import DpSettings
 from privdrift.learners.recipe import Recipe
 from privdrift.learners.settings import LearnerSettings
 from privdrift.streams import InputError
+from privdrift.streams.holdout import HoldoutSettings
 from support.objectives import IMAGES, TABLE, learner_for, objects_in, recipe_for
 
 BY_DOMAIN = FederationSettings(clients=3, shards="column", column="domain")
@@ -29,6 +31,11 @@ RIVER = LearnerSettings(model="river.logistic")
         (Recipe(RIVER, objective=ObjectiveSettings(partners="fixed")), "only torch models"),
         (replace(recipe_for("erm", {"partners": "fixed"}), dp=DpSettings(epsilon=1)), "void"),
         (replace(recipe_for("perfect_match"), federation=BY_DOMAIN), "different clients"),
+        (recipe_for("relaxloss", {"target_loss": None}), "Set objective.target_loss"),
+        (recipe_for("erm", {"target_loss": 1}), "which is for relaxloss"),
+        (recipe_for("relaxloss", {"nonmembers": 0.1}), "which is for adversarial"),
+        (recipe_for("adversarial", buffer=10), "tell windows apart"),
+        (replace(recipe_for("adversarial"), holdout=HoldoutSettings(share=0.5)), "leaves none"),
     ],
 )
 def test_a_config_that_cannot_work_is_refused(recipe, cause):
@@ -57,6 +64,8 @@ def test_a_learner_key_that_would_be_ignored_is_refused(settings, cause):
         ("oracle", {}, {"schema": IMAGES}, "no named columns"),
         ("erm", {}, {"schema": TABLE, "augment": "crop"}, "changes images"),
         ("matchdg", {}, {"model": "support.plugins:linear"}, "no weights before its last layer"),
+        ("relaxloss", {"target_loss": 1.1}, {}, "guessing among 3 classes loses only 1.099"),
+        ("adversarial", {}, {"context": NO_RUN}, "here those are not known"),
     ],
 )
 def test_an_objective_that_does_not_suit_the_data_or_model_is_refused(name, objective, more, cause):
