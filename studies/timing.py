@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from ..learners.factory import build_learner, build_model
+from ..learners.interfaces import LearnerContext
 from ..learners.recipe import Recipe
 from ..learners.settings import LearnerSettings
 from ..streams.batch import Batch
 from ..streams.dataset import Schema
+from ..streams.holdout import Holdout
 from .cells import Setup, Step, steps_of
 
 _KEY = b"timing"
@@ -59,7 +61,8 @@ def _epoch_time(described: str, schema: Schema, sample: Batch, records: int) -> 
     setup = Setup.model_validate_json(described)
 
     def second_epoch(count: int) -> Seconds:
-        learner = build_learner(setup.recipe(count), schema, _KEY, b"")
+        context = LearnerContext(holdout=Holdout(_KEY, setup.roles))
+        learner = build_learner(setup.recipe(count), schema, _KEY, b"", context)
         epochs = learner.learn(sample[:count], 1, 1)
         next(epochs)
         return _timed(lambda: next(epochs))

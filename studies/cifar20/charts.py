@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ...attacks.estimate import Estimate
-from ...dashboards.report.plot import BLUE, GREEN, INK, ORANGE, PURPLE, RED, SKY
+from ...dashboards.report.plot import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY
 from ..charts import HOLLOW, chart, curve, guessing, reach
 from ..results import ResultRow, Trial
 from .grid import training_title
@@ -19,7 +19,7 @@ from .series import HOLDOUT, PROTOCOLS, SCOPES, Series, accuracy, attack, groupe
 _Look = dict[str, Any]
 _COLOURS = {"member": INK, "uniform": ORANGE, "additive": BLUE, HOLDOUT: GREEN}
 _AGAINST = {"uniform": "uniform test", "additive": "additive test", HOLDOUT: "own holdouts"}
-_LOOKS = ((INK, "o"), (SKY, "s"), (RED, "^"), (PURPLE, "D"), (GREEN, "v"))
+_LOOKS = tuple(zip((INK, SKY, RED, PURPLE, GREEN, ORANGE, GREY), "os^DvPX", strict=True))
 _MEANS = "Means over n orders and seeds. Bars: one standard deviation, or a 95% interval if n = 1."
 
 
@@ -108,15 +108,20 @@ def shift(trials: Sequence[Trial], training: str) -> bytes:
         return drawn.png(f"{training_title(training)}, n = {len(trials)}. {_MEANS}")
 
 
-def trade_off(points: Mapping[str, tuple[Estimate, Estimate]], x_title: str, y_title: str) -> bytes:
-    """Each defence's AUC and accuracy, by its title."""
+def trade_off(
+    points: Mapping[str, tuple[Estimate, Estimate, Estimate]], x_title: str, y_title: str
+) -> bytes:
+    """Each defence's highest AUC, its loss attack's AUC and its accuracy, by its title."""
     with chart(1, 1, 4) as drawn:
         (panel,) = drawn.panels
         looks = iter(_LOOKS)
-        for name, (auc, right) in points.items():
+        for name, (auc, by_loss, right) in points.items():
             x, y, epsilon = [auc.value], [right.value], name.partition("ε = ")[2]
             colour, marker = (BLUE, "o") if epsilon else next(looks)
             panel.errorbar(x, y, reach([right]), reach([auc]), color=colour, elinewidth=0.7)
+            if by_loss.value < auc.value:
+                panel.plot([by_loss.value, *x], y * 2, ":", color=colour, linewidth=0.8)
+                panel.plot([by_loss.value], y, marker, color=colour, markerfacecolor="white")
             if epsilon:
                 ring: _Look = {"markersize": 14, "markerfacecolor": "white", "zorder": 3}
                 panel.plot(x, y, marker, color=colour, label="ε, as marked", **ring)
@@ -126,8 +131,9 @@ def trade_off(points: Mapping[str, tuple[Estimate, Estimate]], x_title: str, y_t
         panel.axvline(0.5, color=INK, linewidth=0.8, linestyle=":")
         panel.set(xlabel=x_title, ylabel=y_title)
         return drawn.png(
-            "Means over the four phases and the seeds; bars are one standard deviation. The "
-            "dotted line is guessing."
+            "Means over the four phases and the seeds; bars are one standard deviation. A small "
+            "hollow mark is the loss attack, where another is stronger. 0.5 is guessing.",
+            legend_columns=4,
         )
 
 

@@ -10,19 +10,27 @@ ORDERS = ("ABCD", "BCDA", "CDAB", "DABC", "DCBA", "CBAD", "BADC", "ADCB")
 CLIENTS = (2, 5, 10)
 CENTRAL, NO_DEFENCE = "central", "none"
 
-# Usual values, chosen before any was run.
+# Usual values, chosen before any was run. The two objectives' come from a trial on seed 2.
 DEFENCES: dict[str, Table] = {
     NO_DEFENCE: {},
     "weight-decay": {"learner": {"weight_decay": 5e-4}},
     "dropout": {"learner": {"dropout": 0.5}},
     "label-smoothing": {"learner": {"label_smoothing": 0.1}},
     "augmentation": {"learner": {"augment": "shift_flip"}},
+    "relaxloss": {"learner": {"objective": "relaxloss"}, "objective": {"target_loss": 1.5}},
+    "adversarial": {"learner": {"objective": "adversarial"}, "objective": {"weight": 3.0}},
     **{
         f"epsilon-{epsilon}": {"dp": {"epsilon": epsilon, "disjoint": True}}
         for epsilon in (1, 2, 5, 10)
     },
     # The network of DP and about its batches, a twentieth of a partition, but no clipping or noise.
     "epsilon-inf": {"learner": {"norm": "group", "batch_size": 600}},
+}
+
+_TITLES = {
+    NO_DEFENCE: "No defence",
+    "relaxloss": "RelaxLoss",
+    "adversarial": "Adversarial regularisation",
 }
 
 _VARIED = frozenset(
@@ -49,6 +57,12 @@ def training_title(training: str) -> str:
     return "Centralised" if training == CENTRAL else f"{training.removeprefix('clients-')} clients"
 
 
+def defence_title(defence: str) -> str:
+    if defence.startswith("epsilon-"):
+        return f"ε = {defence.removeprefix('epsilon-').replace('inf', '∞')}"
+    return _TITLES.get(defence, defence.replace("-", " ").capitalize())
+
+
 def _grid(
     base: Table,
     orders: Sequence[str] = ORDERS,
@@ -64,7 +78,8 @@ def _grid(
         table = base | {name: base.get(name, {}) | keys for name, keys in DEFENCES[defence].items()}
         labels = {"training": CENTRAL, "order": ORDERS[0], "defence": defence}
         phases = _phases(CENTRAL if defence == NO_DEFENCE else defence, ORDERS[0])
-        yield Draft(f"defence/{defence}", labels, phases, table)
+        unused = ("learner.objective",) if "objective" in table else ()
+        yield Draft(f"defence/{defence}", labels, phases, table, unused=unused)
 
 
 def _phases(learner: str, order: str) -> tuple[str, ...]:

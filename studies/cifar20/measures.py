@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
+from ...attacks.evidence import Evidence
+from ...attacks.scores import ATTACKS
+from ...attacks.scores.margin import margin
 from ...attacks.share import share_of
 from ...learners.interfaces import Model
 from ...monitor.leakage.comparisons import Comparisons, UnitKeys
@@ -12,18 +16,23 @@ from ...monitor.leakage.membership import measure, report_attack, report_counts
 from ...monitor.leakage.sample import Sample
 from ...monitor.pool.test_sample import draw_test_records
 from ...monitor.probes.accuracy import accuracy
+from ...monitor.probes.perturbations import FEW, perturbed
 from ...monitor.probes.protocols import protocols
 from ...monitor.readings import ALL, RECENT, Findings, Reading
 from ...monitor.scene import Scene, Scored, logits_of
 from ...monitor.settings import MonitorSettings
 from ...streams.batch import Array, Batch
 from ...streams.holdout import Holdout
+from ...streams.seeds import derive_seed
 from ..records import Records
 
 MOST_AUDITED = MonitorSettings.model_construct().pool
 MOST_TESTS = MonitorSettings.model_construct().test_pool
 SHIFT = "protocol_shift_auc"
 """`protocol_auc` with holdouts in the members' place. Above 0.5 it is shift, and no leak."""
+FITTED = ("learned", "trained")
+"""The attacks beside `loss`. Only `trained` reads the other classes' scores, which some defences
+flatten on members alone."""
 
 
 def measure_phase(
@@ -49,6 +58,7 @@ def measure_phase(
         leakage = measure(comparisons, scene.margins, uneven=comparisons.uneven())
         report_attack(findings, comparisons, "loss", leakage)
         _add_shift(findings, replace(scene, member=~member), tests, seen)
+        _add_fitted(findings, model, scene, unit, holdout, seen[-1])
     else:
         findings.gaps = [gap for gap in findings.gaps if gap.labels.get("split") != "holdout"]
 
@@ -69,6 +79,28 @@ def _audited(partition: Batch, holdout: Holdout) -> tuple[Batch, Array, Array]:
         rows, member, most = np.arange(len(partition)), ~roles.holdout, MOST_AUDITED // 2
     rows = rows[np.argsort(roles.priority[rows], kind="stable")[:most]]
     return partition[rows], member[rows], roles.unit[rows]
+
+
+def _add_fitted(
+    findings: Findings, model: Model, scene: Scene, unit: Array, holdout: Holdout, partition: str
+) -> None:
+    """Of the current partition only, which is where a run asks about perturbed copies too."""
+    rows = scene.cohorts[RECENT]
+    records, member, own = scene.records[rows], scene.member[rows], np.arange(len(rows))
+    random = np.random.default_rng(derive_seed(holdout.key, "perturbations"))
+    copies = islice(perturbed(records.x, random, image=records.x.ndim == 4), FEW)
+    margins = np.stack([margin(model.scores(copy), records.y) for copy in copies])
+    evidence = Evidence(
+        scene.logits[rows], records.y, member=member, unit=unit[rows], perturbed=margins
+    )
+    comparisons = Comparisons(Sample(member, unit[rows], {partition: own}, own), UnitKeys())
+    found = Findings(findings.snapshot, findings.time)
+    for name in FITTED:
+        leakage = measure(comparisons, ATTACKS[name].score(evidence), uneven=False)
+        report_attack(found, comparisons, name, leakage)
+    # In a study, `all` stands for all partitions seen.
+    findings.readings += [each for each in found.readings if each.labels["cohort"] != ALL]
+    findings.gaps += [each for each in found.gaps if each.labels["cohort"] != ALL]
 
 
 def _add_shift(findings: Findings, swapped: Scene, tests: Batch, seen: str) -> None:

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 from ...learners.factory import build_learner, build_model
-from ...learners.interfaces import WEIGHTS
+from ...learners.interfaces import WEIGHTS, LearnerContext
+from ...learners.objectives.nonmembers import set_aside
 from ...learners.recipe import Recipe
 from ...learners.settings import ReferenceSettings
 from ...learners.snapshots.model_sets import LEARNER, MODEL, selections, shares_of
+from ...monitor.probes.perturbations import FEW
 from ...monitor.readings import Findings
 from ...streams.seeds import derive_key
 from ..cells import Parts, Setup, Step
@@ -25,7 +28,7 @@ def train(
 ) -> tuple[Findings, Parts]:
     recipe, seen = _recipe(step.cell.setup), step.cell.labels["order"][: step.number]
     key = derive_key(step.key, "learner", MODEL)
-    learner = build_learner(recipe, records.schema, key, b"")
+    learner = build_learner(recipe, records.schema, key, b"", LearnerContext(holdout=step.holdout))
     if parts is None:
         learner.begin()
     else:
@@ -40,6 +43,9 @@ def train(
     model = build_model(recipe, records.schema, recipe.learner.device, b"")
     model.load(parts[WEIGHTS])
     findings = Findings(str(step.number))
+    if not step.cell.setup.held_out:  # every record is then taken for a member
+        aside = set_aside(recipe, step.holdout, records.training)
+        records = replace(records, training=records.training[~aside])
     measure_phase(findings, model, records, step.holdout, seen)
     facts = learner.facts()
     if recipe.dp.enabled:
@@ -56,7 +62,8 @@ def estimate(setup: Setup) -> Seconds:
     trained = partition * (1 - setup.roles.share)
     audited = partition * 2 * setup.roles.share if setup.held_out else partition
     most = MOST_AUDITED if setup.held_out else MOST_AUDITED / 2
-    scored = min(audited, most) * (_PHASES + 1) / 2 + min(size, MOST_TESTS)
+    copies = FEW if setup.held_out else 0
+    scored = min(audited, most) * ((_PHASES + 1) / 2 + copies) + min(size, MOST_TESTS)
     learner = setup.learner
     epoch = epoch_time(setup, schema, sample, math.ceil(trained + min(learner.buffer, trained)))
     scoring = scoring_time(learner.model, learner.device, schema, sample, math.ceil(scored))

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from itertools import product
 from statistics import fmean
 
-from ...attacks.estimate import Estimate
-from ...monitor.readings import ALL, RECENT
 from ..results import ResultRow, Results, Trial
 from ..sections import Report, Section
-from .grid import NO_DEFENCE, training_title
+from .defences import defences_section
+from .grid import training_title
 from .measures import SHIFT
-from .series import HOLDOUT, PROTOCOLS, SCOPES, Series, accuracy, attack, correlations, grouped
+from .series import HOLDOUT, PROTOCOLS, SCOPES, Series, attack, correlations, grouped, shown_mean
 
 _LEAD = (
     "One model learns four partitions of CIFAR-20 in turn, and is attacked by its loss after each "
@@ -33,7 +32,7 @@ def report(results: Results) -> Report:
         _correlation(rows),
         _clients(complete),
         _shift(complete, held_out),
-        _defences(defences, held_out),
+        defences_section(defences, held_out),
         _orders([trial for trial in orders if trial.steps]),
     ]
     return Report("Privacy drift on CIFAR-20", _LEAD, sections, {"pearson": rows})
@@ -107,61 +106,16 @@ def _shift(trials: Sequence[Trial], held_out: bool) -> Section:
             "Members": SCOPES[cohort],
             "Test set": protocol,
             "Training": training_title(training),
-            "Protocol's AUC": _mean(attack(protocol, cohort).overall(own)),
-            "Shift": _mean(Series(SHIFT, {"protocol": protocol, "cohort": cohort}).overall(own)),
-            "Leakage": _mean(attack(HOLDOUT, cohort).overall(own)),
+            "Protocol's AUC": shown_mean(attack(protocol, cohort).overall(own)),
+            "Shift": shown_mean(
+                Series(SHIFT, {"protocol": protocol, "cohort": cohort}).overall(own)
+            ),
+            "Leakage": shown_mean(attack(HOLDOUT, cohort).overall(own)),
         }
         for cohort, protocol, (training, own) in product(SCOPES, PROTOCOLS, trainings.items())
     ]
     training, own = next(iter(trainings.items()))
     return Section(*words, {"shift": shift(own, training)}, rows)
-
-
-def _defences(trials: Sequence[Trial], held_out: bool) -> Section:
-    from .charts import trade_off
-
-    others, cohort = (HOLDOUT, RECENT) if held_out else ("additive", ALL)
-    about = (
-        "each partition right after it was learned, with its own holdouts as the unseen records"
-        if held_out
-        else "all partitions seen, with the additive test as the unseen records"
-    )
-    words = (
-        "defences",
-        "Accuracy against leakage",
-        f"Centralised, in the order ABCD. Figures are of {about}: means over phases and seeds, ± "
-        "one standard deviation. ε is for the whole stream. ε = ∞ has the network and about "
-        "the batches of DP, without its clipping and noise.",
-    )
-    if not trials:
-        return Section(*words, missing="No defence is complete yet.")
-    points, rows = {}, []
-    for defence, own in grouped(trials, "defence").items():
-        right, auc = accuracy(others, cohort).overall(own), attack(others, cohort).overall(own)
-        if right and auc:
-            points[_defence_title(defence)] = auc, right
-        spent = [r.value for t in own if (r := Series("epsilon_spent").of(t)[-1])]
-        found = Series("mia_tpr", {"attack": "loss", "cohort": cohort, "fpr": "0.01"})
-        rows.append(
-            {
-                "Defence": _defence_title(defence),
-                "Seeds": str(len(own)),
-                "ε spent": f"{max(spent):.3f}" if spent else "no bound",
-                "Training accuracy": _mean(accuracy("member", cohort).overall(own)),
-                "Unseen accuracy": _mean(right),
-                "AUC": _mean(auc),
-            }
-            | ({"TPR at 1% FPR": _mean(found.overall(own))} if held_out else {})
-        )
-    unseen = "own holdouts" if held_out else "the additive test"
-    titles = f"AUC of the loss attack, against {unseen}", f"Accuracy on {unseen}"
-    return Section(*words, {"defences": trade_off(points, *titles)} if points else {}, rows)
-
-
-def _defence_title(defence: str) -> str:
-    if defence.startswith("epsilon-"):
-        return f"ε = {defence.removeprefix('epsilon-').replace('inf', '∞')}"
-    return "No defence" if defence == NO_DEFENCE else defence.replace("-", " ").capitalize()
 
 
 def _orders(trials: Sequence[Trial]) -> Section:
@@ -170,9 +124,3 @@ def _orders(trials: Sequence[Trial]) -> Section:
     words = "orders", "By order", "One chart for each way of training, and one panel an order."
     charts = {f"orders-{n}": by_order(own, n) for n, own in grouped(trials, "training").items()}
     return Section(*words, charts, missing="" if charts else "No phase is finished yet.")
-
-
-def _mean(found: Estimate | None) -> str:
-    if found is None or found.high is None:
-        return "not enough data"
-    return f"{found.value:.3f} ± {found.high - found.value:.3f}"

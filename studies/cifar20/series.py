@@ -34,11 +34,20 @@ def accuracy(split: str, cohort: str = ALL) -> Series:
     return Series("accuracy", {"split": split, "cohort": cohort})
 
 
-def attack(nonmembers: str, cohort: str = ALL) -> Series:
-    """The loss attack's AUC, against a protocol's test set or the members' own holdouts."""
+def attack(nonmembers: str, cohort: str = ALL, name: str = "loss") -> Series:
+    """An attack's AUC, against a protocol's test set or the members' own holdouts."""
     if nonmembers == HOLDOUT:
-        return Series("mia_auc", {"attack": "loss", "cohort": cohort})
+        return Series("mia_auc", {"attack": name, "cohort": cohort})
     return Series("protocol_auc", {"protocol": nonmembers, "cohort": cohort})
+
+
+def was_made(name: str, trials: Sequence[Trial]) -> bool:
+    """Whether every phase met this attack. Those that release 0.1 stored met only `loss`."""
+    return all(
+        any(each.labels.get("attack") == name for each in (*findings.readings, *findings.gaps))
+        for trial in trials
+        for findings in trial.steps
+    )
 
 
 def nonmembers_of(trials: Sequence[Trial]) -> tuple[str, ...]:
@@ -77,3 +86,9 @@ def pearson(
             return None, f"{name} is constant"
         series.append(values)
     return correlation(*series), None
+
+
+def shown_mean(found: Estimate | None) -> str:
+    if found is None or found.high is None:
+        return "not enough data"
+    return f"{found.value:.3f} ± {found.high - found.value:.3f}"

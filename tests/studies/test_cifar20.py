@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -12,16 +13,17 @@ from scipy.stats import binomtest, pearsonr
 
 from privdrift.cli.config.loading import build_config
 from privdrift.learners.factory import build_learner, build_model
+from privdrift.learners.objectives.nonmembers import set_aside
 from privdrift.monitor.readings import Findings, Reading
 from privdrift.streams import Batch, Schema
 from privdrift.streams.holdout import Holdout, HoldoutSettings
 from privdrift.streams.seeds import derive_key
 from privdrift.studies.cells import Step
-from privdrift.studies.cifar20 import STUDY
+from privdrift.studies.cifar20 import STUDY, charts, phase
 from privdrift.studies.cifar20.measures import measure_phase
 from privdrift.studies.cifar20.series import pearson
 from privdrift.studies.records import Records, read_records
-from privdrift.studies.results import summary
+from privdrift.studies.results import read_results, summary
 from privdrift.studies.study import lay_out
 from support.cifar import write_binary
 from support.reports import words
@@ -55,7 +57,7 @@ def cells_of(preset, *overrides, only=()):
 
 
 @pytest.mark.parametrize("preset", ["paper", "cpu"])
-def test_the_grid_is_eight_orders_by_four_trainings_and_ten_defences(preset):
+def test_the_grid_is_eight_orders_by_four_trainings_and_twelve_defences(preset):
     cells = cells_of(preset)
     orders = [cell for cell in cells if "defence" not in cell.labels]
     rotations = [(each * 2)[start : start + 4] for each in ("ABCD", "DCBA") for start in range(4)]
@@ -63,7 +65,7 @@ def test_the_grid_is_eight_orders_by_four_trainings_and_ten_defences(preset):
     assert found == list(product((None, 2, 5, 10), rotations))
     assert len({step for cell in orders for step in cell.steps}) == 4 * (4 + 8 * 3)
     assert [cell.setup.dp.epsilon for cell in cells if cell.setup.dp.enabled] == [1, 2, 5, 10]
-    assert len({cell.setup.model_dump_json() for cell in cells[32:]}) == len(cells[32:]) == 10
+    assert len({cell.setup.model_dump_json() for cell in cells[32:]}) == len(cells[32:]) == 12
     assert {cell.setup.held_out for cell in cells} == {preset == "cpu"}
     # Cells may share a step only if they would train it alike.
     shared = {(step, cell.setup.model_dump_json()) for cell in cells for step in cell.steps}
@@ -73,13 +75,16 @@ def test_the_grid_is_eight_orders_by_four_trainings_and_ten_defences(preset):
 @pytest.mark.slow
 def test_an_order_that_shares_a_phase_reads_as_a_whole_run_does(smoke, data, tmp_path):
     config = "data.name=cifar20", f"data.path={data}", "data.order=ADCB", "holdout.share=0.25"
-    quiet = "references.offline=0", "monitor.every=2", "monitor.slices=0"
+    quiet = "references.offline=0", "monitor.every=2", "monitor.slices=0", "monitor.attacks=trained"
     run_jobs(tmp_path, *config, *QUICK, *quiet)
     phases, compared = audits(tmp_path), Counter()
     assert len(phases) == 4
     for row in rows(smoke / "results.csv", cell="central/ADCB"):
         if row["metric"] in ("accuracy", "protocol_auc", "mia_auc", "mia_tpr", "audit_records"):
             labels = {name: row[name] for name in LABELS if row[name]}
+            # A run fits one attacker to all its small cohorts, and the study has only the newest.
+            if labels.get("attack", "loss") != "loss" and row["step"] != "1":
+                continue
             reading = phases[int(row["step"]) - 1].one(row["metric"], **labels)
             assert float(row["value"]) == pytest.approx(reading.value, abs=1e-9), row
             compared[row["metric"]] += 1
@@ -109,7 +114,7 @@ def test_pearsons_r_is_scipys(smoke):
         cell, cohort, others = row["cell"], row["cohort"], row["nonmembers"]
         trained = values(smoke, cell, "accuracy", split="member", cohort=cohort)
         if others == "holdout":
-            aucs = values(smoke, cell, "mia_auc", cohort=cohort)
+            aucs = values(smoke, cell, "mia_auc", attack="loss", cohort=cohort)
         else:
             aucs = values(smoke, cell, "protocol_auc", protocol=others, cohort=cohort)
         assert float(row["r"]) == pytest.approx(pearsonr(trained, aucs).statistic)
@@ -165,11 +170,11 @@ def test_a_model_that_only_knows_its_partition_shows_shift_and_no_leakage():
     for metric in ("protocol_auc", "protocol_shift_auc"):
         assert findings.one(metric, protocol="uniform", cohort="all").value == 0.75 + 0.25 / 2
         assert findings.one(metric, protocol="additive", cohort="all").value == 0.5
-    assert findings.one("mia_auc", cohort="recent").value == 0.5
+    assert findings.one("mia_auc", attack="loss", cohort="recent").value == 0.5
     right = findings.one("accuracy", split="uniform")
     wilson = binomtest(1000, 4000).proportion_ci(method="wilson")
     assert (right.value, right.low, right.high) == pytest.approx((0.25, *wilson))
-    assert model.scored == 4000 + 4000
+    assert model.scored == 4000 + 4000 + 4 * 4000  # the pool, the tests and the copies
 
 
 def test_a_model_that_only_knows_its_members_shows_leakage_and_no_shift():
@@ -182,9 +187,37 @@ def test_a_model_that_only_knows_its_members_shows_leakage_and_no_shift():
     measure_phase(
         findings, model, Records(Schema(("a", "b"), (2,)), training, tests), holdout, "CA"
     )
-    assert {reading.value for reading in findings.select("mia_auc")} == {1}
+    assert {reading.value for reading in findings.select("mia_auc", attack="loss")} == {1}
     assert {reading.value for reading in findings.select("protocol_auc")} == {1}
     assert {reading.value for reading in findings.select("protocol_shift_auc")} == {0.5}
+
+
+def test_the_learned_attack_finds_a_leak_that_only_perturbed_copies_show():
+    holdout, ids = Holdout(b"key", HoldoutSettings(share=0.5)), np.arange(1200)
+    x = np.random.default_rng(0).integers(256, size=(len(ids), 4, 4, 3), dtype=np.uint8)
+    training = Batch(x, 0 * ids, id=ids, cohort=np.full(len(ids), "A"))
+    mirrored = {image[:, ::-1].tobytes() for image in x[holdout.roles(training).member]}
+    model, findings = KnowsPartitionA(), Findings("1")
+    model.scores = lambda x: np.array([[1.0 + (each.tobytes() in mirrored), 0] for each in x])
+    records = Records(
+        Schema(("a", "b"), (4, 4, 3)), training, replace(training, split=["test"] * 1200)
+    )
+    measure_phase(findings, model, records, holdout, "A")
+    assert findings.one("mia_auc", attack="loss", cohort="A").value == 0.5
+    assert findings.one("mia_auc", attack="learned", cohort="A").value > 0.99
+    assert findings.one("mia_tpr", attack="learned", cohort="recent", fpr="0.01").value > 0.9
+    assert findings.select("mia_auc", attack="learned", cohort="all") == []
+
+
+def test_without_holdouts_the_adversarys_non_members_are_not_taken_for_members(data, monkeypatch):
+    changes = f"data.path={data}", "learner.epochs=1", "learner.objective=erm", *QUICK
+    (cell,) = cells_of("paper", *changes, only=["adversarial"])
+    step, measured = Step(cell, 1, 1), []
+    records = read_records(cell.setup.data, step.key)
+    monkeypatch.setattr(phase, "measure_phase", lambda *given: measured.append(given[2].training))
+    STUDY.train(step, records, None, lambda share: None)
+    assert len(measured[0]) / len(records.training) == pytest.approx(0.8, abs=0.05)
+    assert not set_aside(cell.setup.recipe(150), step.holdout, measured[0]).any()
 
 
 def test_the_paper_preset_trains_on_every_record_and_has_no_holdout_readings(data):
@@ -206,9 +239,9 @@ def test_the_paper_preset_trains_on_every_record_and_has_no_holdout_readings(dat
 
 def test_the_report_shows_every_part_and_needs_no_other_file(smoke):
     page = (smoke / "report.html").read_text()
-    charts = {"clients", "defences", "orders-central", "orders-clients-2", "pearson", "shift"}
-    assert {file.stem for file in (smoke / "charts").iterdir()} == charts
-    assert page.count('<img src="data:image/png') == page.count("src=") == len(charts)
+    names = {"clients", "defences", "orders-central", "orders-clients-2", "pearson", "shift"}
+    assert {file.stem for file in (smoke / "charts").iterdir()} == names
+    assert page.count('<img src="data:image/png') == page.count("src=") == len(names)
     for file in (smoke / "charts").iterdir():
         assert file.stat().st_size < 100_000
         with Image.open(file) as image:
@@ -216,8 +249,41 @@ def test_the_report_shows_every_part_and_needs_no_other_file(smoke):
     assert 'id="missing"' not in page
     assert "random weights, not ImageNet's" in words(page, "settings")
     assert "learner.model mlp" in words(page, "settings")
-    leaks = values(smoke, "defence/epsilon-10", "mia_auc", cohort="recent")
-    assert f"{np.mean(leaks):.3f} ± {np.std(leaks, ddof=1):.3f}" in words(page, "defences")
+    for attack in ("loss", "learned", "trained"):
+        leaks = values(smoke, "defence/epsilon-10", "mia_auc", attack=attack, cohort="recent")
+        assert f"{np.mean(leaks):.3f} ± {np.std(leaks, ddof=1):.3f}" in words(page, "defences")
+    assert "not measured" not in page
+
+
+def charted(results, monkeypatch):
+    """The defences' section, and the points of its chart."""
+    drawn = []
+    monkeypatch.setattr(charts, "trade_off", lambda points, *titles: drawn.append(points))
+    (section,) = (each for each in STUDY.report(results).sections if each.name == "defences")
+    return section, {name: point[0].value for name, point in drawn[0].items()}
+
+
+@pytest.mark.parametrize("attack", ["loss", "learned", "trained"])
+def test_the_chart_has_each_defence_at_its_strongest_attack(smoke, monkeypatch, attack):
+    results = read_results(smoke)
+    for step in (step for trial in results.trials for step in trial.steps):
+        step.readings[:] = [
+            replace(each, value=0.99) if each.labels.get("attack") == attack else each
+            for each in step.readings
+        ]
+    assert charted(results, monkeypatch)[1]["Dropout"] == pytest.approx(0.99)
+
+
+def test_phases_stored_with_the_loss_attack_alone_are_marked_and_not_mixed(smoke, monkeypatch):
+    results = read_results(smoke)
+    (old,) = (trial.steps[0] for trial in results.trials if trial.cell.name == "defence/none")
+    for found in (old.readings, old.gaps):
+        found[:] = [each for each in found if each.labels.get("attack", "loss") == "loss"]
+    section, points = charted(results, monkeypatch)
+    assert [row["Learned AUC"] == "not measured" for row in section.rows] == [True, False, False]
+    assert "in a new folder" in section.text
+    by_loss = values(smoke, "defence/dropout", "mia_auc", attack="loss", cohort="recent")
+    assert points["Dropout"] == pytest.approx(np.mean(by_loss))
 
 
 def test_a_partial_report_is_rebuilt_without_torch_and_says_what_is_missing(smoke, tmp_path):
