@@ -36,6 +36,9 @@ class Evidence:
     """Each row's cohort, so that a fitted attack can treat old and new records apart."""
     perturbed: Array | None = None
     """Margins of slightly changed copies of each row: (copies, rows); NaN where none were made."""
+    distant: Array | None = None
+    """The margin of the mean probability of copies that were changed much more, furthest first:
+    (reaches, rows). It comes with `perturbed`, and only for tables."""
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,10 @@ _MOST_FITTED = 2000
 _CURVE = np.array([0, 0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 0.98, 1])
 _SURFACE = np.linspace(0, 1, 5)
 """The quantiles at which a function of one signal may bend, and one of two."""
-_RIDGE = 10.0
+_RIDGE, _DISTANT_RIDGE = 10.0, 30.0
+"""Distant copies are for faint leaks, which a looser fit loses in its own noise."""
+_FLOOR = 0.05
+"""Added to a mean probability that divides, since a few copies measure a small one badly."""
 _HUNCH = 1.0
 """The weight of the usual attack's rank, until the first blocks have taught better."""
 _NEWTON_STEPS = 3
@@ -43,9 +46,10 @@ def learned(evidence: Evidence) -> Array:
     member = required(evidence.member, "member").astype(bool)
     margins = margin(evidence.logits, evidence.labels)
     block, scores = blocks_of(evidence, margins, BLOCKS), np.full(len(member), np.nan)
+    ridge = _RIDGE if evidence.distant is None else _DISTANT_RIDGE
     for rows in _groups(evidence.cohort, ~np.isnan(margins)):
         signals = _signals(evidence, margins[rows], rows)
-        scores[rows] = _block_by_block(signals, member[rows], block[rows])
+        scores[rows] = _block_by_block(signals, member[rows], block[rows], ridge)
     return scores
 
 
@@ -72,6 +76,13 @@ def _signals(evidence: Evidence, margins: Array, rows: Array) -> Array:
         columns += [_ranks(nearby), _ranks_within(difference(margins, nearby), labels)]
         columns += [_ranks(np.exp(-loss_of(margins)) - chances.mean(axis=0))]
         columns += [_ranks((copies < margins).mean(axis=0) + 0 * nearby)]
+        if evidence.distant is not None:
+            around = np.exp(-loss_of(evidence.distant[:, rows]))
+            ratios = [_ranks(each) for each in chances.mean(axis=0) / (around + _FLOOR)]
+            if evidence.offline is None:  # The furthest copies then stand in for the reference.
+                columns[0] = np.where(np.isnan(ratios[0]), own, ratios[0])
+                ratios = ratios[1:]
+            columns += ratios
     return np.column_stack(columns)
 
 
@@ -109,10 +120,10 @@ def _hats(ranks: Array, knots: Array) -> Array:
     return np.nan_to_num(1 - np.abs(place[:, None] - np.arange(len(knots)))).clip(0)
 
 
-def _block_by_block(signals: Array, member: Array, block: Array) -> Array:
+def _block_by_block(signals: Array, member: Array, block: Array, ridge: float) -> Array:
     """Each fit starts from the last, whose curvature stands for the blocks before."""
     width = _design(signals[:1]).shape[1]
-    weights, curvature = np.zeros(width), _RIDGE * np.eye(width)
+    weights, curvature = np.zeros(width), ridge * np.eye(width)
     curvature[: signals.shape[1] + 1] *= 0.1
     weights[0] = _HUNCH
     scores = np.full(len(member), np.nan)

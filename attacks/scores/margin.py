@@ -55,6 +55,15 @@ def loss_of(margins: Array) -> Array:
         return np.logaddexp(0.0, -np.asarray(margins, dtype=np.float64))
 
 
+def mean_margin(margins: Array) -> Array:
+    """The margin of the mean probability, along the first axis.
+
+    >>> mean_margin(np.array([[np.inf], [np.inf], [np.inf], [-np.inf]])).round(4)
+    array([1.0986])
+    """
+    return log_sum_exp(-loss_of(margins), axis=0) - log_sum_exp(-loss_of(-margins), axis=0)
+
+
 def class_margins(logits: Array) -> Array:
     """The margin that each class would have if it were the true one: (rows, classes)."""
     logits = np.asarray(logits, dtype=np.float64)

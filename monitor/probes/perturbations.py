@@ -5,20 +5,27 @@ Every value of a copy is a value of some record, so it keeps its type and its ra
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import chain, count
+from itertools import chain, count, cycle
 
 import numpy as np
 
+from ...attacks.scores.margin import mean_margin
 from ...streams.batch import Array
 
 FEW, MANY = 4, 16
 """Copies of a record. Only a table without a reference model gains much from more than a few."""
+DISTANT = 16
+"""Copies of a table's row that reach further, after every `MANY` near ones."""
 _MOVES = ((True, 0, 0), (False, 2, 2), (False, -2, -2), (False, 0, 3))
 """Whether an image is mirrored, and its steps down and to the right."""
 _STEP = 1 / 32
 """Of an image's side."""
 _REACH = 0.015
 """How far a cell's new value is from its own, as a share of the records in that column's order."""
+_FAR = (0.2, 0.1)
+"""The reaches of distant copies. A near copy of a member still has that member among its nearest
+neighbours, so a model that votes among those answers both alike."""
+_REACHES = (_REACH,) * MANY + _FAR * (DISTANT // len(_FAR))
 
 AskPerturbed = Callable[[Array, np.random.Generator], Iterator[Array]]
 """Given rows of the pool, yields the logits of one copy of them after another."""
@@ -42,11 +49,18 @@ def neighbours(values: Array, random: np.random.Generator) -> Iterator[Array]:
         ).astype(np.float32)
         for side in ("left", "right")
     )
-    while True:
+    for reach in cycle(_REACHES):
         place = low + (high - low) * random.random(values.shape, np.float32)
-        place += _REACH * last * random.standard_normal(values.shape, np.float32)
+        place += reach * last * random.standard_normal(values.shape, np.float32)
         reflected = last - np.abs(last - np.abs(place.astype(np.intp)))
         yield np.take_along_axis(order, reflected.clip(0, last), 0)
+
+
+def near_and_distant(margins: Array) -> tuple[Array, Array | None]:
+    """The margins of a table's copies, in the order made, as `Evidence` takes them."""
+    reaches = np.resize(_REACHES, len(margins))
+    distant = [mean_margin(margins[reaches == far]) for far in _FAR if far in reaches]
+    return margins[reaches == _REACH], np.stack(distant) if distant else None
 
 
 def _moved(images: Array, axis: int, random: np.random.Generator) -> Iterator[Array]:
