@@ -40,6 +40,7 @@ def simulate(rows=600, leak=0.0, seed=0):
         unit=np.array([f"u{row}" for row in range(rows)]),
         cohort=np.arange(rows) % 2,
         perturbed=untrained[:3] + rng.normal(size=(3, rows)),
+        distant=ease / 2 + rng.normal(size=(2, rows)),
     )
 
 
@@ -158,6 +159,7 @@ def test_zero_probabilities_still_give_scores(name, share):
         offline=certain(evidence.offline),
         online=certain(evidence.online),
         perturbed=certain(evidence.perturbed),
+        distant=certain(evidence.distant),
     )
     np.testing.assert_array_equal(~np.isnan(ATTACKS[name].score(hard)), scored_rows(name))
 

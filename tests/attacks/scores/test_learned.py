@@ -30,6 +30,18 @@ def test_it_corrects_for_difficulty_with_a_reference_or_with_copies(field):
     assert auc(margins, **{field: 3 * EASE[None]}) == pytest.approx(BEST, abs=0.03)
 
 
+def test_distant_copies_correct_for_difficulty_where_near_ones_share_the_leak():
+    margins = EASE + 0.3 * (NOISE + MEMBER)
+    assert auc(margins, perturbed=margins[None]) < 0.62
+    found = auc(margins, perturbed=margins[None], distant=EASE[None])
+    assert found == pytest.approx(BEST, abs=0.03)
+
+
+def test_rows_without_copies_are_scored_by_their_margins():
+    lacking = np.full((2, ROWS), np.nan)
+    assert auc(NOISE + MEMBER, perturbed=lacking, distant=lacking) == pytest.approx(BEST, abs=0.03)
+
+
 def test_it_corrects_for_the_class():
     labels = (EASE > 0).astype(int)
     assert auc(10 * labels + NOISE + MEMBER, labels) == pytest.approx(BEST, abs=0.03)

@@ -4,10 +4,11 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 import pytest
+from scipy.special import expit, logit
 
 from privdrift.monitor.api.arrays import cells_of, to_column
 from privdrift.monitor.api.perturbations import perturbed_rows
-from privdrift.monitor.probes.perturbations import perturbed
+from privdrift.monitor.probes.perturbations import near_and_distant, perturbed
 
 
 def copies(x, count, **kind):
@@ -20,6 +21,18 @@ def test_a_cell_takes_a_near_value_of_its_own_column():
         assert 5 < np.abs(copy[:, 0] - x[:, 0]).mean() < 20
         assert set(copy[:, 1]) == {0, 1} and (copy[:, 1] == x[:, 1]).mean() > 0.95
         assert (np.isnan(copy[:, 2]) == np.isnan(x[:, 2])).mean() > 0.95
+
+
+@pytest.mark.parametrize(("count", "nearby", "reaches"), [(16, 16, 0), (17, 16, 1), (40, 24, 2)])
+def test_distant_copies_are_told_from_near_ones_and_their_chances_averaged(count, nearby, reaches):
+    x = np.arange(20_001)[:, None]
+    # Away from the ends, which reflect, the median step is 0.674 of the reach.
+    steps = np.array([np.median(abs(c - x)[9000:11_000]) for c in copies(x, count, image=False)])
+    steps = steps[:, None] / (0.674 * 20_000)
+    near, distant = near_and_distant(logit(steps))
+    assert expit(near) == pytest.approx(np.full((nearby, 1), 0.015), rel=0.15)
+    found = [] if distant is None else expit(distant[:, 0])
+    assert found == pytest.approx([0.2, 0.1][:reaches], rel=0.1)
 
 
 @pytest.mark.parametrize("channels", ["first", "last", "none"])
