@@ -20,6 +20,10 @@ _CLOSE = 0.005
 _FAIR_TPR = 200
 """Holdouts from which luck seldom puts a TPR at 1% FPR over its budget."""
 _LEAK_LESS = "More records would probably prove it. A model that leaks less would lift this."
+_RECIPE = (
+    "Or audit the way of training, which uses every record: `privdrift recipe`, or "
+    "privdrift.monitor.audit_recipe()."
+)
 
 
 def doubts(grounds: Grounds) -> Iterator[str]:
@@ -121,6 +125,7 @@ def _remedy(grounds: Grounds, auc: float, side: int) -> str:
     return (
         f"About {needed:,} members and as many holdouts would probably settle it. That takes "
         f"{', or '.join(ways)}.{f' Raise monitor.pool to {2 * needed} too.' if pool else ''}"
+        f"{f' {_RECIPE}' if sample.model is None else ''}"
     )
 
 

@@ -52,6 +52,8 @@ def _within(grounds: Grounds) -> Iterator[str]:
     highest, merged = max(auc.bounds()[1] for auc in bounded.values()), grounds.merged
     where = "every cohort or group of cohorts" if merged else "every cohort"
     yield f"{whose} is at most {highest:.3f} on {where}, under the budget of {settings.budget:g}."
+    if grounds.sample.unperturbed:
+        yield "The learned attack had no perturbed copies this time, so it may read low."
     if merged:
         yield f"To bound it, {listed(merged)} were judged together with their neighbours."
     if small := [label for label in grounds.unbounded() if label not in merged]:

@@ -43,8 +43,8 @@ def inspector_in(folder, history):
     return Inspector(settings, SCHEMA, None, history)
 
 
-def found(method, number, model):
-    method(findings := Findings(str(number), "now"), model, References(), end_of_window=True)
+def found(method, number, model, end=True):
+    method(findings := Findings(str(number), "now"), model, References(), end_of_window=end)
     lasting = [r for r in findings.readings if r.metric != "probe_duration_seconds"]
     return replace(findings, readings=[r for r in lasting if "export" not in str(r.labels)])
 
@@ -74,3 +74,12 @@ def test_it_finds_what_an_audit_would_and_leaves_no_trace(tmp_path):
             assert [audit.snapshot for audit in history.audits()] == ["1", "2", "3"]
     assert runs["tried"] == runs["left alone"]
     assert runs["tried"][-1].verdict.status != "over budget"
+
+
+def test_a_pass_in_the_middle_of_a_window_says_that_it_had_no_copies(tmp_path):
+    with closing(History(tmp_path)) as history:
+        inspector = inspector_in(tmp_path, history)
+        inspector.admit(sightings(0, 3000, SOURCES), SOUND)
+        verdicts = [found(inspector.audit, 1 + end, SOUND, end).verdict for end in (False, True)]
+    assert [each.status for each in verdicts] == ["within budget"] * 2
+    assert ["no perturbed copies" in each.reason for each in verdicts] == [True, False]

@@ -196,3 +196,12 @@ def test_a_block_names_a_size_that_does_lift_it():
     assert 26 <= statuses.count("within budget") < 40
     reason = Run().audit(replace(sample, share=0.1), np.r_[quantiles, quantiles]).verdict.reason
     assert "About 140 members" in reason and "holdout.share = 0.24" in reason
+
+
+@pytest.mark.parametrize(("auc", "size", "named"), [(0.5, 10, True), (0.605, 20_000, False)])
+def test_a_block_names_the_recipe_audit_if_records_are_what_it_lacks(auc, size, named):
+    verdict = Run().step({"A": auc}, size).verdict
+    assert verdict.status == "inconclusive"
+    assert ("`privdrift recipe`" in verdict.reason, "audit_recipe" in verdict.reason) == (
+        named,
+    ) * 2
