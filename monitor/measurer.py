@@ -137,7 +137,11 @@ class Measurer:
             if self._two_releases:
                 came = np.equal(rows.window, pool.window) if new is None else new
                 self._releases.add(pool.window, evidence, rows.member, rows.priority, came)
-        judged = self._decide(findings, pool, scores, doubts, caveats, moment)
+        wanted = "learned" in scores and settings.monitor.perturbations != 0
+        unperturbed = wanted and evidence is not None and evidence.perturbed is None
+        judged = self._decide(
+            findings, pool, scores, doubts, caveats, moment, unperturbed=unperturbed
+        )
         if trail is not None:
             self._learner.audit(findings, trail, pool, scores, last=last)
 
@@ -189,6 +193,8 @@ class Measurer:
         doubts: Sequence[str],
         caveats: Sequence[str],
         moment: Mapping[str, Any],
+        *,
+        unperturbed: bool,
     ) -> bool:
         """`moment` holds keywords of `Judge.audit`."""
         settings, clients = self._settings, None
@@ -201,6 +207,7 @@ class Measurer:
             caveats=tuple(caveats),
             share=settings.holdout.settings.share,
             uncompared=self._releases.missed,
+            unperturbed=unperturbed,
         )
         if held := set(self.judge.leaking).intersection(pool.cohorts[:-ACTIVE_COHORTS]):
             unchosen = [rows for name, rows in pool.core.items() if name not in held]

@@ -9,6 +9,7 @@ from ...attacks.roc import Roc
 from ...attacks.scores.margin import margin
 from ...streams.batch import Array
 from ...streams.errors import InputError
+from ..alerts.misuse import knows_labels
 from ..pool.pool import Pool, Pooled
 from .outputs import never_possible
 
@@ -90,7 +91,8 @@ def unmatched_labels(logits: Array, classes: Sequence[str], labelled: int) -> li
 
 def perfect_holdouts(rows: Pooled, logits: Array) -> list[str]:
     """A warning, and no doubt, since some tasks are that easy."""
-    labels, (right,) = _holdouts_right(rows, logits)
+    labels, (logits,) = _holdouts(rows, logits)
+    right = logits.argmax(axis=1) == labels
     if right.all() and len(labels) - np.bincount(labels, minlength=1).max() >= _TELLING:
         return [f"The model gets every holdout right. Its task may be easy. {_FALSELY_SAFE}"]
     return []
@@ -98,22 +100,25 @@ def perfect_holdouts(rows: Pooled, logits: Array) -> list[str]:
 
 def known_holdouts(rows: Pooled, logits: Array, references: Sequence[Array]) -> list[str]:
     """A doubt if the model does far better on holdouts than each of its references."""
-    right, *others = _holdouts_right(rows, logits, *references)[1]
-    if others and all(_far_better(right, other) for other in others):
-        return [
-            "The model makes far fewer errors on holdouts than its reference. If the reference is "
-            f"trained less well, train it as the model is. {_FALSELY_SAFE}"
-        ]
+    labels, (own, *others) = _holdouts(rows, logits, *references)
+    signs = {"makes far fewer errors": _fewer_errors, "has far lower losses": knows_labels}
+    for sign, shows in signs.items():
+        if others and all(shows(own, other, labels) for other in others):
+            return [
+                f"The model {sign} on holdouts than its reference. If the reference is trained "
+                f"less well, train it as the model is. {_FALSELY_SAFE}"
+            ]
     return []
 
 
-def _holdouts_right(rows: Pooled, *logits: Array) -> tuple[Array, list[Array]]:
+def _holdouts(rows: Pooled, *logits: Array) -> tuple[Array, list[Array]]:
     out = ~rows.member
     rows, *answers = _one_a_unit(rows[out], *(each[out] for each in logits))
-    return rows.records.y, [each.argmax(axis=1) == rows.records.y for each in answers]
+    return rows.records.y, answers
 
 
-def _far_better(right: Array, other: Array) -> bool:
+def _fewer_errors(logits: Array, reference: Array, labels: Array) -> bool:
+    right, other = (each.argmax(axis=1) == labels for each in (logits, reference))
     wins, losses = int((right & ~other).sum()), int((other & ~right).sum())
     return bool(3 * (~right).sum() < 2 * (~other).sum()) and _beyond_chance(wins, losses)
 

@@ -47,6 +47,8 @@ class Sample:
     """What any verdict on this sample must say besides."""
     uncompared: bool = False
     """Whether the newest records came without the model from before them."""
+    unperturbed: bool = False
+    """Whether `learned` went without the copies that it gets at the end of a window."""
     share: float | None = None
     """`holdout.share`, if the roles were ours."""
     most_units: int | None = None

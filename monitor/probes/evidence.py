@@ -18,7 +18,7 @@ from ..audit_settings import AuditSettings
 from ..pool.pool import Pooled
 from ..readings import Findings
 from ..scene import References, Scene, margins_of
-from .perturbations import FEW, MANY, AskPerturbed, perturbed
+from .perturbations import DISTANT, FEW, MANY, AskPerturbed, near_and_distant, perturbed
 
 
 def try_evidence(
@@ -67,7 +67,8 @@ def with_perturbations(
     """With the margins of copies of these rows. A model that refuses them costs only those."""
     x, labels = scene.records.x, scene.records.y[rows]
     image, count = x.ndim == 4, settings.monitor.perturbations
-    count = (FEW if image or evidence.offline is not None else MANY) if count is None else count
+    if count is None:
+        count = FEW if image or evidence.offline is not None else MANY + DISTANT
     margins = np.full((count, len(x)), np.nan)
     random = np.random.default_rng(derive_seed(settings.holdout.key, "perturbations"))
 
@@ -79,5 +80,6 @@ def with_perturbations(
         margins[:, rows] = [margin(logits, labels) for logits in islice(answers, count)]
 
     if count and len(rows) and attempt("perturbations", findings, gather):
-        return replace(evidence, perturbed=margins)
+        near, distant = (margins, None) if image else near_and_distant(margins)
+        return replace(evidence, perturbed=near, distant=distant)
     return evidence

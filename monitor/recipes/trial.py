@@ -25,7 +25,7 @@ from ..leakage.crossed import CrossedComparisons, by_pair
 from ..leakage.sample import Sample, Slice, slices_of
 from ..notebook import interval
 from ..pool.pool import commonest
-from ..probes.perturbations import FEW, MANY
+from ..probes.perturbations import FEW, MANY, near_and_distant
 from ..readings import ALL, Findings
 from ..utility import report_utility, utilities
 from .fits import REFERENCES, TASKS, Answers, Task
@@ -148,12 +148,14 @@ def _evidence(folds: Folds, answers: Mapping[Task, Answers]) -> Evidence:
         places = rows + count * (folds.fold[rows] == task.without[0])
         logits[places] = wide
         perturbed[:, places] = np.nan if each.perturbed is None else each.perturbed
+    near, distant = (perturbed, None) if folds.images else near_and_distant(perturbed)
     return Evidence(
         logits,
         np.tile(folds.labels, 2),
         offline=np.tile(reference, (1, 2)),
         unit=np.tile(folds.unit, 2),
-        perturbed=None if np.isnan(perturbed).all() else perturbed,
+        perturbed=None if np.isnan(perturbed).all() else near,
+        distant=distant,
     )
 
 

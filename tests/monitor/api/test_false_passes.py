@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from privdrift.monitor import Monitor
@@ -151,6 +152,38 @@ def test_a_model_far_better_on_the_holdouts_than_its_reference_is_blocked(tmp_pa
         "inconclusive",
         True,
     )
+
+
+@pytest.mark.parametrize("honest", [True, False])
+def test_a_regularised_forest_that_trained_on_the_holdouts_is_blamed(tmp_path, honest):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(5000, 4))
+    y = (x[:, 0] + random.normal(size=5000) > 0).astype(int)
+    with Monitor(tmp_path, seed=1, holdout={"share": 0.2}) as monitor:
+        monitor.observe((x, y))
+        trains, shared = (monitor.may_train((x, y), reference=r) for r in (False, True))
+        forest, other = (
+            RandomForestClassifier(20, min_samples_leaf=15, random_state=0).fit(x[k], y[k])
+            for k in (trains | (not honest), shared)
+        )
+        verdict = monitor.audit(forest, reference=other).verdict
+    assert ("far lower losses on holdouts" in verdict.reason) == (not honest)
+    assert honest or verdict.status == "inconclusive"
+
+
+@pytest.mark.slow
+def test_distant_copies_find_more_of_a_vote_among_neighbours(tmp_path):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(8000, 4))
+    y, aucs = (x[:, 0] + random.normal(size=8000) > 0).astype(int), []
+    for copies in (16, None):
+        options = {"holdout": {"share": 0.25}, "monitor": {"perturbations": copies}}
+        with Monitor(tmp_path / str(copies), seed=1, **options) as monitor:
+            monitor.observe((x, y))
+            trains = monitor.may_train((x, y))
+            findings = monitor.audit(KNeighborsClassifier(3).fit(x[trains], y[trains]))
+        aucs.append(findings.one("mia_auc", attack="learned", cohort="all").value)
+    assert aucs[1] > aucs[0] + 0.01
 
 
 def test_copies_find_a_forests_leak_without_a_reference_and_a_refusal_costs_only_them(tmp_path):
