@@ -17,7 +17,7 @@ from .options import Overrides
 from .running import run_to_the_end
 
 if TYPE_CHECKING:
-    from ...monitor.recipes.trial import Trial
+    from ...monitor.recipes.trial import RecipeTrial
     from ..config.sections import Config
 
 
@@ -64,7 +64,7 @@ def compare(
         )
     secret = seed_of(out)
     common += [*kept_local(), f"seed={secret if base.seed is None else base.seed}"]
-    trials, folders = dict[str, "Trial | str"](), dict[str, str]()
+    trials, folders = dict[str, "RecipeTrial | str"](), dict[str, str]()
     for number, (name, changes) in enumerate(candidates.items(), 1):
         messages.print(printable(f"Candidate {number} of {len(candidates)}: {name}"))
         try:
@@ -111,7 +111,7 @@ def _in_its_folder(config: "Config", name: str) -> "Config":
     return config.model_copy(update={"out": config.out / f"{words}-{digest}"})
 
 
-def _trial(config: "Config") -> "Trial":
+def _trial(config: "Config") -> "RecipeTrial":
     from ...monitor.history.history import History
     from ...monitor.recipes.run_trial import trial_of
 

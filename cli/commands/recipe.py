@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ...streams.tables.piece import Piece
 
 
-class Outputs(StrEnum):
+class OutputKind(StrEnum):
     logits = "logits"
     probabilities = "probabilities"
 
@@ -47,7 +47,7 @@ def recipe(
         typer.Option(metavar="NUMBER", help="Highest acceptable TPR at 1% FPR. [default: 0.05]"),
     ] = None,
     outputs: Annotated[
-        Outputs | None, typer.Option(help="What the model returns, if it is a function.")
+        OutputKind | None, typer.Option(help="What the model returns, if it is a function.")
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Deals the same folds each time.")] = None,
     jobs: Annotated[int, typer.Option(min=1, help="Fits at a time.")] = 1,

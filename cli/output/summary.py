@@ -11,7 +11,7 @@ from ...monitor.alerts.worst import deciding, height, worst, worst_slices
 from ...monitor.history.deleted_summary import DeletedSummary, past_of
 from ...monitor.history.standing import FACED, OVERRULED, UNFACED, is_withdrawn
 from ...monitor.leakage.labels import RELEASES, WHOLE_UNITS
-from ...monitor.readings import ALL, RECENT, Alert, Findings, Gap, Reading
+from ...monitor.readings import ALL, RECENT, RECIPE, Alert, Findings, Gap, Reading
 from .tables import auc_cell, print_table, say, share_cell
 from .terminal import results
 
@@ -97,17 +97,22 @@ def print_verdict(findings: Findings) -> None:
     _print_learner(findings)
     told = stories(findings.alerts)
     for story in told[:_MOST_ALERTS]:
-        say(f"ALERT {story.lead.kind}, since snapshot {story.lead.since}: {story}", "red")
+        since = "" if RECIPE in findings.details else f", since snapshot {story.lead.since}"
+        say(f"ALERT {story.lead.kind}{since}: {story}", "red")
     if more := sum(len(story.alerts) for story in told[_MOST_ALERTS:]):
         say(f"{more} more alerts are firing; the report lists them all.", "red")
     if verdict := findings.verdict:
         weak = " (weak attacks only)" if verdict.weak else ""
         style = f"bold {_COLOURS[verdict.status]}"
-        say(f"Verdict on snapshot {findings.snapshot}: {verdict.status}{weak}.", style)
+        say(f"Verdict on {_audited(findings)}: {verdict.status}{weak}.", style)
         say(verdict.reason)
         failed = sorted({alert.kind for alert in findings.alerts}.intersection(PRIVACY_KINDS))
         if failed and verdict.status == "within budget":
             say(f"The snapshot fails all the same, for {' and '.join(failed)}.", "bold red")
+
+
+def _audited(findings: Findings) -> str:
+    return "the recipe" if RECIPE in findings.details else f"snapshot {findings.snapshot}"
 
 
 def _changed(findings: Findings) -> list[tuple[str, int]]:
@@ -226,7 +231,8 @@ def _print_cohorts(findings: Findings) -> None:
             ]
         )
     columns = ["cohort", "members /\nothers", "accuracy\non each", "AUC", "peak\nAUC", _FOUND]
-    title = f"Snapshot {findings.snapshot}, by {_whose(attacks)}"
+    title = f"{_audited(findings)}, by {_whose(attacks)}"
+    title = title[0].upper() + title[1:]
     print_table(title + " for each figure" * (len(attacks) > 1), columns, rows)
 
 

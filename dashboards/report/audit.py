@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from ...monitor.alerts.worst import deciding, height, worst, worst_slices
-from ...monitor.readings import ALL, Findings, Reading
+from ...monitor.readings import ALL, RECIPE, Findings, Reading
 
 RANK, ATTRIBUTE = "rank:", "attribute:"
 """How the names of these probes, and the `cohort` labels of their alerts, begin."""
@@ -14,6 +14,8 @@ RANK, ATTRIBUTE = "rank:", "attribute:"
 class Audit:
     def __init__(self, findings: Findings) -> None:
         self.findings = findings
+        self.of_recipe = RECIPE in findings.details
+        """Whether it judges a way of training, which has no snapshots and no stream."""
         self._readings: dict[str, list[Reading]] = defaultdict(list)
         for reading in findings.readings:
             self._readings[reading.metric].append(reading)

@@ -66,7 +66,8 @@ def _who_decides(audit: Audit) -> str:
     if len(audit.deciding) == 1:
         return f"Only {audit.attack} raises alerts."
     which = "them" if {*audit.deciding} == {*audit.attacks} else listed(audit.deciding, 20)
-    return f"The worst of {which} is held to the budgets. Rises and ε rest on {audit.attack}."
+    fixed = "" if audit.of_recipe else f" Rises and ε rest on {audit.attack}."
+    return f"The worst of {which} is held to the budgets.{fixed}"
 
 
 def untested(digest: Digest, audit: Audit) -> Iterator[str]:
@@ -84,7 +85,9 @@ def untested(digest: Digest, audit: Audit) -> Iterator[str]:
     if caveat := audit.findings.details.get("left_out"):
         yield caveat
     compared = any(attack.startswith("snapshot_") for attack in attacks)
-    if not compared and not audit.select("mia_release_auc"):
+    if audit.of_recipe:
+        yield "No attack compared two releases of the model."
+    elif not compared and not audit.select("mia_release_auc"):
         yield "No attack compared this snapshot with an earlier one."
     inferred = [*digest.probed.by("attribute", "attribute_accuracy")] if digest.probed else []
     yield (

@@ -19,9 +19,27 @@ _REMEDIES = {
     STABILITY_DROP: "The model rests less on stable features than it did. Look for a new shortcut.",
     DP_BUDGET: "The budget of ε is spent, so training has stopped. Later records need a new run.",
 }
+_ON_A_RECIPE = {
+    "over budget": (
+        "Do not release a model that is trained in this way. If one is in use, limit who can query "
+        "or copy it.",
+        "Try more regularisation, and let compare_recipes show what each remedy costs.",
+    ),
+    "inconclusive": (
+        "Do not take this for a pass: the audit could not show that the budget is kept.",
+        "Settle the doubt stated above, and audit again.",
+    ),
+    "within budget": (
+        "This way of training keeps the budget on these records. Before you release a model, read "
+        "what was not tested.",
+    ),
+}
 
 
 def next_steps(digest: Digest, audit: Audit) -> Iterator[str]:
+    if audit.of_recipe:
+        yield from _ON_A_RECIPE[audit.status or "inconclusive"]
+        return
     kinds, verdict = {alert.kind for alert in digest.firing}, audit.findings.verdict
     over = audit.status == "over budget"
     yield from _over_budget(digest, kinds) if over else _not_over_budget(digest, audit, kinds)

@@ -15,7 +15,7 @@ from .fits import Fitter, run_tasks
 from .folds import deal
 from .pages import check_writable, write_comparison
 from .store import resuming, seed_of
-from .trial import Trial, attacks_for, copies_for, try_recipe
+from .trial import RecipeTrial, attacks_for, copies_for, try_recipe
 
 
 def compare_recipes(
@@ -58,7 +58,7 @@ def compare_recipes(
     columns = {"label": label, "id": id, "group": group, "features": features}
     sections = {"holdout": holdout, "monitor": monitor, "alerts": alerts}
     folds = deal(records, classes, outputs, seed=seed, **columns, **sections)
-    choice, trials = attacks_for(folds), dict[str, Trial | str]()
+    choice, trials = attacks_for(folds), dict[str, RecipeTrial | str]()
     for name, recipe in recipes.items():
         try:
             fitter = Fitter(folds, as_fit(recipe), copies_for(folds), scorer)

@@ -8,11 +8,11 @@ from ...attacks.estimate import TAIL, Estimate
 from ...attacks.replicates import t_score
 from ..alerts.kinds import PRIVACY_KINDS
 from ..notebook import interval, paragraph, table
-from ..readings import Findings, Verdict
+from ..readings import RECIPE, Findings, Verdict
 from ..utility import UTILITIES
 from .chart import chart
 from .folds import PAIRS
-from .trial import RECIPE, Trial
+from .trial import RecipeTrial
 
 FAILED = "failed"
 
@@ -68,9 +68,9 @@ class Comparison:
         return [*causes, *(f"Warning: {warning}" for warning in warnings), self.reason]
 
 
-def choose(trials: Mapping[str, Trial | str], scoring: str) -> Comparison:
+def choose(trials: Mapping[str, RecipeTrial | str], scoring: str) -> Comparison:
     """A candidate that failed is given as the cause."""
-    done = {name: trial for name, trial in trials.items() if isinstance(trial, Trial)}
+    done = {name: trial for name, trial in trials.items() if isinstance(trial, RecipeTrial)}
     first = next(iter(done.values()), None)
     rows = [{"name": name, **_row(trial, first)} for name, trial in trials.items()]
     passed = [row["name"] for row in rows if row["status"] == "within budget"]
@@ -87,13 +87,13 @@ def choose(trials: Mapping[str, Trial | str], scoring: str) -> Comparison:
     if close := [name for name in passed if name not in sure]:
         reason += f" Too near the budget to be chosen among {len(trials)}: {', '.join(close)}."
     findings = {
-        name: trial.findings if isinstance(trial, Trial) else _failure(trial)
+        name: trial.findings if isinstance(trial, RecipeTrial) else _failure(trial)
         for name, trial in trials.items()
     }
     return Comparison(findings, best, reason, scoring, rows)
 
 
-def _row(trial: Trial | str, first: Trial | None) -> dict[str, Any]:
+def _row(trial: RecipeTrial | str, first: RecipeTrial | None) -> dict[str, Any]:
     if isinstance(trial, str) or first is None or (verdict := trial.findings.verdict) is None:
         return {"status": FAILED}
     alerted = any(alert.kind in PRIVACY_KINDS for alert in trial.findings.alerts)
@@ -109,7 +109,7 @@ def _row(trial: Trial | str, first: Trial | None) -> dict[str, Any]:
     return row | {"auc": Estimate(auc.value, auc.low, auc.high)}
 
 
-def _is_sure(trial: Trial, candidates: int) -> bool:
+def _is_sure(trial: RecipeTrial, candidates: int) -> bool:
     """Whether its upper bounds still hold if all candidates share the error of one.
 
     A bound that is over the budget in a pass is of a small cohort, which was judged with others.
@@ -126,4 +126,5 @@ def _is_sure(trial: Trial, candidates: int) -> bool:
 
 def _failure(cause: str) -> Findings:
     reason = f"{cause[:1].upper()}{cause[1:]}"
-    return Findings(RECIPE, verdict=Verdict("inconclusive", reason, "loss", weak=False))
+    verdict = Verdict("inconclusive", reason, "loss", weak=False)
+    return Findings(RECIPE, verdict=verdict, details={RECIPE: True})

@@ -31,7 +31,7 @@ _RETURNED: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
-class Task:
+class FoldFit:
     without: tuple[int, ...]
     """One fold for a model that is attacked, or both of a pair for their reference."""
     mislabelled: bool = False
@@ -46,8 +46,10 @@ class Task:
         return f"the fit without fold{'s' * (len(self.without) > 1)} {folds}"
 
 
-REFERENCES = [Task((2 * pair, 2 * pair + 1)) for pair in range(PAIRS)]
-TASKS = [task for each in REFERENCES for task in (each, *(Task((fold,)) for fold in each.without))]
+REFERENCES = [FoldFit((2 * pair, 2 * pair + 1)) for pair in range(PAIRS)]
+TASKS = [
+    task for each in REFERENCES for task in (each, *(FoldFit((fold,)) for fold in each.without))
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +73,7 @@ class Fitter:
     copies: int
     scorer: Scorer | None = None
 
-    def __call__(self, task: Task) -> Answers:
+    def __call__(self, task: FoldFit) -> Answers:
         folds, adapter = self.folds, self.folds.adapter
         table = _mislabelled(folds) if task.mislabelled else folds.table
         training = table.filter(~np.isin(folds.fold, task.without))
@@ -111,8 +113,8 @@ class Fitter:
 
 
 def run_tasks(
-    fitter: Fitter, tasks: Sequence[Task], n_jobs: int | None, title: str
-) -> Iterator[tuple[Task, Answers]]:
+    fitter: Fitter, tasks: Sequence[FoldFit], n_jobs: int | None, title: str
+) -> Iterator[tuple[FoldFit, Answers]]:
     """Each as soon as it is done, where the backend can tell."""
     streams = getattr(get_active_backend()[0], "supports_return_generator", False)
     parallel = Parallel(n_jobs, return_as="generator" if streams else "list")
@@ -134,7 +136,7 @@ def run_tasks(
 
 
 @contextmanager
-def _naming(task: Task, who: str) -> Iterator[None]:
+def _naming(task: FoldFit, who: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:

@@ -12,10 +12,10 @@ from ..leakage.comparisons import Comparisons, UnitKeys
 from ..leakage.sample import Sample
 from ..settings import MonitorSettings
 from .folds import PAIRS
-from .trial import Trial, replicated_utilities
+from .trial import RecipeTrial, replicated_utilities
 
 
-def trial_of(history: History, settings: MonitorSettings) -> Trial:
+def trial_of(history: History, settings: MonitorSettings) -> RecipeTrial:
     """Its parts are fifths of the audited units, which runs on the same coins share."""
     findings, stored = history.audit(), history.scored_pool(settings.pool)
     if findings is None or findings.verdict is None or stored is None:
@@ -34,4 +34,4 @@ def trial_of(history: History, settings: MonitorSettings) -> Trial:
     core = np.concatenate(list(pool.core.values()))
     held = core[~rows.member[core]]
     utility = replicated_utilities(scores.logits[held], rows.records.y[held], part[held])
-    return Trial(findings, worst.labels["attack"], leakage, utility, attacks)
+    return RecipeTrial(findings, worst.labels["attack"], leakage, utility, attacks)

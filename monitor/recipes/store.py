@@ -18,7 +18,7 @@ from ...streams.errors import InputError
 from ...streams.formats import Format
 from ...streams.storage.atomic import write_atomically
 from ...streams.storage.checksums import dump_sealed, load_sealed, naming_damage
-from .fits import Answers, Fitter, Task
+from .fits import Answers, Fitter, FoldFit
 from .trial import RunTasks
 
 FORMAT = Format()
@@ -42,10 +42,10 @@ def resuming(run: RunTasks, fitter: Fitter, folder: Path) -> RunTasks:
     """As `run`, but a fit is made only once for the same records, folds and recipe."""
     name = _fingerprint(fitter)
 
-    def path(task: Task) -> Path:
+    def path(task: FoldFit) -> Path:
         return folder / f"{joblib.hash((name, asdict(task)))}.npz"
 
-    def resumed(tasks: Sequence[Task]) -> Iterator[tuple[Task, Answers]]:
+    def resumed(tasks: Sequence[FoldFit]) -> Iterator[tuple[FoldFit, Answers]]:
         known = {task: answers for task in tasks if (answers := _load(path(task)))}
         yield from known.items()
         for task, answers in run([task for task in tasks if task not in known]):

@@ -26,13 +26,11 @@ from ..leakage.sample import Sample, Slice, slices_of
 from ..notebook import interval
 from ..pool.pool import commonest
 from ..probes.perturbations import FEW, MANY, near_and_distant
-from ..readings import ALL, Findings
+from ..readings import ALL, RECIPE, Findings
 from ..utility import report_utility, utilities
-from .fits import REFERENCES, TASKS, Answers, Task
+from .fits import REFERENCES, TASKS, Answers, FoldFit
 from .folds import FOLDS, PAIRS, Folds
 
-RECIPE = "recipe"
-"""Stands for the snapshot in its findings."""
 SMALL = 2000
 """Units under which the attacks that subtract the reference are not held to an upper bound."""
 _SUBTRACTING = ("lira_offline", "loss_difference")
@@ -43,11 +41,11 @@ _NOTE = (
     "records, and not one set of weights."
 )
 
-RunTasks = Callable[[Sequence[Task]], Iterable[tuple[Task, Answers]]]
+RunTasks = Callable[[Sequence[FoldFit]], Iterable[tuple[FoldFit, Answers]]]
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class RecipeTrial:
     """One candidate of a comparison. All are measured on the same parts of the same units."""
 
     findings: Findings
@@ -77,7 +75,7 @@ def attacks_for(folds: Folds) -> AttackChoice:
     return replace(choice, attacks=choice.attacks | {"learned": alone}, deciding=deciding)
 
 
-def try_recipe(folds: Folds, choice: AttackChoice, run: RunTasks) -> Trial:
+def try_recipe(folds: Folds, choice: AttackChoice, run: RunTasks) -> RecipeTrial:
     answers = dict(run(TASKS))
     findings = Findings(RECIPE, warnings=list(folds.warnings), details={RECIPE: True})
     findings.warnings += {each.warning for each in answers.values() if each.warning}
@@ -113,12 +111,16 @@ def try_recipe(folds: Folds, choice: AttackChoice, run: RunTasks) -> Trial:
     report_utility(findings, ALL, outside, folds.labels)
 
     utility = replicated_utilities(outside, folds.labels, folds.fold // 2)
-    own = np.reshape([answers[Task((fold,))].score for fold in range(FOLDS)], (-1, 2)).mean(axis=1)
+    own = np.reshape([answers[FoldFit((fold,))].score for fold in range(FOLDS)], (-1, 2)).mean(
+        axis=1
+    )
     if not np.isnan(own).all():
         utility["score"] = Replicated(float(np.nanmean(own)), own)
     worst = max(leakage, key=lambda name: leakage[name].value)
     auc = findings.select("mia_auc", attack=worst)[0].value
-    return Trial(findings, worst, replace(leakage[worst], value=auc), utility, choice.deciding)
+    return RecipeTrial(
+        findings, worst, replace(leakage[worst], value=auc), utility, choice.deciding
+    )
 
 
 def replicated_utilities(logits: Array, labels: Array, part: Array) -> dict[str, Replicated]:
@@ -134,7 +136,7 @@ def _is_small(folds: Folds) -> bool:
     return folds.rank.max() + 1 < SMALL
 
 
-def _evidence(folds: Folds, answers: Mapping[Task, Answers]) -> Evidence:
+def _evidence(folds: Folds, answers: Mapping[FoldFit, Answers]) -> Evidence:
     """Every record as a member, and then every record as a holdout."""
     count, width = len(folds), max(each.logits.shape[1] for each in answers.values())
     logits, reference = np.empty((2 * count, width)), np.empty(count)
@@ -207,7 +209,7 @@ def _leaky_models(
         for fold, auc in enumerate(aucs[attack]):
             if auc.alert_bounds(tail)[0] > budget > by_pair(aucs[attack]).mean():
                 yield (
-                    f"The {attack} attack's AUC on {Task((fold,))} is {auc.value:.3f}, surely over "
+                    f"The {attack} attack's AUC on {FoldFit((fold,))} is {auc.value:.3f}, surely over "
                     f"the budget of {budget:g}, though the mean of all fits is not. The training "
                     "is unsteady, or fit keeps state between calls."
                 )

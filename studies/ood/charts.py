@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ...attacks.estimate import Estimate
 from ...dashboards.report.plot import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY
 from ..charts import HOLLOW, chart, curve, reach
-from .comparisons import Comparison, column_title
+from .comparisons import PaperComparison, column_title
 from .grid import EPSILONS
 from .measures import ATTACK, OOD, Measure
 from .published import published
@@ -21,7 +21,7 @@ _COLUMNS = 5
 _BARS = "Means over seeds; bars are one standard deviation, and absent for one seed."
 
 
-def beside_published(groups: Sequence[Comparison], measure: Measure) -> bytes:
+def beside_published(groups: Sequence[PaperComparison], measure: Measure) -> bytes:
     with chart(len(groups), _COLUMNS, 2.0) as drawn:
         for panel, group in zip(drawn.panels, groups, strict=True):
             # A stand-in's figures are not those of the real data, so they share no axis.
@@ -40,7 +40,7 @@ def beside_published(groups: Sequence[Comparison], measure: Measure) -> bytes:
         return drawn.png(note, legend_columns=5)
 
 
-def against_attack(groups: Sequence[Comparison], measure: Measure) -> bytes:
+def against_attack(groups: Sequence[PaperComparison], measure: Measure) -> bytes:
     with chart(len(groups), _COLUMNS, 2.1 if len(groups) > _COLUMNS else 2.8) as drawn:
         for panel, group in zip(drawn.panels, groups, strict=True):
             for name in group.runs:
@@ -54,7 +54,7 @@ def against_attack(groups: Sequence[Comparison], measure: Measure) -> bytes:
         return drawn.png(_BARS, legend_columns=4)
 
 
-def by_epsilon(groups: Sequence[Comparison]) -> bytes:
+def by_epsilon(groups: Sequence[PaperComparison]) -> bytes:
     data = list(dict.fromkeys(group.cell.labels["data"] for group in groups))
     with chart(2 * len(data), 2, 2.5) as drawn:
         for group in groups:

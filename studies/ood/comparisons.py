@@ -17,7 +17,7 @@ _SITES = {"rsna": "RSNA", "chexpert": "CheXpert", "nih": "NIH"}
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PaperComparison:
     name: str
     title: str
     cell: Cell
@@ -53,7 +53,7 @@ class Comparison:
         mean, deviation = fmean(values), stdev(values)
         return Estimate(mean, mean - deviation, mean + deviation)
 
-    def by_target(self) -> list["Comparison"]:
+    def by_target(self) -> list["PaperComparison"]:
         if self.cell.labels["data"] != "slab":
             return [self]
         return [
@@ -62,7 +62,7 @@ class Comparison:
         ]
 
 
-def comparisons(trials: Sequence[Trial]) -> list[Comparison]:
+def comparisons(trials: Sequence[Trial]) -> list[PaperComparison]:
     cells: dict[str, Cell] = {}
     runs: dict[str, dict[str, dict[int, Findings]]] = {}
     for trial in (trial for trial in trials if trial.complete):
@@ -70,11 +70,11 @@ def comparisons(trials: Sequence[Trial]) -> list[Comparison]:
         column = labels.get("epsilon", labels["objective"])
         cells[name] = trial.cell
         runs.setdefault(name, {}).setdefault(column, {})[trial.seed] = trial.steps[0]
-    found = [Comparison(name, _title(cell), cell, runs[name]) for name, cell in cells.items()]
+    found = [PaperComparison(name, _title(cell), cell, runs[name]) for name, cell in cells.items()]
     return sorted(found, key=lambda each: [*DATA, "xray"].index(each.cell.labels["data"]))
 
 
-def measured(groups: Sequence[Comparison], measure: Measure) -> Iterator[Comparison]:
+def measured(groups: Sequence[PaperComparison], measure: Measure) -> Iterator[PaperComparison]:
     """Those that have the measure, slab once for each target if it is measured on each."""
     for group in groups:
         for each in group.by_target() if isinstance(measure, ByTarget) else [group]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import correlation, fmean
 
 from ..results import ResultRow
-from .comparisons import Comparison, measured
+from .comparisons import PaperComparison, measured
 from .measures import ATTACK, GAP, OOD, RANDOMISED, RANK, Measure
 
 PREDICTORS = ((OOD, "−1"), (GAP, "+1"), (RANK, "+1"), (RANDOMISED, "−1"))
@@ -12,14 +12,14 @@ PREDICTORS = ((OOD, "−1"), (GAP, "+1"), (RANK, "+1"), (RANDOMISED, "−1"))
 _FEWEST = 3
 
 
-def orderings(groups: Sequence[Comparison]) -> Iterator[ResultRow]:
+def orderings(groups: Sequence[PaperComparison]) -> Iterator[ResultRow]:
     for group in measured(groups, ATTACK):
         for predictor, _ in PREDICTORS:
             if any(group.values(predictor, column) for column in group.runs):
                 yield {"setting": group.name, "predictor": predictor.name} | _row(group, predictor)
 
 
-def _row(group: Comparison, predictor: Measure) -> ResultRow:
+def _row(group: PaperComparison, predictor: Measure) -> ResultRow:
     """Over the seeds that all its learners have, so that no learner has had other data."""
     pairs = [(group.values(predictor, c), group.values(ATTACK, c)) for c in group.runs]
     pairs = [(x, y) for x, y in pairs if x and y]

@@ -6,7 +6,7 @@ from ...streams.datasets.domains import chestxray, pneumoniamnist
 from ..results import ResultRow, Results
 from ..sections import Report, Section
 from . import measures as m
-from .comparisons import Comparison, comparisons, measured
+from .comparisons import PaperComparison, comparisons, measured
 from .departures import departures
 from .grid import STAND_IN
 from .ordering import PREDICTORS, orderings
@@ -127,7 +127,9 @@ def report(results: Results) -> Report:
     )
 
 
-def _ordering(groups: Sequence[Comparison], found: Sequence[ResultRow]) -> list[dict[str, str]]:
+def _ordering(
+    groups: Sequence[PaperComparison], found: Sequence[ResultRow]
+) -> list[dict[str, str]]:
     rows = []
     for group in groups:
         own = {row["predictor"]: row for row in found if row["setting"] == group.name}

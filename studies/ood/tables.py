@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ...attacks.estimate import Estimate
 from ..results import ResultRow
-from .comparisons import Comparison, column_title, measured
+from .comparisons import PaperComparison, column_title, measured
 from .grid import EPSILONS
 from .measures import MEASURES, Measure
 from .published import Published, published
@@ -13,7 +13,7 @@ from .tasks import OBJECTIVES
 BLANK = "–"
 
 
-def table(groups: Sequence[Comparison], *measures: Measure) -> list[dict[str, str]]:
+def table(groups: Sequence[PaperComparison], *measures: Measure) -> list[dict[str, str]]:
     """A row for each measure and group, and under it each published one."""
     shown = [(measure, group) for measure in measures for group in measured(groups, measure)]
     columns = [c for c in (*OBJECTIVES, *EPSILONS) if any(c in group.runs for _, group in shown)]
@@ -31,7 +31,7 @@ def table(groups: Sequence[Comparison], *measures: Measure) -> list[dict[str, st
     return rows
 
 
-def means(groups: Sequence[Comparison]) -> Iterator[ResultRow]:
+def means(groups: Sequence[PaperComparison]) -> Iterator[ResultRow]:
     """One row for each mean, and one more for each further publication of it."""
     for measure in MEASURES:
         for group in measured(groups, measure):

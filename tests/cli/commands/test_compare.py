@@ -45,11 +45,11 @@ def command(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_candidates_share_their_coins_and_resume(command):
-    words = "compare", "mine.toml", "--vary", "learner.lr=1e-9,0.01,-1", "--json"
+    words = "compare", "mine.toml", "--vary", "learner.learning_rate=1e-9,0.01,-1", "--json"
     found = json.loads(command(*words).stdout)
     idle, trained, broken = found["candidates"]
-    assert (found["best"], broken["status"]) == ("learner.lr=0.01", "failed")
-    assert "learner.lr" in broken["reason"]
+    assert (found["best"], broken["status"]) == ("learner.learning_rate=0.01", "failed")
+    assert "learner.learning_rate" in broken["reason"]
     assert len({RunFolder.open(Path(each["folder"])).key for each in (idle, trained)}) == 1
     (last,) = audits(Path(trained["folder"]))
     accuracy = last.one("accuracy", cohort="all", split="holdout").value
@@ -59,7 +59,7 @@ def test_candidates_share_their_coins_and_resume(command):
     assert change["low"] < change["value"] == pytest.approx(accuracy - idle["accuracy"]["value"])
     assert json.loads(command(*words).stdout) == found
     assert audits(Path(trained["folder"])) == [last]
-    assert "learner.lr=0.01" in Path("runs/mine-compared/report.html").read_text()
+    assert "learner.learning_rate=0.01" in Path("runs/mine-compared/report.html").read_text()
     assert not Path("runs/mine").exists()
 
 
@@ -102,7 +102,10 @@ def test_a_list_is_one_value():
         (["learner.epoch=1,2"], "Did you mean 'learner.epochs'"),
         (["holdout.share=0.1,0.2"], "cannot vary"),
         (["learner.epochs=1", "learner.epochs=2"], "twice"),
-        ([f"learner.{key}=1,2,3,4,5" for key in ("epochs", "lr", "batch_size")], "125 candidates"),
+        (
+            [f"learner.{key}=1,2,3,4,5" for key in ("epochs", "learning_rate", "batch_size")],
+            "125 candidates",
+        ),
     ],
 )
 def test_bad_choices_are_named(varied, cause):

@@ -187,7 +187,7 @@ def test_a_reaudit_is_deleted_with_its_audit_and_what_it_proved_is_not(out):
         assert history.reaudits("1") == [] and history.revision() == (3, 0)
     assert checks(out, 1, 3) == [4, 4]
     assert "The deleted ones are out of reach" in said(command("reaudit", out))
-    with pytest.raises(InputError, match="no audit of snapshot 1.*were deleted"):
+    with pytest.raises(InputError, match=r"no audit of snapshot 1.*were deleted"):
         reaudit(out, 1)
 
 
@@ -216,5 +216,5 @@ def test_a_reaudit_excludes_a_second_one_and_an_erasure(out):
 
 def test_a_monitors_run_is_refused_with_what_to_do_instead(tmp_path):
     Monitor(tmp_path, label="y").close()
-    with pytest.raises(InputError, match="never stores a model.*privdrift audit"):
+    with pytest.raises(InputError, match=r"never stores a model.*privdrift audit"):
         reaudit(tmp_path)

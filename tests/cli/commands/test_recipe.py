@@ -85,7 +85,9 @@ def test_the_model_gets_numbers_text_and_gaps(recipe):
 def test_it_gates_only_when_asked_to_and_writes_the_report(recipe, tmp_path):
     plain = recipe("--report", "report.html", "--budget", "0.5")
     assert (plain.exit_code, "Verdict on the recipe: over budget" in plain.stdout) == (0, True)
-    assert "Do not release a model" in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text().partition("<main>")[2]
+    assert "Do not release a model" in page
+    assert "snapshot" not in (page + plain.stdout).lower()
     assert recipe("--fail-on-alert", "--budget", "0.5").exit_code == 3
     assert recipe("--fail-on-alert", model="sklearn.naive_bayes:GaussianNB").exit_code == 0
 
