@@ -93,7 +93,7 @@ def recipe(
         id=id,
         group=group,
         features=[name for name in table.column_names if name not in unused],
-        outputs=outputs and outputs.value,
+        outputs=None if outputs is None else outputs.value,
         monitor={"attributes": [_found(pieces, name) for name in attribute or ()]},
         alerts={name: line for name, line in lines.items() if line is not None},
         seed=seed,

@@ -24,7 +24,7 @@ class Fit:
         if _is_estimator(self.recipe):
             from sklearn.base import clone
 
-            model = clone(self.recipe, safe=False)
+            model: Any = clone(self.recipe, safe=False)
             model.fit(form.inputs(rows, features), rows[form.label].to_numpy().copy())
         else:
             model = self.recipe(form.records(rows))

@@ -83,7 +83,7 @@ class Fitter:
         rows = folds.of_pair(task.pair)
         with _naming(task, "the model"):
             answers = Answers(self._ask(model, folds.table.take(rows)))
-        if len(task.without) > 1:
+        if task in REFERENCES or task.mislabelled:
             return answers
         if self.scorer is not None:
             with _naming(task, "the scorer"):

@@ -209,9 +209,9 @@ def _leaky_models(
         for fold, auc in enumerate(aucs[attack]):
             if auc.alert_bounds(tail)[0] > budget > by_pair(aucs[attack]).mean():
                 yield (
-                    f"The {attack} attack's AUC on {FoldFit((fold,))} is {auc.value:.3f}, surely over "
-                    f"the budget of {budget:g}, though the mean of all fits is not. The training "
-                    "is unsteady, or fit keeps state between calls."
+                    f"The {attack} attack's AUC on {FoldFit((fold,))} is {auc.value:.3f}, surely "
+                    f"over the budget of {budget:g}, though the mean of all fits is not. The "
+                    "training is unsteady, or fit keeps state between calls."
                 )
 
 
