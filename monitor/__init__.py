@@ -7,6 +7,7 @@ from .readings import Alert, Findings, Gap, Reading, Verdict
 from .scene import Scene
 
 if TYPE_CHECKING:
+    from .api.endpoint import Endpoint
     from .api.monitor import Monitor
     from .recipes.audit import audit_recipe
     from .recipes.compare import compare_recipes
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Alert",
     "Comparison",
+    "Endpoint",
     "Findings",
     "Gap",
     "Monitor",
@@ -28,6 +30,7 @@ __all__ = [
 # Every command imports this package, and none of them should pay for Arrow's kernels.
 _LATER = {
     "Comparison": ".recipes.comparison",
+    "Endpoint": ".api.endpoint",
     "Monitor": ".api.monitor",
     "audit_recipe": ".recipes.audit",
     "compare_recipes": ".recipes.compare",

@@ -35,6 +35,20 @@ class Roles:
 
 
 @dataclass(frozen=True)
+class Dealer:
+    """All that roles depend on. The run's other secrets cannot be had from its key."""
+
+    key: bytes
+    share: float
+
+    def roles(self, units: Array) -> Roles:
+        draw, coin, priority = _words(self.key, units)[:, :3].T
+        audited = (draw >> 11) < 2 * self.share * 2**53
+        member = audited & (coin >> 63 == 1)
+        return Roles(units, audited, member, (priority >> 1).astype(np.int64))
+
+
+@dataclass(frozen=True)
 class Holdout:
     """
     >>> records = Batch(np.zeros((1000, 1)), np.zeros(1000, int), id=np.arange(1000))
@@ -46,12 +60,12 @@ class Holdout:
     key: bytes
     settings: HoldoutSettings
 
+    @property
+    def dealer(self) -> Dealer:
+        return Dealer(derive_key(self.key, "roles"), self.settings.share)
+
     def roles(self, batch: Batch) -> Roles:
-        units = self._units(batch)
-        draw, coin, priority = _words(derive_key(self.key, "roles"), units)[:, :3].T
-        audited = (draw >> 11) < 2 * self.settings.share * 2**53
-        member = audited & (coin >> 63 == 1)
-        return Roles(units, audited, member, (priority >> 1).astype(np.int64))
+        return self.dealer.roles(self._units(batch))
 
     def online_coins(self, units: Array, reference: int) -> Array:
         """Whether an online reference, counted from 0, trains on each audited unit.

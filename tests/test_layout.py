@@ -47,7 +47,7 @@ ROOMS = {
         "leakage": "",
         "alerts": "leakage",
         "pool": "leakage",
-        "history": "pool",
+        "history": "alerts pool",
         "score_file": "leakage alerts",
         "probes": "pool score_file",
         "drift": "",
@@ -61,6 +61,7 @@ ROOMS = {
         "reaudit": "leakage alerts pool history probes measurer inspector live explain",
         "api": "alerts pool history probes inspector explain",
         "recipes": "leakage alerts pool history probes api",
+        "callbacks": "api",
     },
     "cli": {
         "output": "",

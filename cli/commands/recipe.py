@@ -22,6 +22,11 @@ class OutputKind(StrEnum):
     probabilities = "probabilities"
 
 
+class UnitKind(StrEnum):
+    auto = "auto"
+    content = "content"
+
+
 def _column(meaning: str) -> Any:
     return typer.Option(metavar="COLUMN", help=meaning)
 
@@ -49,6 +54,12 @@ def recipe(
     outputs: Annotated[
         OutputKind | None, typer.Option(help="What the model returns, if it is a function.")
     ] = None,
+    classes: Annotated[
+        str | None, typer.Option(metavar="A,B", help="The class of each output of a function.")
+    ] = None,
+    unit: Annotated[
+        UnitKind, typer.Option(help="With content, exact copies of a record share its fold.")
+    ] = UnitKind.auto,
     seed: Annotated[int | None, typer.Option(help="Deals the same folds each time.")] = None,
     jobs: Annotated[int, typer.Option(min=1, help="Fits at a time.")] = 1,
     json: Annotated[bool, typer.Option("--json", help="Print readings, one a line.")] = False,
@@ -94,6 +105,8 @@ def recipe(
         group=group,
         features=[name for name in table.column_names if name not in unused],
         outputs=None if outputs is None else outputs.value,
+        classes=classes and classes.split(","),
+        holdout={"unit": unit.value},
         monitor={"attributes": [_found(pieces, name) for name in attribute or ()]},
         alerts={name: line for name, line in lines.items() if line is not None},
         seed=seed,

@@ -89,7 +89,9 @@ def _stored(config: Config, history: History, audit: Findings) -> ScoredPool | N
     scores, pool = found
     if scores.snapshot != audit.snapshot:
         return None
-    return ScoredPool.of(replace(pool, unit_records=config.monitor.unit_records), scores)
+    scored = ScoredPool.of(replace(pool, unit_records=config.monitor.unit_records), scores)
+    scored.note_releases(audit, config.alerts.budget)
+    return scored
 
 
 def _attacked(config: Config, folder: RunFolder, history: History, audit: Findings) -> ScoredPool:
@@ -104,6 +106,7 @@ def _attacked(config: Config, folder: RunFolder, history: History, audit: Findin
             f"snapshot {audit.snapshot} is out of reach: {error}. Choose a later one."
         ) from error
     scored = ScoredPool.of(attacked.pool, attacked.scores)
+    scored.note_releases(audit, config.alerts.budget)
     if attacked.lack:
         scored.notes.append(f"This is about only a part of what was audited: {attacked.lack}.")
     unmade = (pair for pair in attacked.unmade.items() if pair[0] != TWO_RELEASES)

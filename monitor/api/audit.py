@@ -87,9 +87,13 @@ def audit(
     findings.details |= {HANDOVER: stored.handovers, _PREDICTED: predicted}
     caveats.report_records(findings, stored)
     doubts = guards.unmatched_labels(logits, classes, len(schema.classes))
-    doubts += (
+    unasked = (
         guards.unasked_roles(pool, stored.unasked[places]) if stored.asked else [guards.NEVER_ASKED]
     )
+    if not stored.viewed:
+        doubts += unasked
+    elif unasked:
+        findings.warnings.append(guards.UNCHECKED)
     doubts += guards.known_holdouts(rows, logits, others)
     findings.warnings += doubts + ([] if others else guards.perfect_holdouts(rows, logits))
 

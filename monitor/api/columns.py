@@ -1,6 +1,8 @@
 """Which columns a run has. The first records decide, and later ones are held to it."""
 
 import base64
+import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +15,7 @@ from ...streams.dataset import DataSettings
 from ...streams.errors import InputError, suggestion
 from ...streams.tables.names import tidy
 from .arrays import cell_shape
+from .forms import Form
 from .options import Options
 
 _FEW_RECORDS = 2000
@@ -28,13 +31,15 @@ def feature_names(names: list[str], label: str, options: Options) -> list[str]:
     return list(options.features or (n for n in names if n not in (label, *options.roles)))
 
 
-def first_layout(table: pa.Table, label: str, options: Options) -> Layout:
+def first_layout(table: pa.Table, form: Form, options: Options) -> Layout:
     """Types are taken as given, not guessed: the model gets every feature, whatever it holds."""
+    label = form.label
     features = feature_names(table.column_names, label, options)
     kinds = {name: _unwrapped(table[name].type) for name in features}
     flat = [name for name in features if not pa.types.is_nested(kinds[name])]
     numeric = [name for name in flat if holds_numbers(kinds[name])]
     trusted = len(table) < _FEW_RECORDS and not pa.types.is_floating(table[label].type)
+    trusted |= pa.types.is_dictionary(form.template.schema.field(label).type)
     settings = DataSettings(
         **options.model_dump(include={"id", "group", "cohort", "time", "period"}),
         label=label,
@@ -43,7 +48,11 @@ def first_layout(table: pa.Table, label: str, options: Options) -> Layout:
         numeric=tuple(numeric),
         categorical=(*(n for n in flat if n not in numeric), *[label] * trusted),
     )
-    layout = infer_layout([table], settings)
+    try:
+        layout = infer_layout([table], settings)
+    except InputError as error:
+        advice = r"list (the column|this one) in data\.categorical"
+        raise InputError(re.sub(advice, r"give \1 a categorical type", str(error))) from None
     bytes_ = {tidy(f.name) for f in table.schema if _element(f.type) == pa.uint8()}
     read = (
         replace(f, kind="pixels" if f.name in bytes_ else "image") if f.is_image else f
@@ -68,9 +77,9 @@ def check_columns(table: pa.Table, stored: str | None, *, joined: bool) -> str:
     return base64.b64encode(schema.serialize()).decode()
 
 
-def check_ids(table: pa.Table, options: Options) -> None:
+def check_ids(table: pa.Table, names: Iterable[str | None]) -> None:
     """One gap makes floats of a pandas column, and a rounded id would get another role."""
-    for name in filter(None, (options.id, options.group)):
+    for name in filter(None, names):
         if pa.types.is_floating(table[name].type):
             values = table[name].to_numpy()
             if (np.abs(values) > 2.0 ** (np.finfo(values.dtype).nmant + 1)).any():

@@ -43,6 +43,7 @@ def explain_own_loop(
     for private in (stored.form.label, own["id"], own["group"], SERIAL):
         columns.pop(private, None)
     alerts, kind = AlertSettings.model_validate(run.config["alerts"]), scored.scores.model or ""
+    scored.note_releases(history.audit(), alerts.budget)
     seen = [name for name in features if name in columns]
     return scored.explain(columns, seen, alerts, kind, by=by, ids=ids, label=stored.form.label)
 

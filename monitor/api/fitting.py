@@ -25,7 +25,9 @@ class Fit:
             from sklearn.base import clone
 
             model: Any = clone(self.recipe, safe=False)
-            model.fit(form.inputs(rows, features), rows[form.label].to_numpy().copy())
+            model.fit(
+                form.estimator_inputs(model, rows, features), rows[form.label].to_numpy().copy()
+            )
         else:
             model = self.recipe(form.records(rows))
         check_model(model, "what fit returned")

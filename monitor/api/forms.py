@@ -10,9 +10,12 @@ import pyarrow as pa
 from ...streams.errors import InputError
 from . import frames
 from .arrays import Origin, from_column, to_column
+from .libraries import is_instance, takes_one_column
 
 X = "x"
 """The column that holds the first of a pair of arrays."""
+PLACE = "privdrift:place"
+"""A column with each row's place in `Form.index`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,8 @@ class Form:
     """The columns that came as arrays of their own."""
     template: pa.RecordBatch
     """No rows, but the columns' types and categories."""
+    index: Any = None
+    """That of a pandas frame, by which a `fit` may look things up. It is never stored."""
 
     def records(self, table: pa.Table) -> Any:
         """As the user gave them, labels included."""
@@ -41,15 +46,36 @@ class Form:
         """These columns as a data frame; or the one array, or a dictionary of several."""
         if self.library is not None:
             typed = frames.like(table.select(names), self.template)
-            return frames.from_table(typed, self.library, self.quirks)
+            frame = frames.from_table(typed, self.library, self.quirks)
+            if self.index is not None:
+                frame.index = self.index.take(table[PLACE].to_numpy())
+            return frame
         arrays = self._arrays(table, names)
         return arrays[names[0]] if len(names) == 1 else arrays
+
+    def texts(self, table: pa.Table, names: Sequence[str], who: str) -> list[str]:
+        """For a model that takes one text a record. A missing one is empty."""
+        if len(names) != 1:
+            raise InputError(
+                f"{who} takes one column of text, but there are {len(names)} features. Name that "
+                "column with features=[...]."
+            )
+        texts = table[names[0]].to_pylist()
+        if not all(isinstance(text, str | None) for text in texts):
+            raise InputError(f"{who} takes text, but {names[0]!r} holds {table[names[0]].type}.")
+        return [text or "" for text in texts]
+
+    def estimator_inputs(self, estimator: Any, table: pa.Table, names: Sequence[str]) -> Any:
+        if self.library and takes_one_column(estimator):
+            return self.texts(table, names, "the estimator")
+        return self.inputs(table, names)
 
     def state(self) -> dict[str, Any]:
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, self.template.schema) as writer:
             writer.write_batch(self.template)
-        return vars(self) | {"template": base64.b64encode(sink.getvalue()).decode()}
+        stored = {name: value for name, value in vars(self).items() if name != "index"}
+        return stored | {"template": base64.b64encode(sink.getvalue()).decode()}
 
     @staticmethod
     def parse(state: dict[str, Any]) -> "Form":
@@ -66,6 +92,8 @@ def take_apart(
 ) -> tuple[pa.Table, Form]:
     """The `wanted` columns of the records in plain types, and how to put them together again."""
     frame, arrays = None, {}
+    if is_instance(records, "torch.utils.data", "Dataset"):
+        records = _collated(records)
     if frames.library_of(records):
         container, frame = "table", records
     elif isinstance(records, Mapping):
@@ -77,7 +105,7 @@ def take_apart(
     else:
         raise InputError(
             f"the records are a {type(records).__name__}. Give a pandas, polars or Arrow table, a "
-            "pair (x, y) of arrays or tensors, or a dictionary of them."
+            "pair (x, y) of arrays or tensors, a dictionary of them, or a torch Dataset of either."
         )
     if label is None:
         raise InputError("name the column to predict: Monitor(folder, label=...).")
@@ -91,6 +119,20 @@ def take_apart(
     template = frames.template_of(table)
     form = Form(container, label, frames.library_of(frame), quirks, origins, template)
     return frames.plain(table), form
+
+
+def _collated(dataset: Any) -> Any:
+    """All of its items as one batch."""
+    from torch.utils.data import DataLoader, default_collate
+
+    try:
+        items = list(DataLoader(dataset, batch_size=None, collate_fn=lambda item: item))
+        return default_collate(items) if items else ([], [])
+    except (RuntimeError, TypeError) as error:
+        raise InputError(
+            f"the Dataset's items cannot be joined ({error}). Each must be a pair (x, y) or a "
+            "dictionary, of numbers, texts or tensors of one shape."
+        ) from error
 
 
 def _beside(table: pa.Table, name: str, column: pa.Array) -> pa.Table:

@@ -23,6 +23,11 @@ _FALSELY_SAFE = (
     "If the model has trained on holdouts, this audit reads falsely safe: train only on what "
     "may_train() allows, and declare cutoff= or earlier= for a model that is older than the run."
 )
+UNCHECKED = (
+    "Roles came from Monitor.roles(), which keeps no record of the ids that it was asked about. If "
+    "they were not those of the observed records, the model trained on holdouts and reads falsely "
+    "safe. observe(records, trained=...) checks that."
+)
 NEVER_ASKED = f"may_train() has never been called for this model. {_FALSELY_SAFE}"
 
 

@@ -82,10 +82,10 @@ def read_incoming(
     features = feature_names(table.column_names, form.label, options)
     if not len(table):
         return None
-    check_ids(table, options)
+    check_ids(table, (options.id, options.group))
     columns = check_columns(table, store.get("columns"), joined=not options.refit)
     stored = store.get("layout")
-    layout = Layout.parse(stored) if stored else first_layout(table, form.label, options)
+    layout = Layout.parse(stored) if stored else first_layout(table, form, options)
     piece = as_piece(table, "the records")
     done = usable_records(piece, layout)
     store.put(layout=done.layout.state(), columns=columns)

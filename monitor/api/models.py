@@ -3,10 +3,10 @@
 import copy
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,11 @@ from . import outputs
 from .arrays import as_numpy, is_tensor
 from .forms import Form
 from .isolation import evaluating
+from .libraries import ScoreFunction, is_instance, own_classes, score_function, takes_keywords
 
 _VALUES_A_PASS = 1 << 19
 """Of a network's input. Training may have left little memory free."""
+_MOST_RECORDS, _MOST_TEXTS = 4096, 32
 
 Answer = tuple[Array, Sequence[str]]
 """Logits, and the class of each column."""
@@ -36,10 +38,11 @@ def check_model(model: object, who: str) -> None:
             "run any code. Load it yourself, and hand over the model."
         )
     methods = ("predict_proba_one", "predict_proba", "decision_function", "__call__")
-    if isinstance(model, type) or not any(hasattr(model, name) for name in methods):
+    booster = any(is_instance(model, library, "Booster") for library in ("xgboost", "lightgbm"))
+    if isinstance(model, type) or not (booster or any(hasattr(model, name) for name in methods)):
         raise InputError(
             f"{who} is a {type(model).__name__}, which gives no class scores. Hand over a torch "
-            "module, a fitted scikit-learn or river classifier, or a function."
+            "module, a fitted classifier or booster, or a function."
         )
 
 
@@ -49,29 +52,57 @@ def is_unfitted(model: Any) -> bool:
 
 
 @dataclass(frozen=True)
+class Asking:
+    """What the user has said of how to ask their models."""
+
+    declared: Sequence[str] | None
+    scale: outputs.Scale | None
+    batch_size: int | None
+
+
+def asking_of(
+    classes: Iterable[Any] | None, scale: outputs.Scale | None, batch_size: int | None
+) -> Asking:
+    if scale not in (None, "logits", "probabilities"):
+        raise InputError(f'outputs is {scale!r}. Give "logits" or "probabilities".')
+    if batch_size is not None and not (isinstance(batch_size, int | np.integer) and batch_size > 0):
+        raise InputError(f"batch_size is {batch_size!r}. Give a whole number of records, from 1.")
+    return Asking(None if classes is None else outputs.class_names(classes), scale, batch_size)
+
+
+@dataclass(frozen=True)
 class ModelAdapter:
     form: Form
     features: Sequence[str]
     classes: Sequence[str]
     """The run's, as a record's label numbers them."""
-    declared: Sequence[str] | None
-    scale: outputs.Scale | None
+    asking: Asking
 
     def ask(self, model: Any, rows: pa.Table, who: str, *, older: bool = False) -> Answer:
         """The run's classes come first. An `older` model may lack the latest of them."""
         check_model(model, who)
         if not len(rows):
             return np.empty((0, len(self.classes))), self.classes
+        function = score_function(model, self.features, who)
+        declared = self.asking.declared and outputs.matched(self.asking.declared, self.classes)
+        if declared is None and set(self.classes) <= set(own := own_classes(model)):
+            declared = own
         with evaluating(model):
             if hasattr(model, "predict_proba_one"):
                 logits, names = self._river(model, rows, who)
-            elif hasattr(model, "classes_") or not callable(model):
+            elif hasattr(model, "classes_") or not (function or callable(model)):
                 logits, names = self._estimator(model, rows, who)
             else:
-                logits = outputs.as_logits(self._called(model, rows, who), self.scale, who)
-                width = logits.shape[1]
-                names = outputs.columns_of(width, self.classes, self.declared, who, older=older)
-        strange = sorted(set(names) - {*self.classes, *(self.declared or ())})
+                logits = (
+                    self._library(function, rows, who)
+                    if function
+                    else self._called(model, rows, len(declared or self.classes), who)
+                )
+                names = outputs.columns_of(
+                    logits.shape[1], self.classes, declared, who, older=older
+                )
+        names = outputs.matched(names, self.classes)
+        strange = sorted(set(names) - {*self.classes, *(declared or ())})
         unknown = sorted(set(self.classes) - set(names))
         if strange and unknown and not (older and len(unknown) < len(self.classes)):
             raise InputError(
@@ -80,6 +111,15 @@ class ModelAdapter:
                 "list every class with Monitor(..., classes=[...])."
             )
         return outputs.aligned(logits, names, self.classes)
+
+    def inputs(self, estimator: Any, rows: pa.Table, who: str) -> Any:
+        """The columns that it was fitted on, in the form that it was."""
+        own = getattr(estimator, "feature_names_in_", None) if self.form.library else None
+        names = self._columns(() if own is None else list(own), rows, who)
+        numeric = self.form.library and all(holds_numbers(rows[name].type) for name in names)
+        if numeric and own is None and hasattr(estimator, "n_features_in_"):
+            return _matrix(rows, names, who)
+        return self.form.estimator_inputs(estimator, rows, names)
 
     def _river(self, model: Any, rows: pa.Table, who: str) -> Answer:
         # Some draw from a generator of their own, or note new categories, as they predict.
@@ -108,26 +148,20 @@ class ModelAdapter:
                 f"{who} has no classes_, so it is not a fitted classifier. Fit it, or hand over "
                 "its method that gives class scores, with Monitor(..., outputs=...)."
             )
-        own = getattr(model, "feature_names_in_", None) if self.form.library else None
-        names = self.features if own is None else list(own)
-        for name in names:
-            if name not in rows.column_names or name == self.form.label:
-                raise InputError(
-                    f"{who} was fitted on the column {name!r}, which is the label or is not among "
-                    "the run's columns. Fit it on the features of the records that you hand over."
-                )
-        numeric = self.form.library and all(holds_numbers(rows[name].type) for name in names)
-        nameless = own is None and hasattr(model, "n_features_in_")
-        x = _matrix(rows, names, who) if numeric and nameless else self.form.inputs(rows, names)
+        inputs = partial(self.inputs, model, who=who)
+
+        def margins(part: pa.Table) -> Array:
+            found = np.asarray(model.decision_function(inputs(part)))
+            return np.c_[np.zeros(len(found)), found] if found.ndim == 1 else found
+
         classes = [outputs.class_name(label) for label in model.classes_]
         if hasattr(model, "predict_proba"):
-            logits = outputs.log_of(outputs.as_scores(model.predict_proba(x), len(rows), who))
+            shares = self._batched(lambda part: model.predict_proba(inputs(part)), rows, who)
+            logits = outputs.log_of(shares)
         elif getattr(model, "decision_function_shape", None) == "ovo" and len(classes) > 2:
             raise InputError(f'{who} scores pairs of classes. Set decision_function_shape="ovr".')
         else:
-            margins = np.asarray(model.decision_function(x))
-            margins = np.c_[np.zeros(len(margins)), margins] if margins.ndim == 1 else margins
-            logits = outputs.as_scores(margins, len(rows), who)
+            logits = self._batched(margins, rows, who)
         if logits.shape[1] != len(classes):
             raise InputError(
                 f"{who} gave outputs of shape {logits.shape}, but has {len(classes)} classes_. It "
@@ -135,24 +169,56 @@ class ModelAdapter:
             )
         return logits, classes
 
-    def _called(self, model: Any, rows: pa.Table, who: str) -> Array:
-        torch = sys.modules.get("torch")
-        module = torch is not None and isinstance(model, torch.nn.Module)
-        if not module and self.scale is None:
+    def _columns(self, own: Sequence[str], rows: pa.Table, who: str) -> Sequence[str]:
+        """Those of a table that a model was fitted on, if it knows its `own`."""
+        for name in own:
+            if name not in rows.column_names or name == self.form.label:
+                raise InputError(
+                    f"{who} was fitted on the column {name!r}, which is the label or is not among "
+                    "the run's columns. Fit it on the features of the records that you hand over."
+                )
+        return own or self.features
+
+    def _library(self, function: ScoreFunction, rows: pa.Table, who: str) -> Array:
+        names = self._columns(function.columns if self.form.library else (), rows, who)
+
+        def ask(part: pa.Table) -> Any:
+            if function.text:
+                return function.call(self.form.texts(part, names, who))
+            return function.call(self.form.inputs(part, names))
+
+        scores = self._batched(ask, rows, who, _MOST_TEXTS if function.text else _MOST_RECORDS)
+        return outputs.on_scale(scores, function.scale)
+
+    def _called(self, model: Any, rows: pa.Table, classes: int, who: str) -> Array:
+        module = is_instance(model, "torch.nn", "Module")
+        if not module and self.asking.scale is None:
             raise InputError(
                 f"{who} is a function, so say what it returns: Monitor(..., outputs="
                 '"logits") or outputs="probabilities".'
             )
-        size = max(1, rows.select(self.features).nbytes // 4 // len(rows))
-        step, parts = max(1, min(4096, _VALUES_A_PASS // size)), []
-        for start in range(0, len(rows), step):
-            part = rows.slice(start, step)
+
+        def ask(part: pa.Table) -> Any:
             if module and self.form.library:
                 x = _matrix(part, self.features, who)
             else:
                 x = self.form.inputs(part, self.features)
-            answer = model(_placed(x, model) if module else x)
-            parts.append(outputs.as_scores(answer, len(part), who))
+            x = _placed(x, model) if module else x
+            named = module and isinstance(x, dict) and takes_keywords(model, self.features)
+            return outputs.scores_among(model(**x) if named else model(x), len(part), classes, who)
+
+        size = max(1, rows.select(self.features).nbytes // 4 // len(rows))
+        most = _MOST_TEXTS if "input_ids" in self.features else _MOST_RECORDS
+        scores = self._batched(ask, rows, who, max(1, min(most, _VALUES_A_PASS // size)))
+        return outputs.as_logits(scores, self.asking.scale, who)
+
+    def _batched(
+        self, ask: Callable[[pa.Table], Any], rows: pa.Table, who: str, usual: int = _MOST_RECORDS
+    ) -> Array:
+        step, parts = self.asking.batch_size or usual, []
+        for start in range(0, len(rows), step):
+            part = rows.slice(start, step)
+            parts.append(outputs.as_scores(ask(part), len(part), who))
             if parts[-1].shape[1] != parts[0].shape[1]:
                 raise InputError(
                     f"{who} gave outputs of shape {parts[0].shape}, then {parts[-1].shape}. It "

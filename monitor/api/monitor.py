@@ -24,15 +24,14 @@ from ..history.history import History
 from ..readings import Findings
 from .audit import HANDOVER, attacks_for, audit
 from .fitting import as_fit
-from .forms import Form
 from .handover import check_trained, hand_over
 from .incoming import IncomingRecords, read_incoming
 from .isolation import random_state_kept
-from .models import ModelAdapter, check_model, is_unfitted
+from .models import ModelAdapter, asking_of, check_model, is_unfitted
 from .options import hold_to, open_folder, parse_options
-from .outputs import Scale, class_names
 from .record_store import RecordStore, open_record_store
 from .stored_records import StoredRecords
+from .training_roles import TrainingRoles
 
 if TYPE_CHECKING:
     from ..explain.result import Explanation
@@ -43,9 +42,9 @@ _log = logging.getLogger("privdrift.monitor")
 class Monitor:
     """Audits a model that you train yourself. It makes the run `folder`, or goes on with it.
 
-    Records are a pandas, polars or Arrow table, a pair `(x, y)`, or a dictionary of arrays or
-    tensors. `label`, `id`, `group`, `cohort` and `time` name their columns; the model gets the
-    others, or those in `features`.
+    Records are a pandas, polars or Arrow table, a pair `(x, y)`, a dictionary of arrays or
+    tensors, or a torch `Dataset`. `label`, `id`, `group`, `cohort` and `time` name their columns;
+    the model gets the others, or those in `features`.
 
     Args:
         refit: Each model is fitted from scratch, and each `observe` gives its whole table.
@@ -54,6 +53,7 @@ class Monitor:
             unfitted scikit-learn-style estimator, of which a copy is fitted.
         classes: The class of each output of a torch module or function, if not 0, 1, ...
         outputs: What a function returns. A torch module returns logits unless this says otherwise.
+        batch_size: Most records that a model is asked about at once.
         holdout, monitor, probes, alerts, drift: The keys of these sections of the config file.
         retention: Likewise. Only `audits` applies.
         seed: Derives the roles, for tests. Whoever knows it knows who is a member.
@@ -86,6 +86,7 @@ class Monitor:
         fit: Any = None,
         classes: Iterable[Any] | None = None,
         outputs: Literal["logits", "probabilities"] | None = None,
+        batch_size: int | None = None,
         holdout: Mapping[str, Any] | None = None,
         monitor: Mapping[str, Any] | None = None,
         probes: Mapping[str, Any] | None = None,
@@ -103,13 +104,10 @@ class Monitor:
             | {"name": name, "seed": seed}
             | {key: section or {} for key, section in sections.items()}
         )
-        if outputs not in (None, "logits", "probabilities"):
-            raise InputError(f'outputs is {outputs!r}. Give "logits" or "probabilities".')
+        self._asking = asking_of(classes, outputs, batch_size)
         self._fit = None if fit is None else as_fit(fit)
         if fit is not None and options.holdout.share == 0.5:
             raise InputError("holdout.share = 0.5 leaves no record for fit. Lower it.")
-        self._classes = None if classes is None else class_names(classes)
-        self._scale: Scale | None = outputs
         run = open_folder(Path(folder).expanduser().absolute(), options)
         self._path, self._holdout = run.path, Holdout(run.key, options.holdout)
         self._release = weakref.finalize(self, _claim(run.path).release)
@@ -137,6 +135,20 @@ class Monitor:
         allowed[incoming.usable] = ~(roles.audited if reference else roles.holdout)
         return allowed
 
+    def roles(self) -> TrainingRoles:
+        """A read-only `may_train` that needs only ids, to send to other processes."""
+        column = self._options.group or self._options.id
+        if column is None or self._options.holdout.unit == "content":
+            raise InputError(
+                "this run's roles depend on the records' values. To tell them from ids alone, "
+                "start a run with id= or group=, and leave holdout.unit as it is."
+            )
+        with self._store() as store:
+            if not store.get("handovers"):
+                raise InputError("call observe(records) first: until then, roles can still change.")
+            store.put(viewed=True)
+            return TrainingRoles(self._holdout.dealer, column, store.all_earlier())
+
     def observe(
         self, records: Any, *, before: Any = None, trained: Any = None, earlier: bool = False
     ) -> int:
@@ -161,7 +173,9 @@ class Monitor:
                 if self._options.refit:
                     raise InputError("the table is empty. Hand over all that the model trains on.")
                 return 0
-            adapter = self._adapter(incoming.form, store.get("features"), incoming.layout.classes)
+            adapter = ModelAdapter(
+                incoming.form, store.get("features"), incoming.layout.classes, self._asking
+            )
 
             def predict(rows: pa.Table) -> Array:
                 return adapter.ask(before, rows, "before=", older=True)[0]
@@ -177,10 +191,10 @@ class Monitor:
     def audit(self, model: Any, *, reference: Any = None) -> Findings:
         """Attack a model, store the audit as the run's next snapshot, and return it.
 
-        The model is a torch module, a scikit-learn or river classifier, or a function from features
-        to class scores. It is left as it was, and is not stored. `reference` is a model like it, or
-        a list of them, trained only on what `may_train(records, reference=True)` allows; it takes
-        the place of `fit`.
+        The model is a torch module, a classifier of scikit-learn, river, XGBoost, LightGBM or
+        Hugging Face, an `Endpoint`, or a function from features to class scores. It is left as it
+        was, and is not stored. `reference` is a model like it, or a list of them, trained only on
+        what `may_train(records, reference=True)` allows; it takes the place of `fit`.
         """
         check_model(model, "the model")
         several = type(reference) in (list, tuple)
@@ -208,7 +222,9 @@ class Monitor:
             sections = options.monitor, options.alerts, options.drift
             run = attack_choice, self._holdout, self._path, options.probes
             settings = AuditSettings(*sections, *run, retention=options.retention)
-            adapter = self._adapter(stored.form, stored.features, stored.layout.classes)
+            adapter = ModelAdapter(
+                stored.form, stored.features, stored.layout.classes, self._asking
+            )
             findings, pooled = audit(
                 settings, history, stored, adapter, model, references, refit=options.refit
             )
@@ -256,9 +272,6 @@ class Monitor:
         self, records: Any, store: RecordStore, *, earlier: bool = False
     ) -> IncomingRecords | None:
         return read_incoming(records, self._options, self._holdout, store, earlier=earlier)
-
-    def _adapter(self, form: Form, features: Sequence[str], classes: Sequence[str]) -> ModelAdapter:
-        return ModelAdapter(form, features, classes, self._classes, self._scale)
 
 
 def has_unaudited_records(run: Path, newest: Findings | None) -> bool:

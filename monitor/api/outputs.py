@@ -1,6 +1,6 @@
 """A model's answers as logits in the order of the run's classes. Nothing is guessed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -32,9 +32,56 @@ def class_names(classes: Iterable[Any]) -> list[str]:
     return names
 
 
-def as_scores(answer: Any, rows: int, who: str) -> Array:
+def matched(names: Sequence[str], classes: Sequence[str]) -> list[str]:
+    """A model's classes, spelled as the labels of the same value are.
+
+    >>> matched(["false", "true"], ["0", "1"]), matched(["1.5", "7"], ["1.50", "07", "007"])
+    (['0', '1'], ['1.50', '7'])
+    """
+    spellings: dict[float | str, list[str]] = {}
+    for name in set(classes).difference(names):
+        spellings.setdefault(_value(name), []).append(name)
+    known, found = set(classes), []
+    for name in names:
+        same = [] if name in known else spellings.pop(_value(name), [])
+        found.append(same[0] if len(same) == 1 else name)
+    return found
+
+
+def _value(name: str) -> float | str:
     try:
-        scores = as_numpy(getattr(answer, "logits", answer)).astype(np.float64)
+        return float({"false": "0", "true": "1"}.get(name, name))
+    except ValueError:
+        return name
+
+
+def scores_among(answer: Any, rows: int, classes: int, who: str) -> Any:
+    """Of a tuple or a dictionary: what is called `logits`, or else the one part that fits."""
+    if hasattr(answer, "logits") or not isinstance(answer, tuple | Mapping):
+        return getattr(answer, "logits", answer)
+    if isinstance(answer, Mapping) and "logits" in answer:
+        return answer["logits"]
+    parts = list(answer.values() if isinstance(answer, Mapping) else answer)
+    if isinstance(answer, tuple) and len(parts) == rows and np.ndim(parts[0]) < 2:
+        return answer  # a row a record
+    for shapes in ([(rows, classes)], [(rows, 1), (rows,)] * (classes == 2)):
+        found = [part for part in parts if tuple(getattr(part, "shape", ())) in shapes]
+        if len(found) == 1 or len(parts) == 1:
+            return (found or parts)[0]
+        if found:
+            break
+    raise InputError(
+        f"{who} returned a {type(answer).__name__} in which {len(found) or 'no'} parts have the "
+        f"shape of class scores, ({rows}, {classes}). Hand over a function that returns only those."
+    )
+
+
+def as_scores(answer: Any, rows: int, who: str) -> Array:
+    """One number a record is one column, unless it is of a type that names a class."""
+    try:
+        given = as_numpy(answer)
+        single = given.shape == (rows,) and given.dtype.kind == "f"
+        scores = (given[:, None] if single else given).astype(np.float64)
     except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(
             f"{who} returned a {type(answer).__name__} that is not an array of numbers. It must "
@@ -43,7 +90,7 @@ def as_scores(answer: Any, rows: int, who: str) -> Array:
     if scores.ndim != 2 or len(scores) != rows or not scores.size:
         raise InputError(
             f"{who} gave outputs of shape {scores.shape} for {rows:,} records. It must give one "
-            f"row a record and one column a class: ({rows}, classes)."
+            f"row a record and one column a class, ({rows}, classes), and not the predicted class."
         )
     if (wrong := (np.isnan(scores) | np.isposinf(scores)).any(axis=1)).any():
         raise InputError(
@@ -64,12 +111,24 @@ def as_logits(scores: Array, scale: Scale | None, who: str) -> Array:
                 f"the outputs of {who} are not probabilities: they must lie from 0 to 1, and add "
                 'up to 1 for each record. If they are logits, pass outputs="logits".'
             )
-        return log_of(np.hstack([1 - scores, scores]) if single else scores)
+        return on_scale(scores, scale)
+    if single and len(scores) >= _ENOUGH_TO_TELL and set(np.unique(scores)) == {0, 1}:
+        raise InputError(
+            f"{who} gives only 0 and 1. It must give a score, not the predicted class."
+        )
     if shares and len(scores) >= _ENOUGH_TO_TELL and not (single and scale):
         raise InputError(
             f"the outputs of {who} look like probabilities. Say what they are with "
             'Monitor(..., outputs="probabilities")' + (' or "logits".' if single else ".")
         )
+    return on_scale(scores, "logits")
+
+
+def on_scale(scores: Array, scale: Scale) -> Array:
+    """Scores of a known kind as logits."""
+    single = scores.shape[1] == 1
+    if scale == "probabilities":
+        return log_of(np.hstack([1 - scores, scores]) if single else scores)
     scores = np.where(np.isneginf(scores), -np.finfo(np.float32).max, scores)
     return np.hstack([np.zeros_like(scores), scores]) if single else scores
 

@@ -103,6 +103,9 @@ class RecordStore:
     def has_earlier(self) -> bool:
         return self._db.execute("SELECT 1 FROM earlier LIMIT 1").fetchone() is not None
 
+    def all_earlier(self) -> Array:
+        return np.array([unit for (unit,) in self._db.execute("SELECT * FROM earlier")], np.int64)
+
     def add_earlier(self, units: Array) -> None:
         self._db.execute(f"INSERT OR IGNORE INTO earlier {_LISTED[1:-1]}", (_listed(units),))
 

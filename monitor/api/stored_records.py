@@ -30,6 +30,8 @@ class StoredRecords:
     """Whether the user has ever learned which records may train."""
     unasked: Array
     """Which audited rows the user never asked about."""
+    viewed: bool
+    """Whether the roles were handed out, so that others may have asked about those rows."""
     clashes: int
     rejected: list[str]
 
@@ -53,6 +55,7 @@ class StoredRecords:
             store.get("handovers"),
             store.get("asked", False),
             unasked,
+            store.get("viewed", False),
             store.get("clashes", 0),
             store.rejected(),
         )

@@ -154,7 +154,7 @@ class Diagnosis:
         evidence = (
             f"A model that has not seen them contradicts {own.value:.0%} of these labels, where "
             f"guessing would contradict {guessing:.0%}. For the rest it is {rest.value:.0%}, "
-            f"against {usually:.0%}."
+            f"against {usually:.0%}. The labels are wrong, or the features cannot predict them."
         )
         figures = {"error": own.value, "guessing": guessing}
         figures |= {"rest_error": rest.value, "rest_guessing": usually}

@@ -45,7 +45,9 @@ def explain(audited: AuditedRecords, *, by: Iterable[str] = (), ids: bool = Fals
     units, outside = contrasts.units, unseen(audited)
     labels = categories("label", pa.array(list(audited.classes)).take(contrasts.label), units)
     bins = {name: bins_of(name, audited.columns[name], units, RANGES) for name in names}
-    columns = [each for each in bins.values() if len(each) and each.codes.any()]
+    # The few common values of a column of names or free text may each be one person's.
+    personal = {name for name, each in bins.items() if each.rare().mean() > 0.5}
+    columns = [b for n, b in bins.items() if len(b) and b.codes.any() and n not in personal]
 
     def coarse(name: str) -> Bins:
         if name not in bins or _has_few_values(bins[name]):
@@ -58,7 +60,7 @@ def explain(audited: AuditedRecords, *, by: Iterable[str] = (), ids: bool = Fals
     found = leaking_subgroups(contrasts, columns, outside)
     subgroups = tuple(_subgroup(contrasts, columns, each, exposed(each.rows)) for each in found)
     # What the model does not see was stored to be sliced by, as the cohort is.
-    declared = sorted(set(names).difference(feature_names(audited)))
+    declared = sorted(set(names).difference(feature_names(audited), personal))
     signs = Diagnosis(contrasts, {each.name: each for each in columns}, outside).signs(
         [(s.description, each.rows, s.columns) for s, each in zip(subgroups, found, strict=True)],
         [labels, *(coarse(name) for name in dict.fromkeys([*declared, *by]) if name in bins)],

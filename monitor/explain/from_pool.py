@@ -16,6 +16,7 @@ from ...streams.tables.piece import Piece
 from ..alerts.settings import AlertSettings
 from ..audit_scores import AuditScores
 from ..pool.pool import Pool, Pooled
+from ..readings import Findings
 from .audited import AuditedRecords
 from .explanation import explain
 from .result import Explanation
@@ -43,6 +44,17 @@ class ScoredPool:
         rows = pool.rows[np.concatenate(list(pool.core.values()))]
         _, own, scored = np.intersect1d(rows.serial, scores.serial, return_indices=True)
         return ScoredPool(rows[own], scores[scored])
+
+    def note_releases(self, audit: Findings | None, budget: float) -> None:
+        """A verdict can rest on that attack, which no one snapshot's scores show."""
+        aucs = audit.select("mia_release_auc") if audit else []
+        auc = max(aucs, key=lambda reading: reading.value, default=None)
+        if auc and auc.value > budget:
+            self.notes.append(
+                f"An attacker who also kept the earlier model has AUC {auc.value:.2f} on new "
+                "records, which this explanation does not cover. Let more records arrive between "
+                "releases, or release only one model."
+            )
 
     def features(self, source: Iterable[Piece] = ()) -> dict[str, pa.Array]:
         """None of an image. `source` has rows like the run's, to name the categories."""

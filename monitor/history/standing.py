@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..alerts.kinds import PRIVACY_KINDS
+from ..alerts.worst import deciding
 from ..readings import Findings, Reading, Verdict
 
 FACED, PROVEN = "faced", "proven"
@@ -84,7 +85,9 @@ def _doubted(audit: Findings, unfaced: Mapping[str, str]) -> Findings:
 
 
 def _attacks_of(audit: Findings) -> set[str]:
-    made = {reading.labels["attack"] for reading in audit.select("mia_auc")}
+    """Without those of `monitor.attacks`, which are not made on slices."""
+    assert audit.verdict is not None
+    made = set(deciding(audit.readings, audit.verdict.attack))
     tried = any(each.metric == "mia_release_auc" for each in (*audit.readings, *audit.gaps))
     return made | {TWO_RELEASES} if tried else made
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ...attacks.spending import alpha_spent
 from ..alerts.checks import BUDGET, EXPOSURE_FPR
 from ..alerts.settings import AlertSettings
-from ..alerts.worst import SLICE_AUCS, worst
+from ..alerts.worst import SLICE_AUCS, label_of, worst
 from ..attack_choice import AttackChoice
 from ..history.history import Deleted, History
 from ..history.standing import ALERTED, FACED, PROVEN, TWO_RELEASES, gravity
@@ -55,7 +55,7 @@ def reaudit(
             continue
         try:
             attacked = attack(number, choice, alpha)
-            result = _result(attacked, choice, alerts.budget)
+            result = _result(attacked, choice, alerts)
         except OutOfReach as error:
             yield Reaudited(number, None, str(error))
             continue
@@ -73,7 +73,7 @@ def _earlier(history: History, snapshot: int, choice: AttackChoice) -> Findings 
     return max(whole, key=gravity, default=None)
 
 
-def _result(attacked: Attacked, choice: AttackChoice, budget: float) -> Findings:
+def _result(attacked: Attacked, choice: AttackChoice, alerts: AlertSettings) -> Findings:
     """Only what concerns membership: the other probes are not repeated."""
     found = attacked.findings
     # A leak shows on any part of the records, but only all of them can show that there is none.
@@ -85,7 +85,7 @@ def _result(attacked: Attacked, choice: AttackChoice, budget: float) -> Findings
         readings=[reading for reading in found.readings if _concerns(reading.metric)],
         gaps=[gap for gap in found.gaps if gap.metric != "alert" and _concerns(gap.metric)],
         details={name: found.details[name] for name in ("roc", "losses") if name in found.details}
-        | {FACED: faced, PROVEN: _proven(found, faced, budget)},
+        | {FACED: faced, PROVEN: _proven(found, faced, alerts)},
     )
 
 
@@ -94,14 +94,16 @@ def _concerns(metric: str) -> bool:
     return own or metric in ("audit_records", "alert", "verdict")
 
 
-def _proven(found: Findings, attacks: Sequence[str], budget: float) -> list[str]:
-    """The worst attack on each label that has an alert, or an interval that is over the budget."""
-    aucs = worst((r for r in found.readings if r.metric in ("mia_auc", *SLICE_AUCS)), attacks)
-    rates = worst(found.select("mia_tpr", fpr=str(EXPOSURE_FPR)), attacks)
-    over = [(alert.cohort, aucs if alert.kind == BUDGET else rates) for alert in found.alerts]
-    over += [(label, aucs) for label, auc in aucs.items() if (auc.low or 0) > budget]
-    proven = (TWO_RELEASES if n == RELEASES else each[n].labels["attack"] for n, each in over)
-    return list(dict.fromkeys(proven))
+def _proven(found: Findings, attacks: Sequence[str], alerts: AlertSettings) -> list[str]:
+    """The worst attack on each label with an alert, and each whose interval is over a budget."""
+    aucs = [r for r in found.readings if r.metric in ("mia_auc", *SLICE_AUCS)]
+    rates = found.select("mia_tpr", fpr=str(EXPOSURE_FPR))
+    alerted = {alert.cohort for alert in found.alerts}
+    over = [worst(aucs if a.kind == BUDGET else rates, attacks)[a.cohort] for a in found.alerts]
+    over += [r for r in aucs if (r.low or 0) > alerts.budget]
+    over += [r for r in rates if (r.low or 0) > alerts.exposure and label_of(r) in alerted]
+    names = (TWO_RELEASES if label_of(r) == RELEASES else r.labels["attack"] for r in over)
+    return [name for name in dict.fromkeys(names) if name in (*attacks, TWO_RELEASES)]
 
 
 def _store(history: History, result: Findings, attacked: Attacked) -> None:

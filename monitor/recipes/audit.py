@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from ..api.fitting import as_fit
 from ..api.isolation import random_state_kept
+from ..api.models import asking_of
 from ..readings import Findings
 from .fits import Fitter, run_tasks
 from .folds import deal
@@ -24,6 +25,7 @@ def audit_recipe(
     features: Sequence[str] | None = None,
     classes: Iterable[Any] | None = None,
     outputs: Literal["logits", "probabilities"] | None = None,
+    batch_size: int | None = None,
     holdout: Mapping[str, Any] | None = None,
     monitor: Mapping[str, Any] | None = None,
     alerts: Mapping[str, Any] | None = None,
@@ -51,7 +53,7 @@ def audit_recipe(
     check_writable(report)
     columns = {"label": label, "id": id, "group": group, "features": features}
     sections = {"holdout": holdout, "monitor": monitor, "alerts": alerts}
-    folds = deal(records, classes, outputs, seed=seed, **columns, **sections)
+    folds = deal(records, asking_of(classes, outputs, batch_size), seed=seed, **columns, **sections)
     run = partial(run_tasks, Fitter(folds, fit, copies_for(folds)), n_jobs=n_jobs, title="")
     with random_state_kept():
         findings = try_recipe(folds, attacks_for(folds), run).findings

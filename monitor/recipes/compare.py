@@ -9,6 +9,7 @@ from typing import Any, Literal
 from ...streams.errors import InputError, suggestion
 from ..api.fitting import as_fit
 from ..api.isolation import random_state_kept
+from ..api.models import asking_of
 from ..utility import UTILITIES
 from .comparison import Comparison, choose
 from .fits import Fitter, run_tasks
@@ -28,6 +29,7 @@ def compare_recipes(
     features: Sequence[str] | None = None,
     classes: Iterable[Any] | None = None,
     outputs: Literal["logits", "probabilities"] | None = None,
+    batch_size: int | None = None,
     holdout: Mapping[str, Any] | None = None,
     monitor: Mapping[str, Any] | None = None,
     alerts: Mapping[str, Any] | None = None,
@@ -57,7 +59,7 @@ def compare_recipes(
     check_writable(report)
     columns = {"label": label, "id": id, "group": group, "features": features}
     sections = {"holdout": holdout, "monitor": monitor, "alerts": alerts}
-    folds = deal(records, classes, outputs, seed=seed, **columns, **sections)
+    folds = deal(records, asking_of(classes, outputs, batch_size), seed=seed, **columns, **sections)
     choice, trials = attacks_for(folds), dict[str, RecipeTrial | str]()
     for name, recipe in recipes.items():
         try:

@@ -74,7 +74,7 @@ def choose(trials: Mapping[str, RecipeTrial | str], scoring: str) -> Comparison:
     first = next(iter(done.values()), None)
     rows = [{"name": name, **_row(trial, first)} for name, trial in trials.items()]
     passed = [row["name"] for row in rows if row["status"] == "within budget"]
-    sure = [name for name in passed if _is_sure(done[name], len(trials))]
+    sure = [name for name in passed if _is_sure(done[name], len(done))]
     ranked = [row for row in rows if row["name"] in sure and scoring in row]
     sign = -1 if scoring == "log_loss" else 1
     best = max(ranked, key=lambda row: sign * row[scoring].value)["name"] if ranked else None
@@ -85,7 +85,7 @@ def choose(trials: Mapping[str, RecipeTrial | str], scoring: str) -> Comparison:
     else:
         reason = "There is no best, since no candidate is surely within budget."
     if close := [name for name in passed if name not in sure]:
-        reason += f" Too near the budget to be chosen among {len(trials)}: {', '.join(close)}."
+        reason += f" Too near the budget to be chosen among {len(done)}: {', '.join(close)}."
     findings = {
         name: trial.findings if isinstance(trial, RecipeTrial) else _failure(trial)
         for name, trial in trials.items()

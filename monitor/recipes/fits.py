@@ -88,7 +88,7 @@ class Fitter:
         if self.scorer is not None:
             with _naming(task, "the scorer"):
                 own = folds.table.filter(folds.fold == task.without[0])
-                x, y = adapter.form.inputs(own, adapter.features), own[adapter.form.label]
+                x, y = adapter.inputs(model, own, "the model"), own[adapter.form.label]
                 answers = replace(answers, score=float(self.scorer(model, x, y.to_numpy())))
         try:
             return replace(answers, perturbed=self._perturbed(model, rows, task.pair))

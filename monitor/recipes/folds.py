@@ -1,8 +1,8 @@
 """A user's records, dealt by unit into ten folds."""
 
 import secrets
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,10 @@ from ...streams.run.folder import role_key
 from ...streams.seeds import derive_seed
 from ...streams.transport.dead_letters import commonest_reasons
 from ..api.columns import check_ids, feature_names, first_layout
-from ..api.forms import take_apart
+from ..api.forms import PLACE, take_apart
 from ..api.incoming import usable_records
-from ..api.models import ModelAdapter
+from ..api.models import Asking, ModelAdapter
 from ..api.options import Options, parse_options
-from ..api.outputs import Scale, class_names
 from ..probes.copies import WARNING_SHARE
 
 FOLDS = 10
@@ -63,18 +62,14 @@ class Folds:
         return len(self.labels)
 
 
-def deal(
-    records: Any, classes: Iterable[Any] | None, outputs: Scale | None, **arguments: Any
-) -> Folds:
+def deal(records: Any, asking: Asking, **arguments: Any) -> Folds:
     """`arguments` are the other keywords that `audit_recipe` shares with `Monitor`."""
     options = _options(arguments)
-    if outputs not in (None, "logits", "probabilities"):
-        raise InputError(f'outputs is {outputs!r}. Give "logits" or "probabilities".')
     table, form = take_apart(records, options.label, options.wanted)
     features = feature_names(table.column_names, form.label, options)
     _check_units(len(table))
-    check_ids(table, options)
-    done = usable_records(as_piece(table, "the records"), first_layout(table, form.label, options))
+    check_ids(table, (options.id, options.group))
+    done = usable_records(as_piece(table, "the records"), first_layout(table, form, options))
     labelled = done.batch.y != UNLABELLED
     batch, key = done.batch[labelled], role_key(options.seed, secrets.token_bytes(32))
     roles = Holdout(key, options.holdout).roles(batch)
@@ -91,12 +86,16 @@ def deal(
         warnings.append(
             f"{copied:.0%} of the records have an exact copy under another unit, so the readings "
             "may be too low. If copies are the same person's record, pass "
-            'holdout={"unit": "content"}.'
+            'holdout={"unit": "content"}, or --unit content.'
         )
-    declared = None if classes is None else class_names(classes)
+    warnings += _row_numbers(table, features) if options.id is None else []
+    if form.library == "pandas":
+        frame = records if form.container == "table" else records[0]
+        form = replace(form, index=frame.index)
+        table = table.append_column(PLACE, pa.array(np.arange(len(table))))
     return Folds(
         options,
-        ModelAdapter(form, features, done.layout.classes, declared, outputs),
+        ModelAdapter(form, features, done.layout.classes, asking),
         table.filter(done.kept).filter(labelled),
         batch.y,
         roles.unit,
@@ -123,6 +122,15 @@ def _check_units(count: int) -> None:
             f"the records have {count} units with a label, and the audit of a recipe needs at "
             f"least {FEWEST_UNITS}. A unit is a group, else an id, else a record and its copies."
         )
+
+
+def _row_numbers(table: pa.Table, features: Sequence[str]) -> list[str]:
+    return [
+        f"The feature {name!r} is another whole number in every record. If it is an id, name it as "
+        "one: as a feature it makes copies of a record look different, which hides leakage."
+        for name in features
+        if pa.types.is_integer(table[name].type) and len(table[name].unique()) == len(table)
+    ]
 
 
 def _copied(content: Array, unit: Array) -> Array:

@@ -1,6 +1,5 @@
 """The folder from which a comparison resumes: its coins, and the answers of the fits so far."""
 
-import inspect
 import io
 import json
 import secrets
@@ -19,6 +18,7 @@ from ...streams.formats import Format
 from ...streams.storage.atomic import write_atomically
 from ...streams.storage.checksums import dump_sealed, load_sealed, naming_damage
 from .fits import Answers, Fitter, FoldFit
+from .sources import sources_of
 from .trial import RunTasks
 
 FORMAT = Format()
@@ -72,12 +72,7 @@ def _fingerprint(fitter: Fitter) -> str:
     dealt = folds.rank, folds.seed, fitter.copies, folds.options.monitor.pool
     try:
         code = [joblib.wrap_non_picklable_objects(e) for e in (fitter.fit.recipe, fitter.scorer)]
-        return str(joblib.hash((data, dealt, code, _source(fitter.fit.recipe))))
+        sources = sources_of((fitter.fit.recipe, fitter.scorer))
+        return str(joblib.hash((data, adapter.form.index, dealt, code, sources)))
     except Exception:  # A recipe that cannot be told from another must never get its answers.
         return secrets.token_hex()
-
-
-def _source(recipe: object) -> str:
-    """Imported code is pickled by its name alone, which would hide a change to it."""
-    module = inspect.getmodule(recipe)
-    return "" if module is None or module.__name__ == "__main__" else inspect.getsource(module)

@@ -1,5 +1,6 @@
 """A table file as a user's own model expects it: numbers as numbers, and all else as text."""
 
+import logging
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -9,6 +10,8 @@ from ..errors import InputError
 from ..tables.piece import Piece
 from ..tables.source import quoted
 from .cells import canonical, column_of, header_rows, numbers
+
+_log = logging.getLogger(__name__)
 
 
 def typed_table(pieces: Sequence[Piece], texts: Collection[str]) -> pa.Table:
@@ -33,11 +36,18 @@ def _column(pieces: Sequence[Piece], name: str, *, text: bool) -> pa.Array | pa.
 
 
 def _numbers(pieces: Sequence[Piece], name: str) -> np.ndarray | None:
-    parts = []
+    parts, strays, first = [], 0, None
     for piece in pieces:
         values, others = numbers(piece, name)
         headers = header_rows(piece)
-        if (others & ~headers).any():
-            return None
+        if len(odd := np.flatnonzero(others & ~headers)):
+            strays += len(odd)
+            first = first or (piece.rows[odd[0]], str(column_of(piece, name)[odd[0]]))
         parts.append(np.where(headers, 0, values))
-    return np.concatenate(parts)
+    values = np.concatenate(parts)
+    if first and (~np.isnan(values)).sum() > 10 * strays:
+        _log.warning(
+            "The column %s arrives as text, though nearly all of it is numbers: row %d has %s.",
+            *(quoted(name), first[0], quoted(first[1])),
+        )
+    return None if strays else values

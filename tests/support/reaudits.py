@@ -32,6 +32,8 @@ just_over = Attack(lambda evidence: _shifted(evidence, 0.52), fitted=True)
 """Its true AUC is 0.643."""
 late = Attack(lambda e: _shifted(e, 3 * (e.cohort == "C")), fitted=True)
 """It finds only the members of the third cohort."""
+first_only = Attack(lambda e: _shifted(e, 5 * (set(e.cohort) == {"A"})), fitted=True)
+"""It beats `oracle` on the first snapshot, and finds nothing in later ones."""
 broken = Attack(_fail)
 
 

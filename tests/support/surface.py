@@ -27,6 +27,7 @@ from privdrift.learners.factory import build_learner
 from privdrift.learners.interfaces import WEIGHTS, FeatureModel
 from privdrift.learners.objectives.settings import OBJECTIVES
 from privdrift.learners.settings import MODELS, RIVER_MODELS
+from privdrift.monitor.api.training_roles import TrainingRoles
 from privdrift.monitor.catalogue import METRICS, PREFIX
 from privdrift.monitor.probes import PROBES
 from privdrift.streams import Schema
@@ -55,6 +56,7 @@ def _python():
             yield from described(f"{package}.{name}", getattr(module, name))
     for method in (FeatureModel.scores, FeatureModel.features):
         yield from described(f"privdrift.monitor.Scene.model.{method.__name__}", method)
+    yield from described("privdrift.monitor.Monitor.roles().may_train", TrainingRoles.may_train)
 
 
 def described(name, thing):

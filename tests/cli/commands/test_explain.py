@@ -196,3 +196,16 @@ def test_a_topics_categories_are_named(kafka, tmp_path):
         topic.do(job)
     found = slices(explained(topic.out, "--by", "customer.town"))
     assert found.keys() == {f"customer.town = {town}" for town in ("Ayr", "Ely", "Rye")}
+
+
+def test_a_leak_between_two_releases_is_pointed_to(tmp_path):
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(2000, 2)), random.integers(2, size=2000)
+    with Monitor(tmp_path, holdout={"share": 0.4}, seed=1) as monitor:
+        keep, model, noted = monitor.may_train((x, y)), None, []
+        for end in (1000, 2000):
+            monitor.observe((x[end - 1000 : end], y[end - 1000 : end]), before=model)
+            model = DecisionTreeClassifier().fit(x[:end][keep[:end]], y[:end][keep[:end]])
+            monitor.audit(model)
+            noted.append("kept the earlier model" in str(monitor.explain()))
+    assert noted == [False, True]

@@ -218,3 +218,17 @@ def test_a_monitors_run_is_refused_with_what_to_do_instead(tmp_path):
     Monitor(tmp_path, label="y").close()
     with pytest.raises(InputError, match=r"never stores a model.*privdrift audit"):
         reaudit(tmp_path)
+
+
+def test_every_attack_that_showed_the_leak_must_be_faced_and_not_only_the_worst(out):
+    worst = "support.reaudits:first_only"
+    assert reaudit(out, 1, "--attacks", f"{worst},{ORACLE}")[0] == 3
+    assert reaudit(out, 3, "--attacks", worst)[1][3]["reaudit"] == "within budget"
+    assert f"reaudit DIR 3 --attacks {ORACLE}`" in said(command("check", out, 3))
+
+
+def test_an_attack_that_the_monitor_made_on_cohorts_alone_has_not_been_faced(tmp_path):
+    run_jobs(tmp_path, *HARMLESS, f"monitor.attacks={LATE}")
+    assert checks(tmp_path, 1) == [0]
+    assert reaudit(tmp_path, 3, "--attacks", LATE)[0] == 3
+    assert checks(tmp_path, 1) == [4]

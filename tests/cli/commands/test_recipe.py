@@ -24,6 +24,9 @@ def make():
 def fit(records):
     seen.append(records)
     return make().fit(records[["a", "b", "c"]], records["y"])
+
+def function(records):
+    return fit(records).predict_proba
 """
 
 
@@ -107,3 +110,27 @@ def test_it_gates_only_when_asked_to_and_writes_the_report(recipe, tmp_path):
 def test_bad_input_is_named(recipe, more, options, cause):
     with pytest.raises(InputError, match=cause):
         recipe(*more, **options)
+
+
+def test_copies_can_share_a_fold_and_a_row_number_that_hides_them_is_named(recipe):
+    RECORDS.loc[RECORDS.index.repeat(3)].assign(id=range(900)).to_csv("table.csv", index=False)
+    apart, together = (aucs(recipe("--json", "--unit", unit))[0] for unit in ("auto", "content"))
+    assert apart < 0.52 < 0.58 < together
+    words = "recipe", "--data", "table.csv", "--label", "y", "--model", "own:tree"
+    assert "The feature 'id' is another whole number" in CliRunner().invoke(app, words).stdout
+
+
+def test_a_functions_outputs_can_be_named(recipe):
+    RECORDS.assign(y=np.array(["stayed", "left"])[RECORDS.y]).to_csv("table.csv", index=False)
+    told = "--outputs", "probabilities", "--classes", "left,stayed"
+    assert aucs(recipe("--json", *told, model="own:function"))[0] == pytest.approx(0.65, abs=0.1)
+
+
+def test_one_stray_cell_that_makes_text_of_a_column_is_named(recipe, caplog):
+    RECORDS.assign(d=["#DIV/0!", *range(299)]).to_csv("table.csv", index=False)
+    with pytest.raises(InputError, match="fit failed"):
+        recipe()
+    assert (
+        "'d' arrives as text, though nearly all of it is numbers: row 2 has '#DIV/0!'"
+        in caplog.text
+    )

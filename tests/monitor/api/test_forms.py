@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse
 import torch
 from polars.testing import assert_frame_equal
+from torch.utils.data import StackDataset, Subset, TensorDataset
 
 from privdrift.monitor import Monitor
 from privdrift.streams import InputError
@@ -152,3 +153,19 @@ def test_changed_columns_are_refused_and_the_run_goes_on(tmp_path):
     arrays.observe((np.zeros((3, 4)), [0, 1, 0]))
     with pytest.raises(InputError, match=r"shape \(5,\), but the run's have \(4,\)"):
         arrays.observe((np.zeros((3, 5)), [0, 1, 0]))
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_torch_dataset_reads_as_its_tensors_do(tmp_path, named):
+    x, y = torch.randn(200, 3), torch.arange(200) % 2
+    dataset = StackDataset(x=x, y=y) if named else TensorDataset(x, y)
+    with Monitor(tmp_path, label="y", seed=1) as monitor:
+        assert monitor.observe(Subset(dataset, range(200))) == 200
+        assert monitor.observe((x, y)) == 0
+        assert (monitor.may_train(dataset) == monitor.may_train((x, y))).all()
+
+
+def test_a_dataset_of_unequal_items_is_refused(tmp_path):
+    dataset = StackDataset([torch.ones(2), torch.ones(3)], [0, 1])
+    with pytest.raises(InputError, match="cannot be joined"):
+        Monitor(tmp_path).observe(dataset)

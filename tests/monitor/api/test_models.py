@@ -51,6 +51,10 @@ def linear(outputs=3):
     [
         (lambda x: x, "logits"),
         (softmax, "probabilities"),
+        (lambda x: (x[:, :2], x, x.sum()), "logits"),
+        (lambda x: {"hidden": -x, "logits": x}, "logits"),
+        (lambda x: {"scores": softmax(x)}, "probabilities"),
+        (lambda x: tuple(x), "logits"),
         (linear(), None),
         (linear().double(), None),
         (nn.Sequential(linear(), nn.Softmax(1)), "probabilities"),
@@ -186,6 +190,10 @@ def test_a_module_is_asked_on_its_own_device(tmp_path, device):
         (nn.Softmax(1), {}, "look like probabilities"),
         (lambda x: x, {"outputs": "probabilities"}, "are not probabilities"),
         (lambda x: x.argmax(axis=1), {"outputs": "logits"}, r"outputs of shape \(\d+,\)"),
+        (lambda x: 1.0 * (x[:, 0] > 0), {"outputs": "logits"}, "gives only 0 and 1"),
+        (lambda x: (x, x + 1), {"outputs": "logits"}, "2 parts have the shape of class scores"),
+        (lambda x: {"a": x[:, :2], "b": 1}, {"outputs": "logits"}, "no parts have the shape"),
+        (linear(), {"batch_size": 0}, "batch_size is 0"),
         (lambda x: x.T, {"outputs": "logits"}, r"outputs of shape \(3, "),
         (lambda x: x * np.nan, {"outputs": "logits"}, "NaN or infinity"),
         (lambda x: [["cat"]] * len(x), {"outputs": "logits"}, "not an array of numbers"),
@@ -199,3 +207,42 @@ def test_a_module_is_asked_on_its_own_device(tmp_path, device):
 def test_what_cannot_be_audited_is_refused_by_name(tmp_path, model, options, message):
     with pytest.raises(InputError, match=message):
         audit(tmp_path, model, **options)
+
+
+def test_one_number_a_record_is_of_class_one(tmp_path):
+    chance = audit(tmp_path / "a", lambda x: softmax(x)[:, 0], Y == 0, outputs="probabilities")[0]
+    both = audit(
+        tmp_path / "b",
+        lambda x: np.c_[softmax(x)[:, 1:].sum(axis=1), softmax(x)[:, 0]],
+        Y == 0,
+        outputs="probabilities",
+    )[0]
+    assert (auc(chance), accuracy(chance)) == pytest.approx((auc(both), accuracy(both)))
+    assert accuracy(chance) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("labels", "taught"),
+    [([0, 1], [False, True]), ([True, False], [1.0, 0.0]), (["01", "02"], [1, 2])],
+)
+def test_labels_match_a_models_classes_by_value(tmp_path, labels, taught):
+    y = (X[:, 0] > 0).astype(int)
+    model = LogisticRegression(C=1e4).fit(X, np.array(taught)[y])
+    assert accuracy(audit(tmp_path / "own", model, np.array(labels)[y])[0]) > 0.98
+    assert (
+        accuracy(audit(tmp_path / "told", linear(1), np.array(labels)[y], classes=taught)[0]) == 1
+    )
+
+
+@pytest.mark.parametrize("method", ["predict_proba", "decision_function", "__call__"])
+def test_a_model_is_asked_in_batches_of_the_size_given(tmp_path, method):
+    sizes = []
+
+    def answer(self, x):
+        sizes.append(len(x))
+        return softmax(x) if method == "predict_proba" else x
+
+    named = {} if method == "__call__" else {"classes_": [0, 1, 2]}
+    model = type("Model", (), {method: answer} | named)()
+    findings = audit(tmp_path, model, outputs="logits", batch_size=70)[0]
+    assert (max(sizes), accuracy(findings)) == (70, 1)

@@ -125,3 +125,11 @@ def test_the_excess_of_a_random_subgroup_is_a_standard_normal_variable(auc):
     excess = np.array([contrasts.excess(rows, ~rows, "loss") for rows in groups])
     assert abs(excess.mean()) < 0.2
     assert 0.85 < excess.std() < 1.15
+
+
+def test_the_one_person_with_many_records_in_a_column_of_names_is_named_only_on_request():
+    names = np.array(["Frequent Caller"] * 300 + [f"caller {n}" for n in range(1700)])
+    records = audited(people() | {"name": names}, np.where(names == names[0], 0.99, 0.5))
+    for features in (None, list(people())):
+        assert "Frequent" not in str(explain(replace(records, features=features)))
+    assert "Frequent" in str(explain(records, by=["name"]))

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer
 from sklearn.tree import DecisionTreeClassifier
 
-from privdrift.monitor import Findings, audit_recipe
+from privdrift.monitor import Findings, Monitor, audit_recipe
 from privdrift.streams import InputError
 from support.recipes import FEATURES, KEYED, function_of, noisy
 
@@ -251,3 +251,21 @@ def test_names_stay_text_in_the_report_and_in_a_notebook(tmp_path):
         assert "&lt;script&gt;" in page
         assert "<script>" not in page
         assert f"{findings.one('mia_auc', attack='loss').value:.3f}" in page
+
+
+@pytest.mark.parametrize("index", [RECORDS.index, RECORDS.id.map("r{}".format)[::-1]])
+def test_fit_can_look_things_up_by_the_frames_own_index(index):
+    records = RECORDS.set_axis(pd.Index(index, name=None))
+
+    def fit(part):
+        return deepcopy(TREE).fit(records.loc[part.index, FEATURES], part.y)
+
+    assert status(fit, records) == "over budget"
+
+
+def test_a_label_of_a_categorical_type_is_taken_for_classes(tmp_path):
+    records = noisy(2100).assign(y=np.arange(2100) // 3 / 7)
+    with Monitor(tmp_path, label="y") as monitor:
+        with pytest.raises(InputError, match="give the column a categorical type"):
+            monitor.observe(records)
+        assert monitor.observe(records.astype({"y": "category"})) == 2100

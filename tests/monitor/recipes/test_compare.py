@@ -1,4 +1,7 @@
+import importlib
+import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from privdrift.monitor import audit_recipe, compare_recipes
 from privdrift.streams import InputError
-from support.recipes import KEYED, function_of, noisy
+from support.recipes import FEATURES, KEYED, function_of, noisy
 
 RECORDS = noisy()
 RECIPES = {
@@ -148,3 +151,28 @@ def test_the_page_has_the_chart_and_names_stay_text(tmp_path):
     assert "&lt;script&gt; $\\frac$ 名" in page
     assert "<script>" not in page
     assert 'src="data:image/png;base64,iVBOR' in page
+
+
+def test_a_change_to_any_of_the_users_modules_is_not_resumed(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "own_depth.py").write_text("def depth(): return 1")
+    (tmp_path / "own_fit.py").write_text(
+        "from sklearn.tree import DecisionTreeClassifier as Tree\nfrom own_depth import depth\n"
+        f"def fit(part, seed): return Tree(max_depth=depth()).fit(part[{FEATURES}], part.y)"
+    )
+
+    def best():
+        for name in ("own_depth", "own_fit"):
+            importlib.reload(importlib.import_module(name))
+        recipes = {"wrapped": partial(sys.modules["own_fit"].fit, seed=1)}
+        return compare_recipes(RECORDS, recipes, **KEYED, folder=tmp_path / "kept").best
+
+    assert best() == "wrapped"
+    (tmp_path / "own_depth.py").write_text("def depth(): return None")
+    assert best() is None
+
+
+def test_a_scorer_gets_the_columns_that_the_model_was_fitted_on():
+    recipes = {"fewer": lambda part: GaussianNB().fit(part[FEATURES[:1]], part.y)}
+    (row,) = compare_recipes(RECORDS, recipes, **KEYED, scoring=get_scorer("accuracy")).rows
+    assert row["score"].value == pytest.approx(row["accuracy"].value)
