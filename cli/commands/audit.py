@@ -32,7 +32,7 @@ def _number(meaning: str) -> Any:
 
 
 def audit(
-    file: Annotated[Path, typer.Argument(help="CSV, TSV, JSON Lines, Parquet or npz.")],
+    file: Annotated[Path, typer.Argument(help="CSV, TSV, JSON Lines, Parquet, xlsx or npz.")],
     json: Annotated[bool, typer.Option("--json", help="Print readings, one a line.")] = False,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write an HTML report.")

@@ -32,7 +32,9 @@ def _column(meaning: str) -> Any:
 
 
 def recipe(
-    data: Annotated[Path, typer.Option(metavar="FILE", help="CSV, TSV, JSON Lines or Parquet.")],
+    data: Annotated[
+        Path, typer.Option(metavar="FILE", help="CSV, TSV, JSON Lines, Parquet or xlsx.")
+    ],
     label: Annotated[str, _column("The class to predict.")],
     model: Annotated[
         str,

@@ -17,7 +17,7 @@ from ..config.loading import build_config, read_config
 from ..config.sections import Config, Table
 from .joining import join_run
 
-_DATA = (".csv", ".tsv", ".jsonl", ".parquet", ".npz")
+_DATA = (".csv", ".tsv", ".jsonl", ".parquet", ".npz", ".xlsx", ".zip")
 
 
 def resolve_config(file: Path | None, out: Path | None, overrides: Sequence[str]) -> Config:

@@ -58,7 +58,11 @@ def first_layout(table: pa.Table, form: Form, options: Options) -> Layout:
         replace(f, kind="pixels" if f.name in bytes_ else "image") if f.is_image else f
         for f in layout.features
     )
-    warnings = (w.replace("--group, data.group", "group=") for w in layout.warnings if "group" in w)
+    warnings = (
+        w.replace("--group, data.group", "group=")
+        for w in layout.warnings
+        if "group" in w or " zone " in w
+    )
     return replace(layout, features=tuple(read), warnings=tuple(warnings))
 
 

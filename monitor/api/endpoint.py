@@ -43,7 +43,10 @@ class Endpoint:
         timeout: float = 60,
         retries: int = 3,
     ) -> None:
-        parts = urlsplit(url)
+        try:
+            parts = urlsplit(url)
+        except ValueError as error:
+            raise InputError(f"the endpoint's URL cannot be read: {error}.") from None
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
             raise InputError(
                 f"an endpoint's URL starts with http:// or https://, and has no password: give a "

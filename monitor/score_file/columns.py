@@ -24,6 +24,13 @@ class ColumnNames:
     def expected(self) -> list[str]:
         return [*ROLES, *self.roles.values()]
 
+    def is_unused(self, column: str) -> bool:
+        """Whether it can be neither a role nor a class's output."""
+        starts = tuple(map(fold, (*OUTPUT_KINDS, *self.prefixes.values())))
+        return fold(column) not in map(fold, self.expected()) and not fold(column).startswith(
+            starts
+        )
+
 
 @dataclass(frozen=True)
 class Outputs:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -11,7 +12,7 @@ import numpy as np
 from ...streams.batch import Array
 from ...streams.errors import InputError
 from ...streams.tables.names import fold
-from ...streams.tables.ordering import natural_order
+from ...streams.tables.ordering import evident_order, natural_order
 from ...streams.tables.piece import Piece
 from ...streams.tables.reader import read_table
 from ...streams.tables.source import Source, quoted
@@ -59,12 +60,18 @@ def read_score_file(
 ) -> ScoreFile:
     """Read and check the whole file, so that a fault in its last row comes before any result."""
     names = names or ColumnNames()
-    pieces = read_table(path, expect=names.expected(), encoding=encoding, decimal=decimal)
+    pieces = read_table(
+        path,
+        expect=names.expected(),
+        encoding=encoding,
+        decimal=decimal,
+        unused=cache(names.is_unused),
+    )
     first = next(pieces)
     table = _Table(first.source, find_layout(first, names))
     table.add(first)
     for piece in pieces:
-        # In JSON Lines a key may first appear far down, and the rows above then lack it.
+        # In JSON Lines or among parts, a key may first appear far down.
         if find_layout(piece, names) != table.layout:
             raise piece.fault(
                 0, None, "records from about here on have other keys or classes. Give all the same."
@@ -109,9 +116,15 @@ class _Table:
         else:
             rows = _group(moments, list(self.numbers["snapshot"]))
             try:
-                order = natural_order(list(rows))
+                order = evident_order(list(rows))
             except InputError as error:
                 raise self.source.fault(str(error), column=self.layout.roles["snapshot"]) from None
+            if order is None:
+                order = list(rows)
+                notes.append(
+                    "The snapshots' names do not show their order, so it is that of the file, and "
+                    f"{quoted(order[-1])} counts as the newest. Number or date them to be sure."
+                )
             snapshots = [
                 self._records(name, {role: all_[rows[name]] for role, all_ in columns.items()})
                 for name in order

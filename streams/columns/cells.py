@@ -19,6 +19,10 @@ from .amounts import read_amounts, with_minus_first
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?", "\\N")
 """What people and programs write for a value that they do not have."""
 _NO_NUMBER = pa.array([*MISSING, "None", "none", "na", "NAN", "-", "--", "."])
+_BOUND = (
+    r"(?i)^(?:[<>]=?|[≤≥]|(?:under|over|less than|more than) ) *(.*\d.*)$"
+    r"|^(.*\d.*?) *(?:\+|(?:or|and) (?:over|older|more|above|under|younger|less|below))$"
+)
 
 
 def as_piece(table: Piece | pa.Table, name: str = "the table") -> Piece:
@@ -100,6 +104,12 @@ def amounts(piece: Piece, name: str, unit: str, mark: str) -> tuple[Array, Array
     cells = numerals(column_of(piece, name))
     values = read_amounts(cells, unit, mark)
     return values, np.isnan(values) & cells.is_valid().to_numpy(zero_copy_only=False)
+
+
+def unbounded(piece: Piece, name: str) -> Piece:
+    """With 80 in this column for `80+`, `>=80` or `80 or older`, as extreme values are coded."""
+    cells = pc.replace_substring_regex(_strings(column_of(piece, name)), _BOUND, r"\1\2")
+    return replace(piece, columns=ChainMap({name: cells}, piece.columns))  # pyright: ignore[reportArgumentType]
 
 
 def numerals(column: pa.Array) -> pa.Array:

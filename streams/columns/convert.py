@@ -128,10 +128,14 @@ def _columns(rows: _Rows, feature: Feature) -> Array:
         values, places = cells.distinct(canonical(column_of(piece, name)))
         return category_codes(values)[places, None]
     if feature.unit:
-        values, wrong = cells.amounts(piece, name, feature.unit, feature.mark)
+        values, wrong = cells.amounts(
+            cells.unbounded(piece, name), name, feature.unit, feature.mark
+        )
         rows.refuse(wrong, f"{quoted(name)} is not a number in {quoted(feature.unit)}")
     elif feature.kind == "number":
         values, wrong = cells.numbers(piece, name)
+        if wrong.any():
+            values, wrong = cells.numbers(cells.unbounded(piece, name), name)
         rows.refuse(wrong, f"{quoted(name)} is not a number")
     else:
         values = _arrays(rows, feature)

@@ -15,10 +15,8 @@ from . import guesses
 from .cells import as_piece, column_of, header_rows
 from .layout import IGNORED, ROLES, Feature, Layout, Role
 from .limits import MAX_CLASSES, MAX_FEATURES, MAX_IMAGE_VALUES
-from .periods import FORMATS, days
 from .profile import Profile
-
-_TIME_SAMPLE = 200
+from .time_formats import TimeFormats
 
 
 def infer_layout(pieces: Iterable[Piece | pa.Table], settings: DataSettings) -> Layout:
@@ -55,9 +53,7 @@ class _Survey:
     def __init__(self, settings: DataSettings) -> None:
         self.settings, self.source = settings, Source("the table")
         self.profiles: dict[str, Profile] = {}
-        self.times = dict.fromkeys(FORMATS, 0)
-        """How many of the sampled times each format reads."""
-        self.readings: dict[str, int] = {}
+        self.times = TimeFormats()
         self.rows = 0
 
     def add(self, piece: Piece) -> None:
@@ -79,7 +75,7 @@ class _Survey:
         if label and self.profiles[label].overflowed:
             guesses.check_label(self.profiles[label], self.source.name, trusted=self._trusts(label))
         if settings.time:
-            self._sample_times(column_of(piece, settings.time))
+            self.times.add(column_of(piece, settings.time))
 
     def layout(self) -> Layout:
         if not self.rows:
@@ -101,6 +97,11 @@ class _Survey:
             warnings.append(
                 f"{unlabelled:,} of {self.rows:,} records have no label (it is empty, or a mark "
                 "such as NA). They count for data drift only."
+            )
+        if zone := self.times.unknown_zone:
+            warnings.append(
+                f"The zone {quoted(zone)} is unknown or stands for several, so its times count as "
+                "they are written. Write zones as offsets, such as +01:00."
             )
         classes = class_order(label.values.to_pylist())
         warnings += guesses.lookalike_warnings(classes)
@@ -168,25 +169,11 @@ class _Survey:
                 "records, or list columns in data.ignore."
             )
 
-    def _sample_times(self, column: pa.Array) -> None:
-        sample = column[:: max(1, len(column) // _TIME_SAMPLE)]
-        for time_format in list(self.times):
-            read = days(sample, time_format)
-            self.times[time_format] += sum(day is not None for day in read)
-            self.readings[time_format] = hash((self.readings.get(time_format), *read))
-        best = max(self.times.values())
-        self.times = {name: count for name, count in self.times.items() if count >= best / 2}
-
     def _time_format(self, name: str) -> str:
-        best = max(self.times.values())
-        tied = [time_format for time_format, count in self.times.items() if count == best]
-        if not best:
-            cause = "found no time in it. Write dates as 2025-01-31, or as Unix times."
-        elif tied[0] != "iso" and len({self.readings[time_format] for time_format in tied}) > 1:
-            cause = "the day or the month may come first. Write dates as 2025-01-31."
-        else:
-            return tied[0]
-        raise self.source.fault(cause, column=name)
+        try:
+            return self.times.chosen()
+        except InputError as error:
+            raise self.source.fault(str(error), column=name) from None
 
     def _trusts(self, label: str) -> bool:
         return fold(label) in map(fold, self.settings.categorical)

@@ -1,23 +1,21 @@
 """Times as the day, week or month that they fall in. A time with a zone counts in UTC."""
 
-import re
-from datetime import UTC, date, datetime
+from datetime import date
 
 import pyarrow as pa
 
-from ..tables.dates import DATE_FORMATS
+from ..tables.dates import COMPACT, read_time
 from ..tables.kernels import pc
 from .cells import canonical, distinct
 
-FORMATS = ("iso", *DATE_FORMATS)
-"""`iso` also takes Unix times, in seconds or finer."""
 LOOKS_LIKE_A_DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})($|[ T]\d)"
 
 
 def days(column: pa.Array, time_format: str) -> list[date | None]:
     """Each row's day, or None if it has no time in this format."""
     texts, places = distinct(_shortened(column, time_format))
-    known = [None if text is None else _day(text, time_format) for text in texts]
+    moments = (None if text is None else read_time(text, time_format) for text in texts)
+    known = [moment and moment.date() for moment in moments]
     return [known[at] for at in places.tolist()]
 
 
@@ -36,20 +34,7 @@ def _shortened(column: pa.Array, time_format: str) -> pa.Array:
     """Without the time of day where that cannot matter, which leaves few values to parse."""
     if pa.types.is_timestamp(column.type):
         column = column.cast(pa.timestamp(column.type.unit)).cast(pa.date32(), safe=False)
-    clock = r"[ T]\d\d:[\d:.]+Z?$" if time_format == "iso" else r",?[ T]+\d\d?:\d\d.*$"
+    if time_format == COMPACT:
+        return pc.replace_substring_regex(canonical(column), r"^(\d{8})[-_T]?\d+Z?$", r"\1")
+    clock = r",?[ T]+\d\d?:\d[\d:.]+ *([AP]M)? *(Z|UTC|GMT|\+00:?00)?$"
     return pc.replace_substring_regex(canonical(column), clock, "")
-
-
-def _day(text: str, time_format: str) -> date | None:
-    try:
-        if time_format != "iso":
-            return datetime.strptime(text, time_format).date()
-        if re.fullmatch(r"\d{9,19}(\.\d+)?|\d\.\d+e\+(09?|9|1\d)", text):
-            seconds = float(text)
-            while seconds >= 1e11:
-                seconds /= 1000
-            return datetime.fromtimestamp(seconds, UTC).date()
-        moment = datetime.fromisoformat(text)
-        return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
-    except (ValueError, OverflowError):
-        return None

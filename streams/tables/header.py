@@ -10,6 +10,7 @@ from .names import fold, tidy
 from .source import Source
 
 _SEPARATORS = ",;\t|"
+_NUMERAL = re.compile(r"[-+.]?\d")
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,9 @@ def find_header(lines: list[str], source: Source) -> Header:
     hint = re.fullmatch(r'"?sep=([^"\n])"?[,;\t ]*', lines[0], re.IGNORECASE)
     if hint:
         lines = ["", *lines[1:]]
-    separators = hint[1] if hint else _SEPARATORS
+    # Those that never occur all read the file alike, as one column.
+    absent = [each for each in _SEPARATORS if not any(each in line for line in lines)]
+    separators = hint[1] if hint else [each for each in _SEPARATORS if each not in absent[1:]]
     expected = {fold(name) for name in source.expect}
     candidates = [_best_row(lines, separator, expected) for separator in separators]
     _, header = max(candidates, key=lambda candidate: candidate[0])
@@ -49,7 +52,7 @@ def _best_row(
     usual = widths.most_common(1)[0][0] if widths else 1
 
     def merit(at: int) -> tuple[int, ...]:
-        words = [cell for cell in rows[at] if cell and not re.match(r"[-+.]?\d", cell)]
+        words = [cell for cell in rows[at] if cell and not _NUMERAL.match(cell)]
         known = len(expected.intersection(map(fold, words)))
         wide = filled[at] > usual / 2 and not lines[at].lstrip('"').startswith("#")
         return (known if filled[at] > 1 or usual == 1 else 0), wide

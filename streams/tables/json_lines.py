@@ -16,14 +16,15 @@ from .piece import Piece
 from .source import Source, quoted
 
 _STRINGS_AND_BRACKETS = re.compile(r'"(?:[^"\\]|\\.)*+"?|[\[\]{}]')
+_MANY_KEYS, _BLOCKS_AHEAD = 1000, 8
+"""Pieces of so many keys are slow to make, so it first looks ahead for a file with too many."""
 
 
 def read_json_lines(blocks: Iterator[str], source: Source) -> Iterator[Piece]:
     """A piece has every key seen so far, with nulls where a record lacks one."""
     keys: dict[str, Any] = {}
-    row = 0
+    row, rows, records, held = 0, [], [], 0
     for block in blocks:
-        rows, records = [], []
         for line in block.split("\n")[:-1]:
             row += 1
             if not line.strip():
@@ -37,10 +38,11 @@ def read_json_lines(blocks: Iterator[str], source: Source) -> Iterator[Piece]:
             source.check_width(len(keys), row)
             rows.append(row)
             records.append(record)
-            if len(records) * len(keys) > PIECE_SIZE:
-                yield _piece(source, rows, records, list(keys))
-                rows, records = [], []
-        yield _piece(source, rows, records, list(keys))
+        held += 1
+        if len(keys) <= _MANY_KEYS or held >= _BLOCKS_AHEAD:
+            yield from _pieces(source, rows, records, list(keys))
+            rows, records, held = [], [], 0
+    yield from _pieces(source, rows, records, list(keys))
 
 
 def json_object(line: str) -> dict[str, Any]:
@@ -79,13 +81,17 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_object)
 
 
-def _piece(
+def _pieces(
     source: Source, rows: list[int], records: list[dict[str, Any]], keys: list[str]
-) -> Piece:
+) -> Iterator[Piece]:
     names = [tidy(encodable(key)) for key in keys]
     source.check_names(names)
-    columns = [typed_column([record.get(key) for record in records]) for key in keys]
-    return Piece(source, np.array(rows, dtype=np.int64), dict(zip(names, columns, strict=True)))
+    step = PIECE_SIZE // max(1, len(keys))
+    for start in range(0, len(records), step):
+        part = records[start : start + step]
+        columns = [typed_column([record.get(key) for record in part]) for key in keys]
+        numbers = np.array(rows[start : start + step], dtype=np.int64)
+        yield Piece(source, numbers, dict(zip(names, columns, strict=True)))
 
 
 def typed_column(values: list[Any]) -> pa.Array:

@@ -5,7 +5,7 @@ import sys
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import IO, BinaryIO
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -70,15 +70,9 @@ class _Column:
         return np.frombuffer(data, self.dtype)
 
 
-def read_npz(stream: BinaryIO, source: Source) -> Iterator[Piece]:
-    with zipfile.ZipFile(stream) as archive, ExitStack() as stack:
+def read_npz(archive: zipfile.ZipFile, source: Source) -> Iterator[Piece]:
+    with ExitStack() as stack:
         entries = archive.infolist()
-        if not entries or not all(entry.filename.endswith(".npy") for entry in entries):
-            raise source.fault(
-                "this is a workbook or another zip archive, not an npz file. Save the table as CSV."
-            )
-        if any(entry.flag_bits & 1 for entry in entries):
-            raise source.fault("the archive is encrypted. Save it with numpy.savez.")
         names = [tidy(entry.filename.removesuffix(".npy")) for entry in entries]
         source.check_names(names)
         arrays = [

@@ -1,19 +1,18 @@
 """The order of names that stand for moments: numbers, dates, or anything else."""
 
 import re
-from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
 from ..errors import InputError
-from .dates import DATE_FORMATS
+from .dates import COMPACT, DATE_FORMATS, ISO, plausible, read_time, unknown_zone
 from .source import quoted
 
 # Nothing says that a name is a date, and 2.1.10 is as likely to be a version.
-_DAYS = [day for day in DATE_FORMATS if day != "%d.%m.%y"]
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_DAYS = [day for day in DATE_FORMATS if day not in ("%d.%m.%y", "%y.%m.%d")]
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,9})?")
 
 
 def natural_order(names: Sequence[str]) -> list[str]:
@@ -26,53 +25,70 @@ def natural_order(names: Sequence[str]) -> list[str]:
     >>> natural_order(["warm-up", "final"])
     ['warm-up', 'final']
     """
-    if not all(re.search(r"\d", name) for name in names):
-        return list(names)
-    for readers in ([_number], [_iso_date], [_date_reader(day) for day in _DAYS]):
-        orders = {order for read in readers if (order := _sorted_by(read, names))}
-        if len(orders) > 1:
-            one, other = next(p for p in zip(*sorted(orders)[:2], strict=True) if p[0] != p[1])
-            raise InputError(
-                f"{quoted(one)} is before or after {quoted(other)}, depending on whether the day "
-                "or the month comes first. Write dates as 2025-01-31."
-            )
-        if orders:
-            return list(orders.pop())
-    return list(names)
+    return _order({name: name for name in names}) or list(names)
 
 
-def _sorted_by(read: Callable[[str], Any], names: Sequence[str]) -> tuple[str, ...] | None:
-    try:
-        keyed = sorted((read(name), name) for name in names)
-    except (ValueError, ArithmeticError):
+def evident_order(names: Sequence[str]) -> list[str] | None:
+    """As `natural_order`, also of the same words around a count or a date. Otherwise None.
+
+    >>> evident_order(["epoch-10.pt", "epoch-9.pt"]), evident_order(["v1.10", "v1.9"])
+    (['epoch-9.pt', 'epoch-10.pt'], None)
+    """
+    if len(names) < 2 or (order := _order({name: name for name in names})):
+        return list(names) if len(names) < 2 else order
+    parts = [re.fullmatch(r"(\D*)(\d(?:.*\d)?)(\D*)", name) for name in names]
+    if len({part and (part[1], part[3]) for part in parts}) > 1:
         return None
-    for (key, name), (next_key, next_name) in pairwise(keyed):
-        if key == next_key:
+    middles = {part[0]: part[2] for part in parts if part}
+    versions = any(re.fullmatch(r"\d+[.,]\d+", middle) for middle in middles.values())
+    return None if versions else _order(middles)
+
+
+def _order(texts: Mapping[str, str]) -> list[str] | None:
+    """The names, by what the text of each stands for."""
+    if not texts or not all(re.search(r"\d", text) for text in texts.values()):
+        return None
+    if readings := _readings(texts, [COMPACT]):
+        return _agreed(readings)
+    if all(map(_NUMBER.fullmatch, texts.values())):
+        return _agreed([{name: Decimal(text.replace(",", ".")) for name, text in texts.items()}])
+    if not (readings := _readings(texts, [ISO]) or _readings(texts, _DAYS)):
+        return None
+    if len(zones := set(map(unknown_zone, texts.values()))) > 1:
+        raise InputError(
+            f"the order depends on the zone {quoted(max(zones))}, which is unknown or stands for "
+            "several. Write zones as offsets, such as +01:00."
+        )
+    return _agreed(readings)
+
+
+def _readings(texts: Mapping[str, str], formats: Sequence[str]) -> list[dict[str, Any]]:
+    found: dict[str, dict[str, Any]] = {
+        each: {name: read_time(text, each) for name, text in texts.items()}
+        for each in formats
+        if all(read_time(text, each) for text in texts.values())
+    }
+    spans = {each: max(read.values()) - min(read.values()) for each, read in found.items()}
+    return [found[each] for each in plausible(spans)]
+
+
+def _agreed(readings: Sequence[Mapping[str, Any]]) -> list[str]:
+    orders = sorted({_sorted(keys) for keys in readings})
+    if len(orders) > 1:
+        one, other = next(pair for pair in zip(*orders[:2], strict=True) if pair[0] != pair[1])
+        raise InputError(
+            f"{quoted(one)} is before or after {quoted(other)}, depending on whether the year, the "
+            "day or the month comes first. Write dates as 2025-01-31."
+        )
+    return list(orders[0])
+
+
+def _sorted(keys: Mapping[str, Any]) -> tuple[str, ...]:
+    names = sorted(keys, key=lambda name: (keys[name], name))
+    for name, later in pairwise(names):
+        if keys[name] == keys[later]:
             raise InputError(
-                f"{quoted(name)} and {quoted(next_name)} are the same number or date. Spell it one "
+                f"{quoted(name)} and {quoted(later)} are the same number or date. Spell it one "
                 "way, or give them names that are not numbers."
             )
-    return tuple(name for _, name in keyed)
-
-
-def _number(name: str) -> Decimal:
-    if not re.fullmatch(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", name):
-        raise ValueError(name)
-    return Decimal(name.replace(",", "."))
-
-
-def _iso_date(name: str) -> datetime:
-    moment = datetime.fromisoformat(name)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def _date_reader(day: str) -> Callable[[str], datetime]:
-    def read(name: str) -> datetime:
-        for time in _TIMES:
-            try:
-                return datetime.strptime(name, day + time)
-            except ValueError:
-                continue
-        raise ValueError(name)
-
-    return read
+    return tuple(names)

@@ -1,7 +1,7 @@
 """Parquet."""
 
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -12,27 +12,49 @@ from .names import tidy
 from .piece import Piece
 from .source import Source
 
+_TEXTS = (pa.string(), pa.large_string())
+
 
 def read_parquet(stream: BinaryIO, source: Source) -> Iterator[Piece]:
     import pyarrow.parquet
 
-    file = pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 16, pre_buffer=False)
-    names = [tidy(name) for name in file.schema_arrow.names]
+    head = pyarrow.parquet.ParquetFile(stream)
+    schema, groups = head.schema_arrow, map(head.metadata.row_group, range(head.num_row_groups))
+    names = [tidy(name) for name in schema.names]
     source.check_names(names)
+    used = [name for name in schema.names if not (source.unused and source.unused(tidy(name)))]
+    # A long text that is repeated is stored once, and would fill the memory when it is spelled out.
+    # A large chunk is of texts that differ, whose dictionary would do the same.
+    chunks = (group.column(at) for group in groups for at in range(group.num_columns))
+    large = {c.path_in_schema for c in chunks if c.total_uncompressed_size > 8 * PIECE_SIZE}
+    texts = [name for name in used if schema.field(name).type in _TEXTS and name not in large]
+    file = pyarrow.parquet.ParquetFile(
+        stream, metadata=head.metadata, read_dictionary=texts, buffer_size=1 << 16, pre_buffer=False
+    )
     row = 1
     for number in range(file.num_row_groups):
         group = file.metadata.row_group(number)
         values = sum(group.column(at).num_values for at in range(group.num_columns))
         size = max(values, group.total_byte_size // 8, 1)
         rows = max(1, min(group.num_rows * PIECE_SIZE // size, 65_536))
-        for batch in file.iter_batches(rows, row_groups=[number], use_threads=False):
-            plain: list[Any] = [plain_column(column) for column in batch.columns]
-            columns = dict(zip(names, plain, strict=True))
-            for column in plain:
-                if "string" in str(column.type):  # at any depth; Arrow takes it for UTF-8 unseen
-                    column.validate(full=True)
-            yield Piece(source, np.arange(len(batch)) + row, columns)
-            row += len(batch)
+        for whole in file.iter_batches(rows, [number], used or None, use_threads=False):
+            for batch in _portions(whole):
+                columns = dict.fromkeys(names, pa.nulls(len(batch)))
+                for name in used:
+                    columns[tidy(name)] = column = plain_column(batch[name])
+                    if "string" in str(column.type):  # at any depth; Arrow takes it for UTF-8
+                        column.validate(full=True)
+                yield Piece(source, np.arange(len(batch)) + row, columns)
+                row += len(batch)
+
+
+def _portions(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    coded = (c for c in batch.columns if pa.types.is_dictionary(c.type))
+    texts = (each for each in coded if each.type.value_type in _TEXTS)
+    lengths = (pc.binary_length(each.dictionary).take(each.indices) for each in texts)
+    size = sum(pc.sum(each, min_count=0).as_py() for each in lengths)
+    step = max(1, len(batch) * 8 * PIECE_SIZE // max(size, 1))
+    return (batch[start : start + step] for start in range(0, len(batch), step))
 
 
 def plain_column(column: pa.Array) -> pa.Array:

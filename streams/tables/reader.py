@@ -6,7 +6,9 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
@@ -19,14 +21,16 @@ from .delimited import read_delimited
 from .json_lines import read_json_lines
 from .npz import read_npz
 from .parquet import read_parquet
+from .parts import files_in, partition_values, parts_among
 from .piece import Piece
 from .source import Source
+from .workbook import read_workbook
 
-_FORMATS = "Save the table as CSV, TSV, JSON Lines, Parquet or npz."
+_FORMATS = "Save the table as CSV, TSV, JSON Lines, Parquet, xlsx or npz."
 _FOREIGN = {
     rb"\x80[\x02-\x05]": "a pickle, which is never loaded",
     rb"\x93NUMPY": "a single array without column names",
-    rb"\xd0\xcf\x11\xe0": "an Excel workbook",
+    rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook",
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "compressed with something other than gzip",
     rb"\x1f\x8b|PAR1\x15|PK\x03\x04": "compressed twice",
 }
@@ -43,34 +47,79 @@ def read_table(
     encoding: str | None = None,
     decimal: Literal[".", ","] | None = None,
     on_bad_row: Callable[[InputError], None] | None = None,
+    unused: Callable[[str], bool] | None = None,
 ) -> Iterator[Piece]:
-    """Read a table in pieces of bounded size. There is at least one, and none is empty.
+    """Read a file, or a folder of parts, in pieces of bounded size: one at least, and none empty.
 
     `expect` names columns that the table may have, which tells its header from title rows.
     `encoding` and `decimal` settle what a text file leaves open. A line that is not a record is
-    refused, unless `on_bad_row` is there to be told of it instead.
+    refused, unless `on_bad_row` is there to be told of it instead. Columns that are `unused`
+    may come empty.
     """
-    source = Source(str(path), expect, encoding, decimal, on_bad_row)
+    source = Source(str(path), expect, encoding, decimal, on_bad_row, unused)
     empty = True
-    try:
-        with Path(path).open("rb") as stream:
-            for piece in filter(len, _pieces(stream, source)):
-                empty = False
-                yield piece
-    except (OSError, UnicodeError, *_DAMAGE) as error:
-        if isinstance(error, OSError) and error.strerror:
-            raise source.fault(f"cannot read it ({error.strerror}). Check the path.") from None
-        raise source.fault(f"the file is damaged or cut off ({error}). Save it again.") from None
+    with _naming_faults(source):
+        for piece in filter(len, _at_path(Path(path), source)):
+            empty = False
+            yield piece
     if empty:
         raise source.fault("the table has no records. Give a header and one row a record.")
 
 
-def _pieces(stream: Any, source: Source) -> Iterator[Piece]:
+@contextmanager
+def _naming_faults(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, UnicodeError, *_DAMAGE) as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise source.fault(f"cannot read it ({error.strerror}). Check the path.") from None
+        raise source.fault(f"the file is damaged or cut off ({error}). Save it again.") from None
+
+
+def _at_path(path: Path, source: Source) -> Iterator[Piece]:
+    if path.is_dir():
+        yield from _parts(files_in(path), lambda name: (path / name).open("rb"), source)
+    else:
+        with path.open("rb") as stream:
+            yield from _pieces(stream, source, nested=False)
+
+
+def _parts(names: Iterable[str], opened: Callable[[str], Any], whole: Source) -> Iterator[Piece]:
+    if not (parts := parts_among(names)):
+        raise whole.fault(f"it holds no table. {_FORMATS}")
+    for part in parts:
+        source = replace(whole, name=f"{whole.name}/{part}")
+        with _naming_faults(source), opened(part) as stream:
+            for piece in _pieces(stream, source, nested=True):
+                values = partition_values(part).items()
+                more = {n: pa.repeat(pa.scalar(v, pa.string()), len(piece)) for n, v in values}
+                yield replace(piece, columns={**piece.columns, **more, **piece.columns})
+
+
+def _archive(stream: Any, source: Source, *, nested: bool) -> Iterator[Piece]:
+    with zipfile.ZipFile(stream) as archive:
+        names = archive.namelist()
+        if any(entry.flag_bits & 1 for entry in archive.infolist()):
+            raise source.fault("the archive is encrypted. Unpack it first.")
+        if names and all(name.endswith(".npy") for name in names):
+            yield from read_npz(archive, source)
+        elif "xl/workbook.xml" in names:
+            yield from read_workbook(stream, source)
+        elif nested:
+            raise source.fault(f"the file is an archive among the parts of a table. {_FORMATS}")
+        else:
+            yield from _parts(names, archive.open, source)
+
+
+def _pieces(stream: Any, source: Source, *, nested: bool) -> Iterator[Piece]:
     head = stream.peek(8)
     if head.startswith((b"PAR1\x15", b"PK\x03\x04", b"PK\x05\x06")):
         if not stream.seekable():
-            raise source.fault("Parquet and npz cannot be read from a pipe. Give a file.")
-        return (read_parquet if head.startswith(b"PAR1") else read_npz)(stream, source)
+            raise source.fault(
+                "Parquet, npz, xlsx and zip cannot be read from a pipe. Give a file."
+            )
+        parquet = head.startswith(b"PAR1")
+        return read_parquet(stream, source) if parquet else _archive(stream, source, nested=nested)
     if head.startswith(b"\x1f\x8b"):
         unzipped: Any = gzip.GzipFile(fileobj=stream)
         stream = io.BufferedReader(unzipped)

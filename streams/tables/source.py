@@ -14,6 +14,8 @@ class Source:
     encoding: str | None = None
     decimal: str | None = None
     on_bad_row: Callable[[InputError], None] | None = None
+    unused: Callable[[str], bool] | None = None
+    """True of the columns that may be left empty, where that saves reading them."""
     separator: str | None = None
     """That of a CSV file; None for other formats."""
     marks: dict[str, str] = field(default_factory=dict)

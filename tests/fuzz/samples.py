@@ -8,6 +8,7 @@ import tarfile
 import zipfile
 
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pydicom
@@ -85,12 +86,25 @@ def npy(values):
 
 
 def npz(**arrays):
+    return archive({f"{name}.npy": content for name, content in arrays.items()})
+
+
+def archive(files):
     def write(to):
-        with zipfile.ZipFile(to, "w") as archive:
-            for name, content in arrays.items():
-                archive.writestr(zipfile.ZipInfo(f"{name}.npy"), content, zipfile.ZIP_DEFLATED)
+        with zipfile.ZipFile(to, "w") as packed:
+            for name, content in files.items():
+                packed.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
 
     return written(write)
+
+
+def workbook():
+    """Its files by name, without the one that has the time of saving."""
+    book = openpyxl.Workbook()
+    for line in CSV.decode().splitlines():
+        book.active.append(line.split(",")[:4])
+    with zipfile.ZipFile(io.BytesIO(written(book.save))) as packed:
+        return {name: packed.read(name) for name in packed.namelist() if "core" not in name}
 
 
 def labelled_npz(x):

@@ -12,6 +12,7 @@ from privdrift.cli.commands import trainer
 from privdrift.cli.config import loading
 from privdrift.dashboards.addresses import web_address
 from privdrift.dashboards.errors import SettingError
+from privdrift.monitor import Endpoint
 from privdrift.monitor.score_file.reader import read_score_file
 from privdrift.streams import DataSettings, InputError, RunError
 from privdrift.streams.datasets import load_dataset
@@ -99,6 +100,7 @@ def argument(path):
     return os.fsdecode(path.read_bytes().replace(b"\0", b""))
 
 
+BOOK, SHEET = s.workbook(), "xl/worksheets/sheet1.xml"
 PNG, DICOM, GREY = s.image("PNG"), s.dicom(), s.npy(s.PIXELS.T)
 NUMBERS, WORDS = s.npy(np.arange(8.0).reshape(2, 4).T / 3), s.npy(np.array(["a", "b", "a", "é"]))
 PHOTOS = {"0.png": PNG, "1.png": PNG, "2.png": PNG, "metadata.csv": s.METADATA}
@@ -115,6 +117,11 @@ TARGETS = {
     "npz": Target(s.labelled_npz(NUMBERS), arrays),
     "npz-numbers": Target(NUMBERS, arrays, pack=s.labelled_npz),
     "npz-text": Target(WORDS, arrays, pack=s.labelled_npz),
+    "zip": Target(s.archive({"site=a/part-0.csv": s.CSV}), table),
+    "xlsx": Target(BOOK[SHEET], table, pack=lambda sheet: s.archive(BOOK | {SHEET: sheet})),
+    "endpoint": Target(
+        b"https://127.0.0.1:1/v2/models/m/infer?a=1", lambda p: Endpoint(argument(p))
+    ),
     "topic": Target(s.JSON_LINES, topic),
     "image-metadata": Target(s.METADATA, photos, "metadata.csv", PHOTOS),
     **{

@@ -32,7 +32,7 @@ WITHOUT_A_TARGET = {
         learners/federated/attendance.py learners/networks/network.py
         learners/training/matching/partners.py learners/private/units.py
         learners/external/publishing.py learners/training/stepper.py
-        learners/training/learner.py""",
+        learners/training/learner.py learners/training/adversary.py""",
     "a value of records.sqlite, whose checksum has matched": """
         monitor/api/columns.py monitor/api/forms.py""",
     "nothing but `load_sealed`, which other targets run, on a file in a bucket": """
@@ -41,6 +41,9 @@ WITHOUT_A_TARGET = {
         dashboards/grafana/boards.py streams/datasets/own/regroup.py studies/ood/published.py""",
     "fuzzed by test_history.py": "monitor/history/file.py monitor/history/rows.py",
     "fuzzed by test_run_files.py": "learners/snapshots/manifest.py streams/run/folder.py",
+    "a comparison's own files, under a checksum; a damaged fit is made again": """
+        monitor/recipes/store.py""",
+    "a booster's own description of itself": "monitor/api/libraries.py",
     "lines from another process of the same monitor": "monitor/serving/http_process.py",
 }
 

@@ -1,4 +1,4 @@
-"""The user's own data: a table in any format that `read_table` knows, or a folder of images."""
+"""The user's own data: a table in any form that `read_table` knows, or a folder of images."""
 
 import logging
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 
 
 def load(settings: DataSettings, seed: int) -> Dataset:
-    if _path(settings).is_dir():
+    if image_folder.is_one(_path(settings)):
         return image_folder.load(settings, seed)
     refuse_other_keys(settings, TABLE_KEYS, "a table")
     targets = Targets(settings)
@@ -52,7 +52,7 @@ def load(settings: DataSettings, seed: int) -> Dataset:
 
 def holds_images(settings: DataSettings) -> bool:
     """Judged by the first rows, so that a model can be chosen before the file is read."""
-    if _path(settings).is_dir():
+    if image_folder.is_one(_path(settings)):
         return True
     with closing(read_pieces(settings, lambda _: None)) as pieces:
         piece = next(pieces)

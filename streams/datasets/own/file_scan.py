@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 
 from ...batch import Rejected
@@ -14,11 +15,14 @@ from ...columns.layout import ROLES, Layout
 from ...dataset import DataSettings
 from ...errors import InputError
 from ...tables.kernels import pc
+from ...tables.names import fold
 from ...tables.ordering import natural_order
 from ...tables.piece import Piece
 from ...tables.reader import read_table
 from ...tables.source import quoted
 from .cohort_counts import CohortCounts
+
+_LONG_RUN = 10
 
 
 @dataclass(frozen=True)
@@ -35,18 +39,21 @@ class Scan:
 def read_pieces(settings: DataSettings, reject: Callable[[Rejected], None]) -> Generator[Piece]:
     """`reject` is told of each line that is not a row of the table."""
     assert settings.path is not None
-    place = re.compile(rf"({re.escape(str(settings.path))}, row \d+): (.*)", re.DOTALL)
+    place = re.compile(rf"({re.escape(str(settings.path))}(?:/.*?)?, row \d+): (.*)", re.DOTALL)
 
     def on_bad_row(error: InputError) -> None:
         found = place.fullmatch(str(error))
         reject(Rejected(*found.groups()) if found else Rejected(str(settings.path), str(error)))
 
+    roles = [name for role in ROLES if (name := getattr(settings, role))]
+    unused = set(map(fold, settings.ignore)).difference(map(fold, (*roles, *settings.attributes)))
     yield from read_table(
         settings.path,
-        expect=[name for role in ROLES if (name := getattr(settings, role))],
+        expect=roles,
         encoding=settings.encoding,
         decimal=settings.decimal and ("." if settings.decimal == "point" else ","),
         on_bad_row=on_bad_row,
+        unused=lambda name: fold(name) in unused,
     )
 
 
@@ -64,7 +71,7 @@ def scan_file(settings: DataSettings) -> Scan:
     sentences = [f"{settings.path} has {tally.rows:,} rows.", *tally.notes]
     sentences += [f"  {sentence}" for sentence in layout.sentences()]
     warnings = list(layout.warnings)
-    if tally.label_runs <= 2 * classes and tally.rows >= 20 * classes:
+    if tally.is_sorted(classes):
         warnings.append(
             f"The file is sorted by its label {label}. It is learned in its own order, so a model "
             "may see one class at a time. Shuffle the rows, unless they really came that way."
@@ -80,7 +87,9 @@ def scan_file(settings: DataSettings) -> Scan:
         order = _order(cohort_counts, by_time=bool(settings.time))
         size = sum(min(rows, settings.limit or rows) for rows in cohort_counts.cohorts().values())
         moved = ", and its rows are put in their order first" if order else ""
-        sentences.append(f"It has {len(cohort_counts.cohorts()):,} cohorts{moved}.")
+        names = cohort_counts.cohorts()
+        span = f", from {min(names)} to {max(names)}" if settings.time and names else ""
+        sentences.append(f"It has {len(names):,} cohorts{span}{moved}.")
     return Scan(layout, size, order, sources, sentences, warnings)
 
 
@@ -89,7 +98,9 @@ class _Tally:
 
     def __init__(self, settings: DataSettings) -> None:
         self._settings = settings
-        self.rows = self.label_runs = self._unread = 0
+        self.rows = self._unread = self._labelled = 0
+        self._long_runs: list[int] = []
+        """Lengths of runs of one label. The last is the current run, which may be short."""
         self.notes: list[str] = []
         self._first: Rejected | None = None
 
@@ -99,8 +110,11 @@ class _Tally:
             for piece in read_pieces(self._settings, self._note_unread):
                 self.rows, self.notes = self.rows + len(piece), piece.source.notes
                 labels = canonical(column_of(piece, self._settings.label or "")).drop_null()
+                self._labelled += len(labels)
                 labels = pa.concat_arrays([last, labels])
-                self.label_runs += len(pc.run_end_encode(labels).values) - len(last)
+                runs = np.diff(pc.run_end_encode(labels).run_ends, prepend=0)
+                runs[:1] += self._long_runs.pop() - 1 if len(last) else 0
+                self._long_runs += [*runs[:-1][runs[:-1] >= _LONG_RUN], *runs[-1:]]
                 last = pa.array(labels[-1:].to_pylist(), pa.string())
                 yield piece
         except InputError:
@@ -111,6 +125,11 @@ class _Tally:
                 f"{self._first.place}: {self._first.reason} Most lines of the file cannot be read "
                 f"({self._unread:,} of {self._unread + self.rows:,})."
             )
+
+    def is_sorted(self, classes: int) -> bool:
+        """Whether one run for each class holds most labels, whatever a few other rows do."""
+        longest = sum(sorted(self._long_runs)[-classes:])
+        return self.rows >= 20 * classes and longest >= 0.8 * self._labelled
 
     def _note_unread(self, rejected: Rejected) -> None:
         self._first, self._unread = self._first or rejected, self._unread + 1

@@ -14,6 +14,7 @@ from ...columns.guesses import lookalike_warnings
 from ...dataset import Dataset, DataSettings, Schema
 from ...errors import InputError
 from ...tables.ordering import natural_order
+from ...tables.parts import files_in, parts_among
 from ..keys import FOLDER_KEYS, refuse_other_keys
 from .cohort_counts import CohortCounts
 from .image_columns import describe
@@ -37,6 +38,11 @@ _UNGROUPED = (
 )
 
 ImageShape = tuple[int, int, int]
+
+
+def is_one(path: Path) -> bool:
+    """Whether it is a folder, and not one of a table's parts without any image."""
+    return path.is_dir() and bool(_walk(path)[0] or not parts_among(files_in(path)))
 
 
 def load(settings: DataSettings, seed: int) -> Dataset:

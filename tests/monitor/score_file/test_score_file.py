@@ -2,6 +2,8 @@ import csv
 import json
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from scipy.special import log_softmax, softmax
 from sklearn.metrics import roc_auc_score
@@ -332,3 +334,17 @@ def test_outputs_in_the_wrong_order_of_classes_block_the_pass(audit):
     [findings] = audit(table(member=member % 2, label=label, **spread("logit_", logits)))
     assert findings.verdict.status == "inconclusive"
     assert "far fewer than guessing" in findings.verdict.reason
+
+
+@pytest.mark.parametrize(("names", "guessed"), [(["run-9", "run-10"], False), (["b", "a"], True)])
+def test_a_guess_at_the_newest_snapshot_is_said(audit, names, guessed):
+    last = audit(table(snapshot=np.repeat(names[::-1], 2), member=[0, 1] * 2, loss=[1, 0] * 2))[-1]
+    said = f"'{last.snapshot}' counts as the newest" in " ".join(last.warnings)
+    assert (last.snapshot, said) == (names[not guessed], guessed)
+
+
+def test_a_column_of_parquet_that_plays_no_part_is_not_read(tmp_path):
+    broken = pa.array([b"\xff"] * ROWS).view(pa.string())
+    columns = {"Member": MEMBER, "label": LABELS, "note": broken} | spread("out ", LOGITS)
+    pyarrow.parquet.write_table(pa.table(columns), path := tmp_path / "scores")
+    assert auc(audit_path(path, prefixes={"logit": "out"})[0]) == pytest.approx(LOSS_AUC)

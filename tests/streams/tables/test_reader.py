@@ -207,8 +207,8 @@ def test_a_fault_is_named_with_its_place(read, form):
 
 
 def test_a_missing_file_or_a_folder_is_an_input_error(tmp_path):
-    for path in (tmp_path / "absent.csv", tmp_path):
-        with pytest.raises(InputError, match="cannot read it"):
+    for path, cause in ((tmp_path / "absent.csv", "cannot read it"), (tmp_path, "holds no table")):
+        with pytest.raises(InputError, match=cause):
             next(read_table(path))
 
 
@@ -388,3 +388,16 @@ def test_a_caller_may_take_bad_rows_and_cells_instead_of_stopping(pieces):
 def test_ids_stay_text_with_all_their_digits(read):
     assert read("name,value\n007,1\n1e3,2\n")[0] == ["007", "1e3"]
     assert read(f'{{"name": {2**70 + 1}, "value": 1}}')[0] == [str(2**70 + 1)]
+
+
+def test_a_long_text_that_parquet_stores_once_comes_in_small_pieces(tmp_path):
+    texts = pa.DictionaryArray.from_arrays(pa.array([0] * 100), ["x" * (1 << 20)])
+    pq.write_table(pa.table({"note": texts}), tmp_path / "t", store_schema=False)
+    sizes = [len(piece) for piece in read_table(tmp_path / "t")]
+    assert (sum(sizes), max(sizes)) == (100, 16)
+
+
+def test_too_many_keys_are_refused_before_any_piece_is_made(tmp_path):
+    (tmp_path / "t").write_text("".join(f'{{"{n:099}": 1}}\n' for n in range(MAX_COLUMNS + 1)))
+    with pytest.raises(InputError, match="limit of 50,000"):
+        next(read_table(tmp_path / "t"))

@@ -1,9 +1,13 @@
 import csv
 import gzip
 import json
+import shutil
+from datetime import date, timedelta
 
 import numpy as np
+import openpyxl
 import pyarrow as pa
+import pyarrow.dataset
 import pyarrow.parquet
 import pytest
 
@@ -131,6 +135,7 @@ def test_columns_that_cannot_play_their_part_are_refused(tmp_path, settings, cau
 def test_only_a_file_sorted_by_its_label_is_called_so(tmp_path):
     ordered = sorted(ROWS, key=lambda row: str(row["paid"]))
     assert "sorted by its label" in read(save(tmp_path / "a.parquet", ordered))[0].note
+    assert "sorted by its label" in read(save(tmp_path / "c.parquet", ordered + ROWS[:9]))[0].note
     assert "sorted" not in read(save(tmp_path / "b.parquet"))[0].note
 
 
@@ -143,3 +148,124 @@ def test_an_npz_of_images_needs_no_label_flag(tmp_path, shape, scale):
     np.testing.assert_allclose(batch.x, x.reshape(12, 9, 8, -1), rtol=1e-6)
     assert holds_images(DataSettings(path=tmp_path / "t.npz"))
     assert not holds_images(DataSettings(path=save(tmp_path / "t.csv")))
+
+
+def in_parts(folder, suffix="parquet"):
+    folder.mkdir()
+    for number in range(12):
+        save(folder / f"part-{number}.{suffix}", ROWS[8 * number :][:8])
+    (folder / "_SUCCESS").touch()
+    (folder / ".part-0.parquet.crc").write_bytes(b"crc\0")
+    return folder
+
+
+def in_partitions(folder):
+    table = pa.Table.from_pylist(ROWS)
+    options = {"partitioning": ["paid", "town"], "partitioning_flavor": "hive"}
+    pyarrow.dataset.write_dataset(table, folder, format="parquet", **options)
+    return folder
+
+
+def in_a_workbook(path):
+    book = openpyxl.Workbook()
+    book.active.append(["Made for the board", "in March"])
+    sheet = book.create_sheet("loans")
+    for row in (["Loans"], [], list(ROWS[0])):
+        sheet.append(row)
+    for row in ROWS:
+        sheet.append([*(row | {"day": date.fromisoformat(row["day"])}).values()])
+    book.save(path)
+    return path
+
+
+def zipped(folder):
+    return shutil.make_archive(folder, "zip", folder.parent, folder.name)
+
+
+@pytest.mark.parametrize(
+    ("saved", "in_order"),
+    [
+        (in_parts, True),
+        (lambda path: in_parts(path, "csv.gz"), True),
+        (in_partitions, False),
+        (in_a_workbook, True),
+        (lambda path: zipped(in_parts(path, "csv")), True),
+        (lambda path: zipped(in_partitions(path)), False),
+    ],
+    ids=["parquet parts", "csv parts", "hive", "xlsx", "zip", "zip of hive"],
+)
+def test_parts_partitions_workbooks_and_archives_read_as_one_file(tmp_path, saved, in_order):
+    def records(path):
+        batch = read(path, id="key", time="day")[1]
+        rows = zip(batch.id, batch.y, batch.content(), batch.cohort, strict=True)
+        return list(rows) if in_order else sorted(rows)
+
+    path = saved(tmp_path / "table")
+    assert records(path) == records(save(tmp_path / "clean.csv"))
+    assert not holds_images(DataSettings(name="file", path=path, label="paid"))
+
+
+def test_a_fault_names_its_part(tmp_path):
+    folder = in_parts(tmp_path / "table", "csv")
+    with (folder / "part-1.csv").open("a") as file:
+        file.write("1,2\n")
+    assert [bad.place for bad in read(folder)[2]] == [f"{folder}/part-1.csv, row 10"]
+    (folder / "part-12.parquet").write_bytes(b"PAR1\x15 cut off")
+    with pytest.raises(InputError, match=r"part-12\.parquet: the file is damaged"):
+        read(folder)
+    (folder / "_delta_log").mkdir()
+    with pytest.raises(InputError, match="include deleted rows"):
+        read(folder)
+
+
+@pytest.mark.parametrize("unit", ["", "$"])
+def test_a_bound_reads_as_its_number_and_loses_no_row(tmp_path, unit):
+    coded = ["{}80+", ">{}80", "<= {}5", "{}80 or more", "under {}5"]
+    cells = [each.format(unit) for each in coded] + [f"{unit}{n}" for n in range(200)] * 2
+    rows = [{"size": cell, "paid": at % 2} for at, cell in enumerate(cells)]
+    _, batch, rejected = read(save(tmp_path / "t.csv", rows))
+    assert (batch.x[:6, 0].tolist(), rejected) == ([80, 80, 5, 80, 5, 0], [])
+
+
+def dated(path, written, days=range(90)):
+    start = date(2025, 1, 1)
+    rows = [{"day": f"{start + timedelta(n):{written}}", "a": n % 7, "paid": n % 2} for n in days]
+    return read(save(path / "t.csv", rows), time="day")
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "%Y%m%d093000",
+        "%Y%m%d0930",
+        "%Y%m%d09",
+        "%Y%m%d",
+        "%Y%m",
+        "%d/%m/%y",
+        "%m-%d-%y 9:30 PM UTC",
+    ],
+)
+def test_three_months_read_as_three_months(tmp_path, caplog, written):
+    with caplog.at_level("INFO", "privdrift"):
+        assert set(dated(tmp_path, written)[1].cohort) == {"2025-01", "2025-02", "2025-03"}
+    assert "3 cohorts, from 2025-01 to 2025-03" in caplog.text
+
+
+def test_a_year_that_may_come_first_is_refused_with_both_readings(tmp_path):
+    with pytest.raises(InputError, match=r"2001-01-25 to 2031-03-25.* 2025-01-01 to 2025-03-31"):
+        dated(tmp_path, "%y/%m/%d")
+
+
+@pytest.mark.parametrize(("zone", "last"), [("EST", "2025-02"), ("CST", "2025-01")])
+def test_a_zone_moves_the_day_or_is_named_as_unclear(tmp_path, zone, last):
+    dataset, batch, _ = dated(tmp_path, f"%d/%m/%Y 23:00 {zone}", range(31))
+    assert (batch.cohort[-1], "'CST' is unknown" in dataset.note) == (last, zone == "CST")
+
+
+def test_a_column_of_parquet_that_is_ignored_is_not_read(tmp_path):
+    broken = pa.array([b"\xff"] * 90).view(pa.string())
+    table = pa.Table.from_pylist(ROWS).append_column("note", broken)
+    pyarrow.parquet.write_table(table, path := tmp_path / "t.parquet")
+    assert len(read(path, ignore=("Note",))[1]) == 90
+    with pytest.raises(InputError, match="damaged"):
+        read(path, ignore=("note",), attributes=("note",))

@@ -1,0 +1,67 @@
+"""Which format a column of times has, judged by samples of it."""
+
+from dataclasses import dataclass, field
+from datetime import date
+
+import pyarrow as pa
+
+from ..errors import InputError
+from ..tables.dates import COMPACT, DATE_FORMATS, ISO, plausible, read_time, unknown_zone
+from .cells import canonical
+
+_SAMPLE = 200
+"""Of each piece."""
+
+
+@dataclass
+class _Reading:
+    count: int = 0
+    digest: int = 0
+    """Equal for formats that have read all alike."""
+    ends: list[date] = field(default_factory=list)
+
+    def add(self, read: list[date | None]) -> None:
+        known = [day for day in read if day]
+        self.count, self.digest = self.count + len(known), hash((self.digest, *read))
+        if known := known + self.ends:
+            self.ends = [min(known), max(known)]
+
+
+class TimeFormats:
+    def __init__(self) -> None:
+        # As a Unix time, a compact one would lie in 1976, or after 2030.
+        self._readings = {name: _Reading() for name in (COMPACT, ISO, *DATE_FORMATS)}
+        self.unknown_zone = ""
+
+    def add(self, column: pa.Array) -> None:
+        texts = canonical(column[:: max(1, len(column) // _SAMPLE)]).drop_null().to_pylist()
+        self.unknown_zone = max([self.unknown_zone, *map(unknown_zone, texts)])
+        for name, reading in self._readings.items():
+            moments = (read_time(text, name) for text in texts)
+            reading.add([moment and moment.date() for moment in moments])
+        best = max(reading.count for reading in self._readings.values())
+        self._readings = {n: each for n, each in self._readings.items() if each.count >= best / 2}
+
+    def chosen(self) -> str:
+        best = max(reading.count for reading in self._readings.values())
+        if not best:
+            raise InputError("found no time in it. Write dates as 2025-01-31, or as Unix times.")
+        tied = {name: each for name, each in self._readings.items() if each.count == best}
+        first, *others = plausible({n: each.ends[1] - each.ends[0] for n, each in tied.items()})
+        if first == COMPACT and ISO in tied and tied[ISO].digest == tied[first].digest:
+            return ISO  # which reads more of what may come later
+        different = {tied[name].digest: name for name in (first, *others)}
+        if first not in (COMPACT, ISO) and len(different) > 1:
+            ways = (
+                "from {} to {} as {}".format(*tied[name].ends, _spelled(name))
+                for name in different.values()
+            )
+            raise InputError(
+                f"the year, the day or the month may come first: the dates run {', or '.join(ways)}"
+                ". Write dates as 2025-01-31."
+            )
+        return first
+
+
+def _spelled(time_format: str) -> str:
+    return time_format.lower().replace("%y", "year").replace("%m", "month").replace("%d", "day")
