@@ -1,5 +1,7 @@
 """The device and the precision that `auto` stands for, and tensors on their way to it."""
 
+import logging
+import re
 from functools import cache
 
 import torch
@@ -14,11 +16,36 @@ _SHARE = 0.25
 def choose_device(name: str) -> torch.device:
     gpus, mps = torch.cuda.device_count(), torch.backends.mps.is_available()
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "mps" if mps else "cpu")
+        if gpus and (obstacle := _obstacle(0)):
+            _warn_once(f"The GPU is not used: {obstacle}.")
+            gpus = 0
+        return torch.device("cuda" if gpus else "mps" if mps else "cpu")
     device = torch.device(name)
     if not {"cpu": True, "mps": mps, "cuda": (device.index or 0) < gpus}[device.type]:
         raise InputError(f"this machine has no device {name}. Set the device to auto.")
+    if device.type == "cuda" and (obstacle := _obstacle(device.index or 0)):
+        raise InputError(f"the device {name} cannot be used: {obstacle}, or set the device to cpu.")
     return device
+
+
+def _obstacle(index: int) -> str | None:
+    """Cards are counted without CUDA, so one that is there may still be of no use."""
+    if not torch.cuda.is_available():
+        return (
+            f"CUDA {torch.version.cuda} does not start, most often for a driver that is too old. "
+            "Update the driver, or install a torch for an older CUDA"
+        )
+    major, minor = torch.cuda.get_device_capability(index)
+    built = [int(n) for n in re.findall(r"(?:sm|compute)_(\d+)", str(torch.cuda.get_arch_list()))]
+    if built and 10 * major + minor < min(built):
+        return (
+            f"its compute capability is {major}.{minor}, and this torch needs {min(built) / 10}. "
+            "Install a torch for an older CUDA"
+        )
+    return None
+
+
+_warn_once = cache(logging.getLogger(__name__).warning)
 
 
 def choose_precision(name: str, device: torch.device) -> torch.dtype:

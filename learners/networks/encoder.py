@@ -128,4 +128,7 @@ class Encoder(nn.Module):
         spread = np.where(varies, spread, np.maximum(1, np.abs(self._mean)))
         for name, values in (("centre", self._mean), ("spread", spread), ("slots", self._slots)):
             tensor = torch.tensor(values.astype(np.float32), device=self.numeric.device)
-            self.register_buffer(name, tensor, persistent=False)
+            if hasattr(self, name):  # in place, or a CUDA graph is recorded anew for each window
+                getattr(self, name).copy_(tensor)
+            else:
+                self.register_buffer(name, tensor, persistent=False)

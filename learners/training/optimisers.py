@@ -18,9 +18,19 @@ def build_optimiser(settings: "LearnerSettings", network: nn.Module) -> Optimize
     if settings.optimiser == "adam":
         return torch.optim.Adam(parameters, rate, weight_decay=decay, fused=True)
     nesterov = settings.optimiser == "nesterov"
-    return torch.optim.SGD(
+    optimiser = torch.optim.SGD(
         parameters, rate, momentum=0.9, weight_decay=decay, nesterov=nesterov, fused=True
     )
+    optimiser.register_step_pre_hook(_start_at_rest)
+    return optimiser
+
+
+def _start_at_rest(optimiser: Optimizer, *_: object) -> None:
+    """Fused SGD leaves its momentum uninitialised if float16's scaler skips the first step."""
+    for group in optimiser.param_groups:
+        for parameter in group["params"]:
+            if parameter.grad is not None and "momentum_buffer" not in optimiser.state[parameter]:
+                optimiser.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
 
 
 def moments_of(optimiser: Optimizer) -> dict[str, Tensor]:

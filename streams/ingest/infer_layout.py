@@ -32,6 +32,8 @@ def sample_topic(
 ) -> list[Fields] | None:
     """The first records. Without `cancelled` it does not wait, and gives None for too few."""
     reader = TopicReader(log, str(settings.topic), {})
+    if settings.stop_at_end:
+        reader.stop_at_the_end()
     rows: list[Fields] = []
     bad: list[Rejected] = []
     size, told = 0, False
@@ -43,7 +45,7 @@ def sample_topic(
             else:
                 rows.append(found)
                 size += len(record.value)
-        ended = settings.stop_at_end and reader.caught_up
+        ended = reader.finished
         if len(bad) > len(rows) and (ended or len(bad) >= _HOPELESS):
             raise InputError(
                 f"most records cannot be used ({len(bad):,} of {len(bad) + len(rows):,}): "

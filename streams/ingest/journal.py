@@ -16,7 +16,13 @@ from ..log.interface import Position, as_position
 from ..storage.checksums import dump_sealed, load_sealed, naming_damage, stamp, unstamp
 from ..storage.sqlite import has_format, naming_faults, open_private
 
-FORMAT = Format()
+
+def _allow_more_state(db: sqlite3.Connection) -> sqlite3.Connection:
+    """`State` gained `opened` and `topic`, for which their defaults can stand."""
+    return db
+
+
+FORMAT = Format(_allow_more_state)
 _SEAL = Format()
 """Of the `State`. It stays as it is, since an upgrade of the file can rewrite that row."""
 FILE = "ingest.sqlite"
@@ -67,6 +73,10 @@ class State:
     """Of the next message."""
     unclosed: int = 0
     """Records in the window that is still open."""
+    opened: float = 0
+    """When it got its first record, as a Unix time; 0 if that is not known."""
+    topic: str | None = None
+    """The identity of the user's topic."""
     expired: int = 0
     ended: bool = False
     account: IngestCounts = field(default_factory=IngestCounts)

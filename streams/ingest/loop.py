@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import time
 from contextlib import closing
 from dataclasses import replace
@@ -23,7 +24,7 @@ from ..transport import wire
 from ..transport.chunking import cut_to_size
 from ..transport.evaluation import StreamHeader, read_header
 from ..transport.replay import last_message, message_bytes
-from ..transport.stream import EVALUATION, Stream
+from ..transport.stream import EVALUATION, RECORDS, Stream
 from ..transport.wire import WireMessage
 from .gate import Gate
 from .infer_layout import layout_of, sample_topic
@@ -69,7 +70,11 @@ def ingest(
                 _log.info("This run has ended. Newer records need a new run.")
             else:
                 gate = gated and Gate(log, job.topic, gated, run.folder.id, job.state.gated)
-                job.follow(TopicReader(log, job.topic, job.state.position), gate or None, progress)
+                reader = TopicReader(log, job.topic, job.state.position, identity=job.state.topic)
+                # The learner and the monitor read a window only once it has closed.
+                kept = math.inf if gate else log.retention(stream.topic(RECORDS))
+                seconds = min(run.window.seconds or math.inf, kept / 4)
+                job.follow(reader, gate or None, seconds, progress)
         finally:
             log_counts(run.folder.path, job.topic)
 
@@ -124,23 +129,28 @@ class _Ingest:
         self._layout, self._header = layout, header
         self.topic, self.state = str(data.topic), journal.state()
         self._outbox = Outbox(stream, journal)
-        self._opened = time.monotonic()
-        """When the open window got its first record, or when this process began."""
+        self.state.opened = self.state.opened or time.time()
 
-    def follow(self, reader: TopicReader, gate: Gate | None, progress: Progress) -> None:
-        if stops := self._data.stop_at_end:
+    def follow(
+        self, reader: TopicReader, gate: Gate | None, seconds: float, progress: Progress
+    ) -> None:
+        """A window stays open for at most so many `seconds`."""
+        self.state.topic = reader.identity
+        if self._data.stop_at_end:
             reader.stop_at_the_end()
         most = max(1, min(_STEP, _STEP_CELLS // len(self._layout.features)))
         expired = self.state.expired
-        while not (stops and reader.caught_up):
+        while not reader.finished:
             messages = reader.read(most)
             if messages or reader.position != self.state.position:
                 self.state.position, self.state.expired = reader.position, expired + reader.expired
                 self._step(messages, gate)
                 progress(self.state.account.records, None, f"{self.state.account.dead:,} bad")
-            self._close_if_due()
+            self._close_if_due(seconds)
             # Pausing lets a trickle gather, where it would otherwise cost a commit a record.
-            if self._stream.cancelled.wait(_PAUSE if reader.caught_up and not stops else 0):
+            if self._stream.cancelled.wait(
+                _PAUSE if reader.caught_up and not reader.finished else 0
+            ):
                 raise Cancelled
         # The whole run decides, or a night whose only new message is bad would fail.
         if (account := self.state.account).dead > account.records + account.repeated:
@@ -185,14 +195,13 @@ class _Ingest:
             return []
         state, size = self.state, self._run.window.size
         if not state.unclosed or state.unclosed + len(batch) >= size:
-            self._opened = time.monotonic()
+            state.opened = time.time()
         state.unclosed = (state.unclosed + len(batch)) % size
         room = self._header.message_bytes - len(json.dumps(state.position))
         return list(cut_to_size(batch, room, None))
 
-    def _close_if_due(self) -> None:
-        seconds = self._run.window.seconds
-        if seconds and self.state.unclosed and time.monotonic() - self._opened >= seconds:
+    def _close_if_due(self, seconds: float) -> None:
+        if self.state.unclosed and time.time() - self.state.opened >= seconds:
             self.state.unclosed = 0
             self._commit([WireMessage("mark", 0)])
 

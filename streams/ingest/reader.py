@@ -22,6 +22,9 @@ _log = logging.getLogger(__name__)
 _FETCH_BYTES = 16 << 20
 """Shared among the partitions."""
 _SECONDS_BETWEEN_COUNTS = 5
+WARNING_SECONDS = 30
+TRANSACTION_SECONDS = 16 * 60
+"""Brokers abort a transaction within 15 minutes, unless they are told otherwise."""
 
 Record = Any
 """kafka-python's `ConsumerRecord`."""
@@ -31,11 +34,18 @@ class TopicReader:
     """Sees only committed transactions. Offsets may have gaps, and new partitions are picked up.
 
     A partition that `start` lacks is read from its oldest message. `stop` is where to stop for
-    good; without it `read` looks for newer messages whenever it has run out.
+    good; without it `read` looks for newer messages whenever it has run out. `identity` is that of
+    the topic in which `start` lies.
     """
 
     def __init__(
-        self, log: KafkaLog, topic: str, start: Position, stop: Position | None = None
+        self,
+        log: KafkaLog,
+        topic: str,
+        start: Position,
+        stop: Position | None = None,
+        *,
+        identity: str | None = None,
     ) -> None:
         self.topic, self.expired = topic, 0
         """`expired` counts offsets that the broker deleted before they were read."""
@@ -43,8 +53,9 @@ class TopicReader:
         self._next: Position = dict(start)
         self._ends: Position = {}
         self._waiting: dict[int, deque[Record]] = {}
-        self._counted = 0.0
+        self._counted, self._moved, self._warned = 0.0, time.monotonic(), False
         share = _FETCH_BYTES // partitions_of(log, topic)
+        self.identity = identity
         self._consumer = log.brokers.new_consumer(
             isolation_level="read_committed",
             max_partition_fetch_bytes=max(1 << 16, min(share, READ_BYTES // 4)),
@@ -66,8 +77,15 @@ class TopicReader:
     def caught_up(self) -> bool:
         return all(offset >= self._ends[p] for p, offset in self.position.items())
 
+    @property
+    def finished(self) -> bool:
+        """Whether it has reached its stop. An open transaction holds it back from that."""
+        stop = self._stop
+        return stop is not None and all(at >= stop.get(p, 0) for p, at in self.position.items())
+
     def stop_at_the_end(self) -> None:
-        self._stop = self.ends
+        """Of all that is written, committed or not."""
+        self._stop = self._log.end(self.topic)
 
     def read(self, most: int) -> list[Record]:
         """Up to `most` messages, and a few megabytes. Empty if there are none yet.
@@ -75,7 +93,7 @@ class TopicReader:
         Partitions are merged by timestamp, so that a backlog keeps its order in time.
         """
         with self._log.brokers.faults(f"read topic {self.topic!r}"):
-            if self.caught_up and self._stop is None:
+            if self.caught_up and not self.finished:
                 self._look()
             self._fill()
         heads = [(queue[0].timestamp or 0, p) for p, queue in self._waiting.items() if queue]
@@ -100,7 +118,8 @@ class TopicReader:
             self._counted = time.monotonic()
             if (count := partitions_of(self._log, self.topic)) > len(self._waiting):
                 self._assign(count)
-        places = list(map(self._place, self._waiting))
+            self._check_transactions()
+        places, before = list(map(self._place, self._waiting)), self.ends
         ends = self._offsets(self._consumer.end_offsets, places)
         for place, end in ends.items():
             partition = place.partition
@@ -108,6 +127,36 @@ class TopicReader:
                 raise self._replaced(partition)
             stop = end if self._stop is None else self._stop.get(partition, 0)
             self._ends[partition] = min(end, stop)
+        if self._ends != before:
+            self._moved, self._warned = time.monotonic(), False
+            self._check_identity()
+
+    def _check_identity(self) -> None:
+        """A copy in another cluster has another id too, and may have the same offsets."""
+        before, now = self.identity, self._log.identity(self.topic)
+        if before and now and before != now and before.split()[:-1] == now.split()[:-1]:
+            raise RunError(
+                f"topic {self.topic!r} was deleted and made again since this run last read it, so "
+                "the run's offsets mean nothing in it. Start a new run."
+            )
+        self.identity = now or before
+
+    def _check_transactions(self) -> None:
+        """Nothing behind an open one can be read, whoever wrote it."""
+        if (waited := time.monotonic() - self._moved) < WARNING_SECONDS:
+            return
+        ends = self._log.end(self.topic) if self._stop is None else self._stop
+        places = list(map(self._place, self._waiting))
+        stable = self._offsets(self._consumer.end_offsets, places)
+        if not (held := sum(max(0, ends.get(p.partition, 0) - at) for p, at in stable.items())):
+            self._moved = time.monotonic()
+            return
+        said = f"An open transaction holds back {held:,} offsets of topic {self.topic!r}."
+        if self._stop is not None and waited > TRANSACTION_SECONDS:
+            raise RunError(f"{said} Let its producer commit or abort it, and run again.")
+        if not self._warned:
+            self._warned = True
+            _log.warning("%s Waiting for it to end.", said)
 
     def _assign(self, count: int) -> None:
         if gone := [partition for partition in self._next if partition >= count]:

@@ -37,10 +37,16 @@ class LogSettings(Settings):
     """PEM file of its key. A passphrase comes from `PRIVDRIFT_KAFKA_KEY_PASSWORD`."""
     ssl_check_hostname: bool = True
     """Whether a broker's certificate must name the host."""
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    sasl_mechanism: Literal[
+        "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"
+    ] = "PLAIN"
     """How to log in, with a SASL protocol."""
     sasl_username: str | None = None
     """Whom to log in as. The password comes from `PRIVDRIFT_KAFKA_PASSWORD`."""
+    sasl_token_url: str | None = Field(None, pattern=r"^https?://[^\s@]+$")
+    """Where `OAUTHBEARER` gets its tokens, with the username and password as the client's own."""
+    sasl_scope: str | None = None
+    """The scope that it asks for there."""
 
     @field_validator("brokers", mode="before")
     @classmethod
@@ -81,6 +87,13 @@ class LogSettings(Settings):
             raise ValueError("ssl_keyfile needs ssl_certfile")
         if self.sasl_username and not protocol.startswith("SASL"):
             raise ValueError("sasl_username needs security_protocol SASL_SSL or SASL_PLAINTEXT")
-        if protocol.startswith("SASL") and not self.sasl_username:
+        if (self.sasl_token_url or self.sasl_scope) and self.sasl_mechanism != "OAUTHBEARER":
+            raise ValueError("sasl_token_url and sasl_scope need sasl_mechanism OAUTHBEARER")
+        if self.sasl_mechanism == "AWS_MSK_IAM" and protocol != "SASL_SSL":
+            raise ValueError("sasl_mechanism AWS_MSK_IAM needs security_protocol SASL_SSL")
+        nameless = self.sasl_mechanism in ("OAUTHBEARER", "AWS_MSK_IAM") and not self.sasl_token_url
+        if self.sasl_mechanism == "OAUTHBEARER" and not protocol.startswith("SASL"):
+            raise ValueError("sasl_mechanism OAUTHBEARER needs a SASL security_protocol")
+        if protocol.startswith("SASL") and not (self.sasl_username or nameless):
             raise ValueError(f"security_protocol {protocol} needs sasl_username")
         return self

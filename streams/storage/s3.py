@@ -16,7 +16,11 @@ _FIRST_PATIENCE_SECONDS = 2.0
 _LONGEST_PAUSE = 2.0
 _CREDENTIALS = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile or role in use"
 _ANSWERS = ("NoSuchKey", "PreconditionFailed")
-_PASSING = ("ConditionalRequestConflict", "RequestTimeout", "SlowDown", "TooManyRequests")
+_PASSING = (
+    *("ConditionalRequestConflict", "OperationAborted", "RequestTimeout", "SlowDown"),
+    *("TooManyRequests", "Throttling", "ThrottlingException", "KMSThrottlingException"),
+    "IDPCommunicationError",
+)
 _log = logging.getLogger(__name__)
 
 
@@ -126,7 +130,8 @@ def _may_pass(error: Exception) -> bool:
     if status is not None:
         return code in _PASSING or status == 429 or (status >= 500 and status != 501)
     broken = exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError
-    return isinstance(error, (*broken, ClientError, OSError)) and code != "SSLError"
+    refreshing = exceptions.CredentialRetrievalError, exceptions.MetadataRetrievalError
+    return isinstance(error, (*broken, *refreshing, ClientError, OSError)) and code != "SSLError"
 
 
 def _refusal(place: str, code: str, status: int | None) -> str:

@@ -68,8 +68,10 @@ def _cut(
             pieces.append((span, part))
             skip, room, records = skip + len(part), room - len(part), records + len(part)
             if not room:
-                within = position | {partition: message.offset}
-                yield pieces, Cursor(within, sequence, skip, records, bad)
+                # Past a message that is used up, which may have expired by the next start.
+                past = int(skip == rows)
+                within = position | {partition: message.offset + past}
+                yield pieces, Cursor(within, sequence + past, 0 if past else skip, records, bad)
                 pieces, room = [], size
         if decoded.kind != "end":  # the cursor stays on the end, so that a restart meets it too
             position[partition], sequence, skip = message.offset + 1, sequence + 1, 0

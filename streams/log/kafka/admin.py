@@ -3,6 +3,7 @@
 # The stubs that pyright bundles describe kafka-python 2.
 # pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportCallIssue=false
 
+import math
 import time
 from contextlib import suppress
 from typing import Any
@@ -23,6 +24,7 @@ class Topics:
         self.brokers, self._replication = brokers, replication
         self._counts: dict[str, int] = {}
         self._limits: dict[str, int] = {}
+        self._cluster: str | None = None
 
     def create(
         self, topic: str, partitions: int, *, keep_forever: bool, message_bytes: int | None = None
@@ -55,9 +57,25 @@ class Topics:
         if topic not in self._limits:
             with self.brokers.faults(f"read the settings of topic {topic!r}"):
                 self.count(topic)
-                size = self.brokers.patiently(self._max_message_bytes, topic)
+                size = self.brokers.patiently(self._setting, topic, "max.message.bytes")
             self._limits[topic] = min(size, LARGEST_MESSAGE) - FRAMING_BYTES
         return self._limits[topic]
+
+    def retention(self, topic: str) -> float:
+        """The seconds for which the broker keeps a message."""
+        with self.brokers.faults(f"read the settings of topic {topic!r}"):
+            milliseconds = self.brokers.patiently(self._setting, topic, "retention.ms")
+        return math.inf if milliseconds < 0 else milliseconds / 1000
+
+    def identity(self, topic: str) -> str | None:
+        """Its cluster, its name and its id. Brokers before Kafka 2.8 give topics no id."""
+        with self.brokers.faults(f"read topic {topic!r}"):
+            found = self.brokers.patiently(self._describe, topic).get("topic_id")
+            self._cluster = (
+                self._cluster
+                or self.brokers.patiently(self.brokers.admin.describe_cluster)["cluster_id"]
+            )
+        return f"{self._cluster} {topic} {found}" if found and str(found).strip("0-") else None
 
     def partitions(self, topic: str) -> int:
         """Asked anew; 0 if there is no such topic."""
@@ -102,11 +120,11 @@ class Topics:
         except errors.UnknownTopicOrPartitionError:
             return 0
 
-    def _max_message_bytes(self, topic: str) -> int:
-        resource = ConfigResource(ConfigResourceType.TOPIC, topic, ["max.message.bytes"])
+    def _setting(self, topic: str, name: str) -> int:
+        resource = ConfigResource(ConfigResourceType.TOPIC, topic, [name])
         answer = self.brokers.admin.describe_configs([resource], config_filter="all")
         # The library drops the broker's error and returns no settings.
         if not (found := answer["topic"][topic]):
             allowed = "DESCRIBE_CONFIGS" in self._describe(topic)["authorized_operations"]
             raise errors.StaleMetadata() if allowed else errors.TopicAuthorizationFailedError()
-        return int(found["max.message.bytes"]["value"])
+        return int(found[name]["value"])

@@ -3,6 +3,7 @@
 # The stubs that pyright bundles describe kafka-python 2.
 # pyright: reportAttributeAccessIssue=false, reportArgumentType=false, reportCallIssue=false
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -95,8 +96,17 @@ class Brokers:
                 raise InputError(
                     f"{fault}: there are fewer brokers than replicas. Lower log.replication."
                 ) from error
+            if isinstance(error, errors.InvalidTopicError | errors.PolicyViolationError):
+                reason = re.search(r"error_message=(['\"])(.+?)\1[,)]", str(error))
+                raise InputError(
+                    f"{fault} ({cause}{f': {reason[2]}' if reason else ''}). Choose a name and "
+                    "settings that the cluster allows, or have the topic made in advance."
+                ) from error
             if isinstance(error, errors.AuthorizationError):
-                remedy = "Grant Create, Read, Write and DescribeConfigs on this run's topics."
+                remedy = (
+                    "Grant Create, Read, Write and DescribeConfigs on this run's topics, and Alter "
+                    "on trainer.topic."
+                )
             elif isinstance(error, errors.MessageSizeTooLargeError):
                 remedy = "Raise the topic's max.message.bytes, then run again."
             else:

@@ -4,12 +4,14 @@
 # pyright: reportAttributeAccessIssue=false
 
 import logging
+import math
 import os
 import ssl
 import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,8 +21,8 @@ from ...errors import InputError, Outage, RunError
 from ...retry import Result, retry
 from ..interface import Cancelled
 from ..settings import LogSettings
+from .login import PASSWORD, login_options
 
-PASSWORD = "PRIVDRIFT_KAFKA_PASSWORD"
 KEY_PASSWORD = "PRIVDRIFT_KAFKA_KEY_PASSWORD"
 CONNECT_SECONDS = 5
 _log = logging.getLogger(__name__)
@@ -65,11 +67,7 @@ def client_options(settings: LogSettings) -> dict[str, Any]:
     if settings.security_protocol.endswith("SSL"):
         options["ssl_context"] = _tls(settings)
     if settings.security_protocol.startswith("SASL"):
-        if not os.environ.get(PASSWORD):
-            raise InputError(f"log.sasl_username has no password. Set the variable {PASSWORD}.")
-        options["sasl_mechanism"] = settings.sasl_mechanism
-        options["sasl_plain_username"] = settings.sasl_username
-        options["sasl_plain_password"] = os.environ[PASSWORD]
+        options |= login_options(settings)
     return options
 
 
@@ -77,8 +75,10 @@ def connect(kind: Callable[..., Result], options: dict[str, Any]) -> Result:
     brokers, causes = ",".join(options["bootstrap_servers"]), _Causes()
     _logger.addHandler(causes)
     try:
-        return kind(**options)
+        return _through_any(kind, options)
     except errors.KafkaError as error:
+        if refusal := next((e for e in causes.found if isinstance(e, InputError)), None):
+            raise refusal from None
         if "sasl_mechanism" in options and any(map(_is_refusal, (error, *causes.found))):
             raise InputError(
                 f"Kafka at {brokers} refused the login. Check log.sasl_username, "
@@ -92,6 +92,18 @@ def connect(kind: Callable[..., Result], options: dict[str, Any]) -> Result:
         ) from error
     finally:
         _logger.removeHandler(causes)
+
+
+def _through_any(kind: Callable[..., Result], options: dict[str, Any]) -> Result:
+    """The library gives one address all of its time, so one silent broker would fail a start."""
+    addresses, seconds = options["bootstrap_servers"], options["bootstrap_timeout_ms"] / 1000
+    if len(addresses) == 1:
+        return kind(**options)
+    briefly = options | {"bootstrap_timeout_ms": CONNECT_SECONDS * 1000}
+    for address in addresses * math.ceil(seconds / CONNECT_SECONDS / len(addresses)):
+        with suppress(errors.KafkaTimeoutError):
+            return kind(**briefly | {"bootstrap_servers": [address]})
+    raise errors.KafkaTimeoutError("no broker answered")
 
 
 def _is_refusal(cause: Exception) -> bool:
@@ -185,5 +197,5 @@ class Patience:
                 raise errors.KafkaTimeoutError("no connection")
 
         threading.Thread(target=work, name="kafka-connect", daemon=True).start()
-        self.repeat(look, seconds + 2 * TRY_SECONDS, cause)
+        self.repeat(look, seconds + (1 + len(options["bootstrap_servers"])) * TRY_SECONDS, cause)
         return client.result()

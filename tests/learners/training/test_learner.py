@@ -12,6 +12,7 @@ from privdrift.learners.networks.scoring import TorchModel
 from privdrift.learners.recipe import Recipe
 from privdrift.learners.settings import MODELS, LearnerSettings
 from privdrift.learners.training.learner import TorchLearner
+from privdrift.learners.training.optimisers import build_optimiser
 from privdrift.learners.training.replay_buffer import refill
 from privdrift.learners.training.training_set import TrainingSet
 from privdrift.streams import Batch, InputError, Schema
@@ -177,3 +178,39 @@ def test_a_model_that_does_not_suit_the_records_is_refused():
 def test_a_device_that_is_not_there_is_refused():
     with pytest.raises(InputError, match="no device cuda:63"):
         choose_device("cuda:63")
+
+
+@pytest.mark.parametrize("name", ["sgd", "nesterov"])
+def test_a_skipped_first_step_leaves_sgd_at_rest(name, monkeypatch):
+    # So that memory which is never written shows, whatever it happens to hold.
+    monkeypatch.setattr(torch, "empty_like", lambda like: torch.full_like(like, torch.nan))
+    layer, scaler = torch.nn.Linear(1, 1, bias=False), torch.GradScaler("cpu", init_scale=1)
+    optimiser = build_optimiser(LearnerSettings(optimiser=name, learning_rate=0.1), layer)
+    layer.weight.data.zero_()
+    for x, momentum in ((torch.inf, 0), (2.0, 2)):
+        optimiser.zero_grad()
+        scaler.scale(layer(torch.tensor([x]))).backward()
+        scaler.step(optimiser)
+        scaler.update()
+        assert optimiser.state[layer.weight]["momentum_buffer"].item() == momentum
+    assert layer.weight.item() == pytest.approx(-0.2 if name == "sgd" else -0.38)
+
+
+@pytest.mark.parametrize(
+    ("starts", "capability", "cause"),
+    [
+        (False, (8, 0), "driver that is too old"),
+        (True, (7, 0), "this torch needs 7.5"),
+        (True, (12, 1), ""),
+    ],
+)
+def test_a_card_that_torch_cannot_use_is_named(monkeypatch, caplog, starts, capability, cause):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: starts)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_90a", "compute_120"])
+    assert (choose_device("auto").type, cause in caplog.text) == ("cpu" if cause else "cuda", True)
+    if cause:
+        with pytest.raises(InputError, match=cause):
+            choose_device("cuda")

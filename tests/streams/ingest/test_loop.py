@@ -9,11 +9,13 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 from kafka import TopicPartition, codec
+from kafka.admin import ConfigResource
 
 from privdrift.learners.snapshots.model_sets import LEARNER
 from privdrift.learners.snapshots.signing import load_signed
 from privdrift.streams import Batch, InputError, RunError
 from privdrift.streams.ingest import loop as ingest
+from privdrift.streams.ingest import reader
 from privdrift.streams.ingest.journal import Journal
 from privdrift.streams.ingest.layout_file import stored_layout
 from privdrift.streams.log.interface import Cancelled
@@ -355,3 +357,56 @@ def test_nothing_lets_a_gated_topic_mix_two_sets_of_roles(topic, tmp_path):
     topic.open("own_trainer", "seed=2")
     with pytest.raises(InputError, match="not written by this run's gate"):
         topic.do("replay")
+
+
+@pytest.mark.parametrize("before", [0, 30])
+def test_the_end_lies_behind_an_open_transaction(topic, monkeypatch, caplog, before):
+    monkeypatch.setattr(reader, "WARNING_SECONDS", 0)
+    monkeypatch.setattr(reader, "_SECONDS_BETWEEN_COUNTS", 0)
+    topic.write([loan(n) for n in range(before)], partition=0)
+    with closing(topic.producer(transactional_id=topic.name)) as producer:
+        producer.init_transactions()
+        producer.begin_transaction()
+        producer.send(topic.name, encoded(loan(999)), partition=0).get()
+        topic.write([loan(n) for n in range(before, 100)], partition=0)
+        topic.open("own_topic", "data.sample=30", replays=True)
+        with monkeypatch.context() as patch:
+            patch.setattr(reader, "TRANSACTION_SECONDS", 0.5)
+            with pytest.raises(RunError, match=f"holds back {101 - before} offsets"):
+                topic.do("replay")
+        caplog.clear()
+        with ThreadPoolExecutor(1) as thread:
+            job = thread.submit(topic.do, "replay")
+            wait_for(lambda: job.done() or "Waiting for it to end" in caplog.text)
+            producer.abort_transaction()
+            job.result()
+    assert ids(topic) == list(range(100))
+
+
+def test_a_topic_that_was_made_again_is_refused_however_long_it_is(topic):
+    topic.write([loan(n) for n in range(30)])
+    topic.open("own_trainer")
+    topic.do("replay")
+    with topic.admin() as admin, closing(KafkaLog(topic.config.log)) as log:
+        admin.delete_topics([topic.name])
+        wait_for(lambda: not log.partitions(topic.name))
+        log.create(topic.name, 3, keep_forever=False)
+    topic.write([loan(n) for n in range(100, 200)])
+    with pytest.raises(RunError, match="deleted and made again"):
+        topic.do("replay")
+    assert topic.state().account.records == 30
+
+
+def test_a_window_closes_before_its_records_expire_and_is_not_read_again(topic):
+    topic.write([loan(n) for n in range(100)], partition=0)
+    choices = "window.size=100", "window.seconds=", "data.sample=50", "data.stop_at_end=false"
+    topic.open("own_topic", *choices, f"log.prefix={topic.name}.run")
+    with topic.admin() as admin, topic.run.connect() as stream:
+        records = stream.topic("records")
+        admin.alter_configs([ConfigResource("TOPIC", records, {"retention.ms": "20000"})])
+        wait_for(lambda: stream.log.retention(records) == 20)
+        with following(topic):
+            assert len(next(lead_plan(stream, topic.run.window, 1))[1]) == 100
+            admin.delete_records({TopicPartition(records, 0): stream.log.end(records)[0]})
+            topic.write([loan(100)])
+            assert next(lead_plan(stream, topic.run.window, 2))[1].id.tolist() == ["100"]

@@ -9,9 +9,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import urlsplit
 
 import pytest
+from botocore.exceptions import ClientError, CredentialRetrievalError
 
 from privdrift.streams import InputError
-from privdrift.streams.storage.s3 import client_of
+from privdrift.streams.storage.s3 import S3Client, client_of
 from support.buckets import opened, root, storage
 from support.certificates import issue
 
@@ -108,3 +109,24 @@ def test_a_download_that_breaks_off_is_repeated_and_its_connection_closed(s3, ca
     gc.collect()
     assert "is away" in caplog.text
     assert "Unclosed connection" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    "code", ["ThrottlingException", "KMS.ThrottlingException", "OperationAborted", None]
+)
+def test_a_fault_that_passes_by_itself_is_waited_out(monkeypatch, code):
+    if code is None:
+        faults = [CredentialRetrievalError(provider="container-role", error_msg="timed out")]
+    else:
+        answer = {"Error": {"Code": code}, "ResponseMetadata": {"HTTPStatusCode": 400}}
+        faults = [OSError()]
+        faults[0].__cause__ = ClientError(answer, "GetObject")
+
+    def once(*_):
+        if faults:
+            raise faults.pop()
+        return "the answer"
+
+    monkeypatch.setattr(S3Client, "_once", once)
+    client = S3Client("http://127.0.0.1:1")
+    assert client.ask("get_object", "a place", patient=True, Bucket="b") == "the answer"

@@ -1,9 +1,15 @@
+import base64
+import json
+import random
 import socket
 import subprocess
 import sys
+import threading
+import time
 import traceback
 import uuid
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from kafka import KafkaAdminClient, TopicPartition
@@ -147,3 +153,68 @@ def test_missing_credentials_are_named_before_connecting(values, message, monkey
     monkeypatch.delenv("PRIVDRIFT_KAFKA_PASSWORD", raising=False)
     with pytest.raises(InputError, match=message):
         connection.client_options(LogSettings(**values))
+
+
+def test_a_silent_broker_among_several_fails_no_start(kafka, monkeypatch):
+    monkeypatch.setattr(connection, "CONNECT_SECONDS", 3)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        brokers = f"127.0.0.1:{silent.getsockname()[1]},{kafka}"
+        monkeypatch.setattr(random, "choice", lambda each: next(iter(each)))  # the library's pick
+        with closing(KafkaLog(LogSettings(brokers=brokers))) as log:
+            assert log.partitions("test-absent") == 0
+
+
+def test_a_topic_that_the_broker_refuses_gets_its_reason(log, topic):
+    log.create(f"{topic}.a", 1, keep_forever=False)
+    with pytest.raises(InputError, match="collides with"):
+        log.create(f"{topic}_a", 1, keep_forever=False)
+
+
+def unsigned(seconds):
+    claims = {"sub": "privdrift", "iat": time.time() - 7200, "exp": time.time() + seconds}
+    parts = (json.dumps(part).encode() for part in ({"alg": "none"}, claims))
+    return "".join(base64.urlsafe_b64encode(part).decode().rstrip("=") + "." for part in parts)
+
+
+def test_a_token_logs_in_unless_it_has_expired(kafka_sasl, monkeypatch):
+    settings = LogSettings(**kafka_sasl | {"sasl_mechanism": "OAUTHBEARER", "sasl_username": None})
+    monkeypatch.setenv("PRIVDRIFT_KAFKA_PASSWORD", unsigned(3600))
+    KafkaLog(settings).close()
+    monkeypatch.setenv("PRIVDRIFT_KAFKA_PASSWORD", unsigned(-3600))
+    with pytest.raises(InputError, match="refused the login"):
+        KafkaLog(settings)
+
+
+def test_tokens_come_from_the_token_url_and_are_used_again(kafka_sasl, topic, monkeypatch):
+    asked = []
+
+    class Issuer(BaseHTTPRequestHandler):
+        def do_POST(self):
+            asked.append(self.rfile.read(int(self.headers["Content-Length"])))
+            login = base64.b64decode(self.headers["Authorization"].split()[1])
+            self.send_response(200 if login == b"privdrift:sesame" else 401)
+            self.end_headers()
+            grant = {"access_token": unsigned(3600), "expires_in": 3600}
+            self.wfile.write(json.dumps(grant).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Issuer) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        oauth = {"sasl_mechanism": "OAUTHBEARER", "sasl_scope": "kafka"}
+        oauth["sasl_token_url"] = f"http://127.0.0.1:{server.server_port}/token"
+        monkeypatch.setenv("PRIVDRIFT_KAFKA_PASSWORD", "sesame")
+        with closing(KafkaLog(LogSettings(**kafka_sasl | oauth))) as log:
+            log.create(topic, 1, keep_forever=False)
+            assert log.append(topic, 0, b"a") == 0
+        assert asked == [b"grant_type=client_credentials&scope=kafka"]
+        monkeypatch.setenv("PRIVDRIFT_KAFKA_PASSWORD", "wrong")
+        with pytest.raises(InputError, match="refused the login with 401"):
+            KafkaLog(LogSettings(**kafka_sasl | oauth))
+        server.shutdown()
+
+
+def test_an_aws_identity_needs_neither_a_name_nor_a_password(monkeypatch):
+    monkeypatch.delenv("PRIVDRIFT_KAFKA_PASSWORD", raising=False)
+    settings = LogSettings(security_protocol="SASL_SSL", sasl_mechanism="AWS_MSK_IAM")
+    assert connection.client_options(settings)["sasl_mechanism"] == "AWS_MSK_IAM"
+    with pytest.raises(ValueError, match="needs security_protocol SASL_SSL"):
+        LogSettings(sasl_mechanism="AWS_MSK_IAM")
