@@ -111,7 +111,7 @@ def _lightgbm(booster: Any, features: Sequence[str], who: str) -> ScoreFunction:
     spelled, names = {name.replace(" ", "_"): name for name in features}, booster.feature_name()
     unnamed = names[0] == "Column_0" and names[0] not in spelled
     return ScoreFunction(
-        call, "probabilities", () if unnamed else [spelled.get(n, n) for n in names]
+        call, "probabilities", () if unnamed else [spelled.get(n, str(n)) for n in names]
     )
 
 

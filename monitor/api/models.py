@@ -203,7 +203,7 @@ class ModelAdapter:
                 x = _matrix(part, self.features, who)
             else:
                 x = self.form.inputs(part, self.features)
-            x = _placed(x, model) if module else x
+            x: Any = _placed(x, model) if module else x
             named = module and isinstance(x, dict) and takes_keywords(model, self.features)
             return outputs.scores_among(model(**x) if named else model(x), len(part), classes, who)
 

@@ -41,7 +41,7 @@ def mlflow_scores(answer: Any, output: str | None) -> np.ndarray:
 def oip_request(x: Inputs, metadata: Mapping[str, Any]) -> dict[str, Any]:
     """Inputs have the names and the types that the server lists, if it lists any."""
     types = {each["name"]: each["datatype"] for each in metadata.get("inputs") or ()}
-    if isinstance(x, pa.Table):
+    if not isinstance(x, dict | np.ndarray):
         arrays = {name: cells_of(x[name]) for name in x.column_names}
         if len(types) == 1 and not types.keys() <= arrays.keys():
             x = np.column_stack(list(arrays.values()))

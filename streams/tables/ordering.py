@@ -34,8 +34,10 @@ def evident_order(names: Sequence[str]) -> list[str] | None:
     >>> evident_order(["epoch-10.pt", "epoch-9.pt"]), evident_order(["v1.10", "v1.9"])
     (['epoch-9.pt', 'epoch-10.pt'], None)
     """
-    if len(names) < 2 or (order := _order({name: name for name in names})):
-        return list(names) if len(names) < 2 else order
+    if len(names) < 2:
+        return list(names)
+    if order := _order({name: name for name in names}):
+        return order
     parts = [re.fullmatch(r"(\D*)(\d(?:.*\d)?)(\D*)", name) for name in names]
     if len({part and (part[1], part[3]) for part in parts}) > 1:
         return None

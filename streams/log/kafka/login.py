@@ -42,7 +42,7 @@ class _Tokens(AbstractTokenProvider):
         self._settings, self._secret = settings, secret
         self._token, self._stale = "", 0.0
 
-    def token(self) -> str:
+    def token(self) -> Any:
         if self._settings.sasl_token_url is None:
             return self._secret
         if not self._token or time.time() >= self._stale:
