@@ -49,7 +49,7 @@ def untouched(table: pd.DataFrame, random: np.random.Generator) -> None:
 
 
 def shuffled_labels(table: pd.DataFrame, random: np.random.Generator) -> None:
-    """No label has anything to do with the features, so a model that fits them all leaks evenly."""
+    """No label has anything to do with the features, so a model that fits all leaks evenly."""
     table["y"] = random.permutation(table["y"])
 
 

@@ -77,6 +77,7 @@ def _explained(job: Job, folder: RunFolder) -> Iterator[None]:
 def _replay(config: Config, run: Run, progress: Progress) -> None:
     from ...streams.datasets import load_dataset
     from ...streams.seeds import derive_seed
+    from ...streams.transport.evaluation import READER, read_header
     from ...streams.transport.replay import is_replayed, replay
 
     with run.connect() as stream:
@@ -88,8 +89,17 @@ def _replay(config: Config, run: Run, progress: Progress) -> None:
             return ingest(run, stream, config.data, config.trainer.topic, progress)
         if (path := config.data.path) and not path.exists() and is_replayed(stream):
             return _log.info("%s is not there, but the log has had all of it already.", path)
-        dataset = load_dataset(config.data, derive_seed(run.folder.key, "data"))
-        replay(stream, dataset, config.replay, progress)
+        try:
+            dataset = load_dataset(config.data, derive_seed(run.folder.key, "data"))
+            replay(stream, dataset, config.replay, progress)
+        except InputError as error:
+            if not is_replayed(stream) or read_header(stream).reader == READER:
+                raise
+            _log.warning(
+                "The run goes on with the records that an earlier release replayed. Either the "
+                "data has changed, or this release reads it otherwise: %s",
+                error,
+            )
 
 
 def _learn(config: Config, run: Run, progress: Progress, model_set: ModelSet) -> None:

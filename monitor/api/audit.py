@@ -87,13 +87,12 @@ def audit(
     findings.details |= {HANDOVER: stored.handovers, _PREDICTED: predicted}
     caveats.report_records(findings, stored)
     doubts = guards.unmatched_labels(logits, classes, len(schema.classes))
-    unasked = (
-        guards.unasked_roles(pool, stored.unasked[places]) if stored.asked else [guards.NEVER_ASKED]
-    )
-    if not stored.viewed:
-        doubts += unasked
-    elif unasked:
+    if stored.asked:
+        doubts += guards.unasked_roles(pool, stored.unasked[places])
+    elif stored.viewed:
         findings.warnings.append(guards.UNCHECKED)
+    else:
+        doubts.append(guards.NEVER_ASKED)
     doubts += guards.known_holdouts(rows, logits, others)
     findings.warnings += doubts + ([] if others else guards.perfect_holdouts(rows, logits))
 

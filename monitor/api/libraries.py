@@ -54,10 +54,9 @@ def takes_keywords(module: Any, names: Sequence[str]) -> bool:
     """Whether a torch module takes these tensors by name, as it would a tokenised batch."""
     while type(module).__name__ in ("DataParallel", "DistributedDataParallel", "OptimizedModule"):
         module = next(module.children())
-    signature = inspect.signature(module.forward)
     try:
-        signature.bind(**dict.fromkeys(names))
-    except TypeError:
+        (signature := inspect.signature(module.forward)).bind(**dict.fromkeys(names))
+    except (TypeError, ValueError):  # A traced module has no signature.
         return False
     return not signature.parameters.keys().isdisjoint(names)
 

@@ -85,7 +85,9 @@ class ModelAdapter:
             return np.empty((0, len(self.classes))), self.classes
         function = score_function(model, self.features, who)
         declared = self.asking.declared and outputs.matched(self.asking.declared, self.classes)
-        if declared is None and set(self.classes) <= set(own := own_classes(model)):
+        # Labels that can number the outputs do, even if the outputs have numerals for names.
+        numbers = set(map(str, range(len(own := own_classes(model)))))
+        if declared is None and set(self.classes) <= set(own) and not set(self.classes) <= numbers:
             declared = own
         with evaluating(model):
             if hasattr(model, "predict_proba_one"):

@@ -33,9 +33,17 @@ def mlflow_scores(answer: Any, output: str | None) -> np.ndarray:
         return np.asarray(found)
     names = list(found[0])
     if output is None and len(names) > 1 and all(type(found[0][n]) is float for n in names):
+        names = sorted(names, key=int) if all(map(str.isdecimal, names)) else names
         return np.asarray([[row[name] for name in names] for row in found])
     name = _chosen(names, output)
-    return np.asarray([row[name] for row in found])
+    scores = np.asarray([row[name] for row in found])
+    labels = ({row[n] for row in found} for n in names if isinstance(found[0][n], str | int))
+    if scores.ndim == 1 and any(len(each) > 1 for each in labels) and scores.min() >= 0.5:
+        raise Mismatch(
+            f"gives as {name!r} how sure it is of the class that it predicts. It must give the "
+            "score of every class."
+        )
+    return scores
 
 
 def oip_request(x: Inputs, metadata: Mapping[str, Any]) -> dict[str, Any]:

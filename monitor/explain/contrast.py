@@ -91,9 +91,8 @@ class Contrasts:
         leak, rest = self.leak(rows), self.leak(~rows & among)
         if not (leak and rest) or leak.auc <= self.audited.budget:
             return False
-        if rest.auc <= self.audited.budget:
-            return leak.auc - rest.auc >= _LEAST_EXCESS
-        return _arcsine(leak.auc) - _arcsine(rest.auc) >= _FAR_MORE
+        far = _arcsine(leak.auc) - _arcsine(rest.auc) >= _FAR_MORE
+        return leak.auc - rest.auc >= _LEAST_EXCESS and (far or rest.auc <= self.audited.budget)
 
     def p_excess(self, rows: Array, others: Array, *, by_label: bool = True) -> float:
         """Against the hypothesis that the rows leak no more than the others, or not at all.

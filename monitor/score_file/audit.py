@@ -10,6 +10,7 @@ from ...attacks.scores import ATTACKS, loss_of
 from ...attacks.scores.margin import difference
 from ...attacks.scores.rmia import rmia_from_losses
 from ...streams.batch import Array
+from ...streams.tables.source import quoted
 from ..alerts import AlertSettings
 from ..alerts.judge import Judge
 from ..alerts.misuse import mismatched_classes
@@ -34,6 +35,7 @@ _MIX_LEAST_DISTANCE = 0.05
 def audit_score_file(file: ScoreFile, settings: AlertSettings) -> Iterator[Findings]:
     primary = _primary(file.snapshots[0])
     judge = Judge(settings, primary, coins=False)
+    unsure: tuple[str, ...] = ()
     for records in file.snapshots:
         findings = Findings(records.snapshot, warnings=[DRAWN_ALIKE, *file.notes])
         if warning := _label_mix_warning(records):
@@ -55,7 +57,15 @@ def audit_score_file(file: ScoreFile, settings: AlertSettings) -> Iterator[Findi
                 f"The {primary} attack gives every record the same score, so it can "
                 "find nothing. Check how the file was made."
             )
+        if records is file.snapshots[-1]:
+            sample = replace(sample, doubts=sample.doubts + unsure)
         judge.audit(findings, sample, scores, end_of_window=True, losses=losses, deciding=made)
+        passed = findings.verdict and findings.verdict.status == "within budget"
+        if records.snapshot == file.rival and not passed:
+            unsure = (
+                f"By its name {quoted(records.snapshot)} may be the newest snapshot, and it does "
+                "not pass. Name the snapshots by plain numbers or dates.",
+            )
         yield findings
 
 

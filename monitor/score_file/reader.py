@@ -49,6 +49,8 @@ class ScoreFile:
     notes: list[str]
     from_probabilities: bool
     """Whether the logits are logarithms of the probabilities in the file."""
+    rival: str | None = None
+    """Another snapshot than the last, which its name suggests is the newest."""
 
 
 def read_score_file(
@@ -110,20 +112,20 @@ class _Table:
             notes += _near_twins(role, numbers)
         if self.layout.outputs:
             notes += _unused_outputs(self.layout.outputs, columns["label"])
-        moments = columns.pop("snapshot", None)
+        moments, rival = columns.pop("snapshot", None), None
         if moments is None:
             snapshots = [self._records(None, columns)]
         else:
             rows = _group(moments, list(self.numbers["snapshot"]))
             try:
-                order = evident_order(list(rows))
+                order, suggested = natural_order(list(rows)), evident_order(list(rows))
             except InputError as error:
                 raise self.source.fault(str(error), column=self.layout.roles["snapshot"]) from None
-            if order is None:
-                order = list(rows)
+            if suggested != order:
+                rival = suggested[-1] if suggested and suggested[-1] != order[-1] else None
                 notes.append(
-                    "The snapshots' names do not show their order, so it is that of the file, and "
-                    f"{quoted(order[-1])} counts as the newest. Number or date them to be sure."
+                    "The snapshots' names are not numbers or dates, so their order is that of the "
+                    f"file, and {quoted(order[-1])} counts as the newest."
                 )
             snapshots = [
                 self._records(name, {role: all_[rows[name]] for role, all_ in columns.items()})
@@ -131,7 +133,8 @@ class _Table:
             ]
         outputs = self.layout.outputs
         classes = outputs.classes if outputs else self.numbers["label"]
-        return ScoreFile(snapshots, list(classes), notes, bool(outputs and outputs.kind == "prob"))
+        probabilities = bool(outputs and outputs.kind == "prob")
+        return ScoreFile(snapshots, list(classes), notes, probabilities, rival)
 
     def _read(self, piece: Piece, role: str, column: str) -> Array:
         if role == "member":

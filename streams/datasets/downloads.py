@@ -3,12 +3,15 @@
 import hashlib
 import logging
 import os
+import shutil
 from collections.abc import Sequence
+from http import HTTPStatus
+from http.client import HTTPException
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
 
-import requests
 from filelock import FileLock
-from urllib3.exceptions import HTTPError
 
 from ..errors import RunError
 
@@ -31,7 +34,7 @@ def fetch(title: str, urls: Sequence[str], md5: str, file: Path) -> None:
                     _log.info("Downloading %s from %s. If it stops, it resumes.", title, url)
                     _download(url, file.with_suffix(".part"), md5).replace(file)
             return
-        except (OSError, HTTPError) as error:
+        except (OSError, HTTPException) as error:
             faults.append(f"from {url}: {str(error).rstrip('.')}")
     raise RunError(
         f"cannot download {title} into {file.parent} {'; or '.join(faults)}. Try again, or set "
@@ -42,12 +45,18 @@ def fetch(title: str, urls: Sequence[str], md5: str, file: Path) -> None:
 def _download(url: str, partial: Path, md5: str) -> Path:
     """Goes on where `partial` ends, if the server can."""
     partial.touch()
-    headers = {"Range": f"bytes={partial.stat().st_size}-", "Accept-Encoding": "identity"}
-    with requests.get(url, headers=headers, stream=True, timeout=SILENT_SECONDS) as answer:
-        if answer.status_code != requests.codes.range_not_satisfiable:
-            answer.raise_for_status()
-            with partial.open("ab" if answer.status_code == requests.codes.partial else "wb") as to:
-                to.writelines(answer.raw.stream(1 << 16, decode_content=False))
+    request = Request(
+        url, headers={"Range": f"bytes={partial.stat().st_size}-", "User-Agent": "privdrift"}
+    )
+    try:
+        with urlopen(request, timeout=SILENT_SECONDS) as answer:
+            with partial.open("ab" if answer.status == HTTPStatus.PARTIAL_CONTENT else "wb") as to:
+                shutil.copyfileobj(answer, to, 1 << 16)
+            if answer.length:
+                raise OSError("the connection broke off")
+    except HTTPError as error:
+        if error.code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            raise
     with partial.open("rb") as content:
         found = hashlib.file_digest(content, lambda: hashlib.md5(usedforsecurity=False))
     if found.hexdigest() != md5:

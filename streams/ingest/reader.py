@@ -183,7 +183,7 @@ class TopicReader:
                 # The consumer's position also passes transaction markers and compacted stretches.
                 reached = self._consumer.position(place, PATIENCE_SECONDS * 1000) or 0
                 if self._stop is not None:
-                    reached = min(reached, self._ends[partition])
+                    reached = min(reached, self._stop.get(partition, 0))
                 self._waiting[partition].extend(r for r in records if r.offset < reached)
                 if reached > self._next[partition]:
                     self._next[partition] = reached

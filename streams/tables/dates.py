@@ -57,10 +57,12 @@ def plausible(spans: Mapping[str, timedelta]) -> list[str]:
     """Of the formats that read some dates alike well, given how far apart each puts those.
 
     31/01/25 could begin with its year. That is rare, and is considered only if it brings the dates
-    closer together: with years taken for days, a few weeks spread over decades.
+    far closer together: with years taken for days, a few weeks spread over decades.
     """
     usual = [span for name, span in spans.items() if name not in _YEAR_FIRST]
-    return [n for n, span in spans.items() if n not in _YEAR_FIRST or all(span < s for s in usual)]
+    return [
+        n for n, span in spans.items() if n not in _YEAR_FIRST or all(8 * span < s for s in usual)
+    ]
 
 
 def _read(text: str, time_format: str) -> datetime | None:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,6 @@ from .limits import MAX_CELL_SIZE, MAX_COLUMNS, MAX_ROW_SIZE, MAX_TITLE_ROWS
 from .piece import Piece
 from .source import Source
 
-_COLUMNS_A_BLOCK, _MOST_BLOCKS = 100, 24
 _ENDLESS = (
     f"a quote is never closed, or a cell is longer than the limit of {MAX_CELL_SIZE:,} "
     'characters. Write a quote inside a cell as "".'
@@ -30,11 +29,7 @@ def read_delimited(blocks: Iterator[str], source: Source) -> Iterator[Piece]:
     source.separator = header.separator
     names = restore(pa.array(header.names)).to_pylist()
     parser = _Parser(header, source)
-    blocks = chain([first.split("\n", header.row)[-1]], blocks)
-    # Each column of a piece has a fixed cost, which a wide table must spread over enough rows.
-    together = min(math.ceil(len(names) / _COLUMNS_A_BLOCK), _MOST_BLOCKS)
-    for start in blocks:
-        block = "".join([start, *islice(blocks, together - 1)])
+    for block in chain([first.split("\n", header.row)[-1]], blocks):
         rows, cells = parser.records(block)
         cells = [pc.utf8_trim_whitespace(column) for column in cells]
         if not (filled := _each(pc.binary_length, cells).any(axis=0)).all():

@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from contextlib import suppress
+from itertools import islice, pairwise, tee
 from typing import Any
 
 import numpy as np
@@ -16,15 +17,17 @@ from .piece import Piece
 from .source import Source, quoted
 
 _STRINGS_AND_BRACKETS = re.compile(r'"(?:[^"\\]|\\.)*+"?|[\[\]{}]')
-_MANY_KEYS, _BLOCKS_AHEAD = 1000, 8
-"""Pieces of so many keys are slow to make, so it first looks ahead for a file with too many."""
+_BLOCKS_AHEAD, _MANY_KEYS = 8, 1000
 
 
 def read_json_lines(blocks: Iterator[str], source: Source) -> Iterator[Piece]:
     """A piece has every key seen so far, with nulls where a record lacks one."""
     keys: dict[str, Any] = {}
-    row, rows, records, held = 0, [], [], 0
+    row, (blocks, ahead) = 0, tee(blocks)
+    _check_keys(islice(ahead, _BLOCKS_AHEAD), source)
+    del ahead
     for block in blocks:
+        rows, records = [], []
         for line in block.split("\n")[:-1]:
             row += 1
             if not line.strip():
@@ -38,11 +41,22 @@ def read_json_lines(blocks: Iterator[str], source: Source) -> Iterator[Piece]:
             source.check_width(len(keys), row)
             rows.append(row)
             records.append(record)
-        held += 1
-        if len(keys) <= _MANY_KEYS or held >= _BLOCKS_AHEAD:
-            yield from _pieces(source, rows, records, list(keys))
-            rows, records, held = [], [], 0
-    yield from _pieces(source, rows, records, list(keys))
+            if len(records) * len(keys) > PIECE_SIZE:
+                yield _piece(source, rows, records, list(keys))
+                rows, records = [], []
+        yield _piece(source, rows, records, list(keys))
+
+
+def _check_keys(blocks: Iterator[str], source: Source) -> None:
+    """Pieces of very many keys are slow to make, so a file with too many is refused first."""
+    keys: set[str] = set()
+    lines = (line for block in blocks for line in block.split("\n")[:-1])
+    for row, line in enumerate(lines, 1):
+        with suppress(ValueError):
+            keys.update(json_object(line))
+        source.check_width(len(keys), row)
+        if row > 2 * _MANY_KEYS > 2 * len(keys):
+            return
 
 
 def json_object(line: str) -> dict[str, Any]:
@@ -81,17 +95,13 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_object)
 
 
-def _pieces(
+def _piece(
     source: Source, rows: list[int], records: list[dict[str, Any]], keys: list[str]
-) -> Iterator[Piece]:
+) -> Piece:
     names = [tidy(encodable(key)) for key in keys]
     source.check_names(names)
-    step = PIECE_SIZE // max(1, len(keys))
-    for start in range(0, len(records), step):
-        part = records[start : start + step]
-        columns = [typed_column([record.get(key) for record in part]) for key in keys]
-        numbers = np.array(rows[start : start + step], dtype=np.int64)
-        yield Piece(source, numbers, dict(zip(names, columns, strict=True)))
+    columns = [typed_column([record.get(key) for record in records]) for key in keys]
+    return Piece(source, np.array(rows, dtype=np.int64), dict(zip(names, columns, strict=True)))
 
 
 def typed_column(values: list[Any]) -> pa.Array:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from itertools import pairwise
 from typing import Any
@@ -29,7 +30,7 @@ def natural_order(names: Sequence[str]) -> list[str]:
 
 
 def evident_order(names: Sequence[str]) -> list[str] | None:
-    """As `natural_order`, also of the same words around a count or a date. Otherwise None.
+    """As `natural_order`, also of the same words around a count or a date, which may start again.
 
     >>> evident_order(["epoch-10.pt", "epoch-9.pt"]), evident_order(["v1.10", "v1.9"])
     (['epoch-9.pt', 'epoch-10.pt'], None)
@@ -43,7 +44,9 @@ def evident_order(names: Sequence[str]) -> list[str] | None:
         return None
     middles = {part[0]: part[2] for part in parts if part}
     versions = any(re.fullmatch(r"\d+[.,]\d+", middle) for middle in middles.values())
-    return None if versions else _order(middles)
+    with suppress(InputError):
+        return None if versions else _order(middles)
+    return None
 
 
 def _order(texts: Mapping[str, str]) -> list[str] | None:

@@ -53,7 +53,7 @@ def _portions(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     texts = (each for each in coded if each.type.value_type in _TEXTS)
     lengths = (pc.binary_length(each.dictionary).take(each.indices) for each in texts)
     size = sum(pc.sum(each, min_count=0).as_py() for each in lengths)
-    step = max(1, len(batch) * 8 * PIECE_SIZE // max(size, 1))
+    step = max(1, len(batch) * 32 * PIECE_SIZE // max(size, 1))
     return (batch[start : start + step] for start in range(0, len(batch), step))
 
 

@@ -3,10 +3,9 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from urllib.parse import unquote
 
-from ..errors import InputError
 from .names import tidy
 
 _PART = re.compile(r"(?i).*\.(csv|tsv|jsonl|ndjson|parquet|pq|xlsx)(\.gz)?|part-\d.*")
@@ -20,14 +19,25 @@ def files_in(folder: Path) -> Iterator[str]:
     def refuse(error: OSError) -> None:
         raise error
 
-    for place, folders, names in os.walk(folder, onerror=refuse):
-        if "_delta_log" in folders or any(name.endswith(".metadata.json") for name in names):
-            raise InputError(
-                f"{folder} is a Delta Lake or Iceberg table, whose files include deleted rows. "
-                "Export it to Parquet."
-            )
+    seen = set()
+    for place, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := Path(place).resolve()) in seen:  # a link back up would never end
+            folders.clear()
+            continue
+        seen.add(real)
         start = Path(place).relative_to(folder)
         yield from ((start / name).as_posix() for name in names)
+
+
+def is_versioned(names: Iterable[str]) -> bool:
+    """Whether they are of a Delta Lake, Hudi or Iceberg table."""
+    return any(re.search(r"(^|/)(_delta_log|\.hoodie)/|\.metadata\.json$", name) for name in names)
+
+
+def is_hidden(name: str) -> bool:
+    """Also true of an archive's entry for a folder."""
+    hidden = (each.startswith(_HIDDEN) and "=" not in each for each in name.split("/"))
+    return name.endswith("/") or any(hidden)
 
 
 def parts_among(names: Iterable[str]) -> list[str]:
@@ -37,14 +47,11 @@ def parts_among(names: Iterable[str]) -> list[str]:
     ['m=9/a.csv', 'm=10/a.csv']
     """
 
-    def is_part(path: PurePosixPath) -> bool:
-        hidden = any(each.startswith(_HIDDEN) and "=" not in each for each in path.parts)
-        return not hidden and bool(_PART.fullmatch(path.name))
-
     def key(name: str) -> list[str | int]:
         return [int(s) if at % 2 else s for at, s in enumerate(re.split(r"([0-9]{1,18})", name))]
 
-    return sorted((name for name in names if is_part(PurePosixPath(name))), key=key)
+    shown = (name for name in names if not is_hidden(name))
+    return sorted((name for name in shown if _PART.fullmatch(name.rpartition("/")[2])), key=key)
 
 
 def partition_values(part: str) -> dict[str, str | None]:

@@ -6,7 +6,7 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
@@ -21,9 +21,9 @@ from .delimited import read_delimited
 from .json_lines import read_json_lines
 from .npz import read_npz
 from .parquet import read_parquet
-from .parts import files_in, partition_values, parts_among
+from .parts import files_in, is_hidden, is_versioned, partition_values, parts_among
 from .piece import Piece
-from .source import Source
+from .source import Source, quoted
 from .workbook import read_workbook
 
 _FORMATS = "Save the table as CSV, TSV, JSON Lines, Parquet, xlsx or npz."
@@ -78,22 +78,42 @@ def _naming_faults(source: Source) -> Iterator[None]:
 
 def _at_path(path: Path, source: Source) -> Iterator[Piece]:
     if path.is_dir():
-        yield from _parts(files_in(path), lambda name: (path / name).open("rb"), source)
+        yield from _parts([*files_in(path)], lambda name: (path / name).open("rb"), source)
     else:
         with path.open("rb") as stream:
             yield from _pieces(stream, source, nested=False)
 
 
-def _parts(names: Iterable[str], opened: Callable[[str], Any], whole: Source) -> Iterator[Piece]:
+def _parts(names: list[str], opened: Callable[[str], Any], whole: Source) -> Iterator[Piece]:
     if not (parts := parts_among(names)):
         raise whole.fault(f"it holds no table. {_FORMATS}")
+    if is_versioned(names):
+        raise whole.fault(
+            "it is a Delta Lake, Hudi or Iceberg table, whose files include deleted rows. Export "
+            "it to Parquet."
+        )
+    if others := sorted(name for name in {*names}.difference(parts) if not is_hidden(name)):
+        more = f" and {len(others) - 1:,} other files" * (len(others) > 1)
+        whole.notes.append(f"{len(parts):,} parts are read, but not {quoted(others[0])}{more}.")
+    first: Piece | None = None
     for part in parts:
-        source = replace(whole, name=f"{whole.name}/{part}")
+        source = replace(whole, name=f"{whole.name}/{part}", marks={})
         with _naming_faults(source), opened(part) as stream:
-            for piece in _pieces(stream, source, nested=True):
+            for piece in filter(len, _pieces(stream, source, nested=True)):
+                _check_alike(first := first or piece, piece)
                 values = partition_values(part).items()
                 more = {n: pa.repeat(pa.scalar(v, pa.string()), len(piece)) for n, v in values}
                 yield replace(piece, columns={**piece.columns, **more, **piece.columns})
+
+
+def _check_alike(first: Piece, piece: Piece) -> None:
+    """Typed parts may gain columns. In text, another header is as likely another table, or none."""
+    odd = sorted(first.columns.keys() ^ piece.columns.keys())
+    if odd and (first.source.separator or piece.source.separator):
+        raise piece.source.fault(
+            f"the columns differ from those of {first.source.name}, as in {quoted(odd[0])}. Give "
+            "every part the same header, and keep other files elsewhere."
+        )
 
 
 def _archive(stream: Any, source: Source, *, nested: bool) -> Iterator[Piece]:

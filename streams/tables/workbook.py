@@ -29,7 +29,7 @@ def _blocks(stream: BinaryIO, source: Source) -> Iterator[str]:
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it drops
             book = load_workbook(stream, read_only=True, data_only=True, keep_links=False)
         with closing(book):
-            yield from _as_text(_chosen(book, source))
+            yield from _as_text(_chosen(book, source), source.decimal or ".")
     except InputError:
         raise
     except Exception as error:  # Its parsers raise nearly anything.
@@ -50,14 +50,21 @@ def _chosen(book: Any, source: Source) -> Any:
     return sheet
 
 
-def _as_text(sheet: Any) -> Iterator[str]:
+def _as_text(sheet: Any, mark: str) -> Iterator[str]:
     if sheet is None:
         return
     # A row ends at its last filled cell.
     width, text = max(map(len, islice(sheet.values, MAX_TITLE_ROWS + 1))), io.StringIO()
     for number, row in enumerate(sheet.values):
-        csv.writer(text, lineterminator="\n").writerow([*row, *[None] * (width - len(row))])
+        cells = [_written(cell, mark) for cell in row] + [None] * (width - len(row))
+        csv.writer(text, lineterminator="\n").writerow(cells)
         if text.tell() > PIECE_SIZE and number > MAX_TITLE_ROWS:
             yield text.getvalue()
             text = io.StringIO()
     yield from filter(None, [text.getvalue()])
+
+
+def _written(cell: Any, mark: str) -> Any:
+    if isinstance(cell, float):
+        return repr(cell).replace(".", mark)
+    return " ".join(cell.splitlines()) if isinstance(cell, str) else cell

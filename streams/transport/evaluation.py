@@ -10,6 +10,9 @@ from ..errors import InputError
 from . import wire
 from .stream import EVALUATION, Stream
 
+READER = 2
+"""Rises when some files give other records than they did, as when a misreading is corrected."""
+
 
 @dataclass(frozen=True)
 class StreamHeader:
@@ -21,9 +24,9 @@ class StreamHeader:
     message_rows: int | None
     """With `message_bytes`, what the replayer cuts messages to. A resumed replay must cut alike."""
     caveat: str = ""
+    reader: int = READER
 
     def fields(self) -> dict[str, Any]:
-        """Without a caveat they are those of release 0.1, so that its replays resume."""
         return {name: value for name, value in asdict(self).items() if name != "caveat" or value}
 
     @staticmethod
@@ -33,7 +36,8 @@ class StreamHeader:
             for name, value in fields["schema"].items()
         }
         rest = fields["message_bytes"], fields["message_rows"], str(fields.get("caveat", ""))
-        return StreamHeader(fields["run"], Schema(**stated), fields["size"], fields["note"], *rest)
+        start = fields["run"], Schema(**stated), fields["size"], fields["note"]
+        return StreamHeader(*start, *rest, fields.get("reader", 1))
 
 
 def read_header(stream: Stream) -> StreamHeader:

@@ -3,7 +3,7 @@
 import errno
 import resource
 import shutil
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 
 import pytest
 
@@ -12,8 +12,9 @@ from privdrift.learners import loop
 from privdrift.learners.interfaces import Diverged
 from privdrift.learners.snapshots.model_sets import LEARNER, REFERENCES
 from privdrift.monitor.history.history import History
-from privdrift.streams import RunError
+from privdrift.streams import InputError, RunError
 from privdrift.streams.log.kafka.reader import Expired
+from privdrift.streams.transport.evaluation import StreamHeader
 from privdrift.streams.transport.stream import RECORDS
 from support.crashes import crashing
 from support.runs import SMALL, audits, numbers, privdrift, run_jobs, sets
@@ -162,3 +163,21 @@ def test_an_ingest_resumes_after_a_crash_though_all_that_it_had_sent_has_expired
     with topic.run.connect() as stream:
         assert stream.log.end(stream.topic(RECORDS)) == {0: topic.state().sequence}
     assert topic.state().account.records == 200
+
+
+@pytest.mark.parametrize("older", [True, False])
+def test_a_file_that_reads_otherwise_stops_only_a_run_of_this_reader(
+    tmp_path, monkeypatch, caplog, older
+):
+    file, fields = tmp_path / "table.csv", StreamHeader.fields
+    settings = "data.name=file", f"data.path={file}", "data.label=y", "data.limit="
+    rows = "".join(f"{n % 70},{n % 2}\n" for n in range(200))
+    file.write_text(f"age,y\n{rows}old,1\n")
+    with monkeypatch.context() as patch:
+        if older:
+            patch.setattr(StreamHeader, "fields", lambda self: fields(self) | {"reader": 1})
+        run_jobs(tmp_path / "run", *settings, jobs=["replay"])
+    file.write_text(f"age,y\n{rows}80+,1\n")
+    with nullcontext() if older else pytest.raises(InputError, match="the data differs"):
+        run_jobs(tmp_path / "run", *settings, jobs=["replay"])
+    assert ("an earlier release replayed" in caplog.text) == older

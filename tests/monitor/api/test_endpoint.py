@@ -162,6 +162,7 @@ def server():
     [
         ([[0.25, 0.75]], None),
         ([{"no": 0.25, "yes": 0.75}], None),
+        ([{"1": 0.75, "0": 0.25}], None),
         ([{"class": 1, "chances": [0.25, 0.75]}], "chances"),
         ({"hidden": [[1.0]], "chances": [[0.25, 0.75]]}, "chances"),
     ],
@@ -172,6 +173,12 @@ def test_a_busy_server_is_asked_again_with_the_token(server, monkeypatch, predic
     assert Endpoint(f"{server.url}/invocations", output=output)(X[:1]).tolist() == [[0.25, 0.75]]
     table = {"dataframe_split": {"columns": ["a", "b"], "data": [[None, X.b[0]]]}}
     assert server.asked == [("/invocations", "Bearer sesame", table)] * 2
+
+
+def test_the_confidence_in_the_predicted_class_is_not_taken_for_one_classs_score(server):
+    server.answers = [{"predictions": [{"label": "a", "score": 0.9}, {"label": "b", "score": 0.8}]}]
+    with pytest.raises(InputError, match="how sure it is of the class that it predicts"):
+        Endpoint(f"{server.url}/invocations", output="score")(X[:2])
 
 
 def test_a_tables_columns_fill_the_one_input_that_a_server_lists(server):

@@ -112,14 +112,18 @@ def test_a_transformer_gets_a_tokenised_batch_by_name(tmp_path, transformer, wra
     assert_read_rightly(tmp_path, records, wrap(model), MESSAGES.y, chances, "labels")
 
 
-def test_a_module_that_takes_a_dictionary_still_gets_one(tmp_path):
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.parametrize("traced", [False, True])
+def test_a_module_that_takes_a_dictionary_still_gets_one(tmp_path, traced):
     class Module(torch.nn.Module):
         def forward(self, batch):
             return torch.stack([batch["a"], batch["b"]], 1)
 
     records = {"a": TABLE.a.to_numpy(), "b": TABLE.unused.to_numpy(), "y": classes(2).to_numpy()}
     chances = torch.tensor(np.c_[records["a"], records["b"]]).softmax(1).numpy()
-    assert_read_rightly(tmp_path, records, torch.nn.DataParallel(Module()), records["y"], chances)
+    example = dict.fromkeys("ab", torch.ones(2))
+    model = torch.jit.trace(Module(), (example,)) if traced else torch.nn.DataParallel(Module())
+    assert_read_rightly(tmp_path, records, model, records["y"], chances)
 
 
 @pytest.mark.slow

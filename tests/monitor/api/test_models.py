@@ -5,6 +5,7 @@ import io
 import pickle
 import random
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -246,3 +247,9 @@ def test_a_model_is_asked_in_batches_of_the_size_given(tmp_path, method):
     model = type("Model", (), {method: answer} | named)()
     findings = audit(tmp_path, model, outputs="logits", batch_size=70)[0]
     assert (max(sizes), accuracy(findings)) == (70, 1)
+
+
+def test_labels_that_number_the_outputs_outrank_a_models_own_numerals(tmp_path):
+    model = linear()
+    model.config = SimpleNamespace(id2label={0: "2", 1: "0", 2: "1"})
+    assert accuracy(audit(tmp_path, model)[0]) == 1

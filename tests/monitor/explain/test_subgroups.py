@@ -133,3 +133,8 @@ def test_the_one_person_with_many_records_in_a_column_of_names_is_named_only_on_
     for features in (None, list(people())):
         assert "Frequent" not in str(explain(replace(records, features=features)))
     assert "Frequent" in str(explain(records, by=["name"]))
+
+
+def test_no_subgroup_is_named_for_a_hair_more_where_everything_leaks():
+    columns = people(4000)
+    assert named(audited(columns, np.where(columns["site"] == "small", 0.999, 0.97))) == []

@@ -336,11 +336,24 @@ def test_outputs_in_the_wrong_order_of_classes_block_the_pass(audit):
     assert "far fewer than guessing" in findings.verdict.reason
 
 
-@pytest.mark.parametrize(("names", "guessed"), [(["run-9", "run-10"], False), (["b", "a"], True)])
-def test_a_guess_at_the_newest_snapshot_is_said(audit, names, guessed):
-    last = audit(table(snapshot=np.repeat(names[::-1], 2), member=[0, 1] * 2, loss=[1, 0] * 2))[-1]
-    said = f"'{last.snapshot}' counts as the newest" in " ".join(last.warnings)
-    assert (last.snapshot, said) == (names[not guessed], guessed)
+@pytest.mark.parametrize(
+    ("names", "leaking", "status", "guessed"),
+    [
+        (["run-9", "run-10"], 0, "within budget", False),
+        (["b", "a"], 0, "within budget", True),
+        (["run-10", "run-9"], 0, "inconclusive", True),
+        (["W52", "W01"], 1, "over budget", True),
+        (["W52", "W01"], None, "within budget", True),
+    ],
+)
+def test_a_guess_at_the_newest_snapshot_is_said_and_never_decides_a_pass(
+    audit, names, leaking, status, guessed
+):
+    snapshot, member = np.repeat([0, 1], 2000), np.arange(4000) % 2
+    loss = np.random.default_rng(0).random(4000) + (snapshot == leaking) * (1 - member)
+    last = audit(table(snapshot=np.array(names)[snapshot], member=member, loss=loss))[-1]
+    said = f"'{names[1]}' counts as the newest" in " ".join(last.warnings)
+    assert (last.snapshot, last.verdict.status, said) == (names[1], status, guessed)
 
 
 def test_a_column_of_parquet_that_plays_no_part_is_not_read(tmp_path):

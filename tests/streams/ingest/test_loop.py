@@ -20,6 +20,7 @@ from privdrift.streams.ingest.journal import Journal
 from privdrift.streams.ingest.layout_file import stored_layout
 from privdrift.streams.log.interface import Cancelled
 from privdrift.streams.log.kafka.log import KafkaLog
+from privdrift.streams.log.settings import LogSettings
 from privdrift.streams.transport.dead_letters import read_dead_letters
 from privdrift.streams.transport.planner import lead_plan
 from support.runs import audits, privdrift, sets, start
@@ -410,3 +411,15 @@ def test_a_window_closes_before_its_records_expire_and_is_not_read_again(topic):
             admin.delete_records({TopicPartition(records, 0): stream.log.end(records)[0]})
             topic.write([loan(100)])
             assert next(lead_plan(stream, topic.run.window, 2))[1].id.tolist() == ["100"]
+
+
+def test_records_that_come_while_the_end_is_fixed_are_not_passed_over(topic):
+    topic.write([loan(n) for n in range(10)], partition=0)
+    with closing(KafkaLog(LogSettings(brokers=topic.brokers))) as log:
+        reading, offsets = reader.TopicReader(log, topic.name, {}), []
+        topic.write([loan(n) for n in range(10, 15)], partition=0)
+        reading.stop_at_the_end()
+        topic.write([loan(15)], partition=0)
+        while not reading.finished:
+            offsets += [message.offset for message in reading.read(100)]
+    assert offsets == list(range(15))

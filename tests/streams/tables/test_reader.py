@@ -394,7 +394,7 @@ def test_a_long_text_that_parquet_stores_once_comes_in_small_pieces(tmp_path):
     texts = pa.DictionaryArray.from_arrays(pa.array([0] * 100), ["x" * (1 << 20)])
     pq.write_table(pa.table({"note": texts}), tmp_path / "t", store_schema=False)
     sizes = [len(piece) for piece in read_table(tmp_path / "t")]
-    assert (sum(sizes), max(sizes)) == (100, 16)
+    assert (sum(sizes), max(sizes)) == (100, 64)
 
 
 def test_too_many_keys_are_refused_before_any_piece_is_made(tmp_path):

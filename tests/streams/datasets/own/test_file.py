@@ -3,6 +3,7 @@ import gzip
 import json
 import shutil
 from datetime import date, timedelta
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -213,9 +214,32 @@ def test_a_fault_names_its_part(tmp_path):
     (folder / "part-12.parquet").write_bytes(b"PAR1\x15 cut off")
     with pytest.raises(InputError, match=r"part-12\.parquet: the file is damaged"):
         read(folder)
-    (folder / "_delta_log").mkdir()
-    with pytest.raises(InputError, match="include deleted rows"):
+    (folder / "part-2.csv").write_text("1,2,Ayr,2024-01-01,no\n" * 2)
+    with pytest.raises(InputError, match=r"part-2\.csv: the columns differ"):
         read(folder)
+    (folder / "_delta_log").mkdir()
+    (folder / "_delta_log/0.json").touch()
+    for path in (folder, Path(zipped(folder))):
+        with pytest.raises(InputError, match="include deleted rows"):
+            read(path)
+
+
+def test_a_file_that_is_no_part_is_named_and_a_linked_folder_is_read(tmp_path, caplog):
+    (folder := tmp_path / "table").mkdir()
+    (folder / "linked").symlink_to(in_parts(tmp_path / "parts"))
+    (folder / "more.csv.bz2").touch()
+    with caplog.at_level("INFO", "privdrift"):
+        assert len(read(folder)[1]) == 90
+    assert "12 parts are read, but not 'more.csv.bz2'." in caplog.text
+
+
+def test_a_workbooks_numbers_need_no_decimal_mark(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["size\nin m", "paid"], [1.234, "no"], ["2,5", "yes"]):
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    dataset, batch, _ = read(tmp_path / "t.xlsx", decimal="comma")
+    assert (dataset.schema.features, batch.x[:, 0]) == (("size in m",), pytest.approx([1.234, 2.5]))
 
 
 @pytest.mark.parametrize("unit", ["", "$"])
@@ -249,6 +273,10 @@ def test_three_months_read_as_three_months(tmp_path, caplog, written):
     with caplog.at_level("INFO", "privdrift"):
         assert set(dated(tmp_path, written)[1].cohort) == {"2025-01", "2025-02", "2025-03"}
     assert "3 cohorts, from 2025-01 to 2025-03" in caplog.text
+
+
+def test_one_day_of_each_month_is_not_taken_for_a_year(tmp_path):
+    assert max(dated(tmp_path, "15/%m/%y", range(730))[1].cohort) == "2026-12"
 
 
 def test_a_year_that_may_come_first_is_refused_with_both_readings(tmp_path):
