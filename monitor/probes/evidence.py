@@ -65,6 +65,8 @@ def with_perturbations(
     ask: AskPerturbed | None,
 ) -> Evidence:
     """With the margins of copies of these rows. A model that refuses them costs only those."""
+    if evidence.unit is not None:  # Or the copies would depend on how partitions interleaved.
+        rows = rows[np.argsort(evidence.unit[rows], kind="stable")]
     x, labels = scene.records.x, scene.records.y[rows]
     image, count = x.ndim == 4, settings.monitor.perturbations
     if count is None:

@@ -6,9 +6,11 @@ import pyarrow as pa
 import pytest
 from scipy.special import expit, logit
 
+from privdrift.monitor import Monitor
 from privdrift.monitor.api.arrays import cells_of, to_column
 from privdrift.monitor.api.perturbations import perturbed_rows
 from privdrift.monitor.probes.perturbations import near_and_distant, perturbed
+from support import own_loop
 
 
 def copies(x, count, **kind):
@@ -66,3 +68,15 @@ def test_a_users_table_keeps_its_types_and_all_that_is_no_feature(rows):
         assert set(copy[name].to_pylist()) <= set(table[name].to_pylist())
         assert (copy[name] == table[name]) == (rows == 1)
     assert set(cells_of(copy["vector"])[:, 1]) <= set(-numbers)
+
+
+def test_the_learned_attack_reads_the_same_in_whatever_order_the_records_came(tmp_path):
+    table, model, aucs = own_loop.table(0, 600), None, []
+    for name, records in (("sorted", table), ("shuffled", table.sample(frac=1, random_state=0))):
+        options = {"label": "y", "id": "key", "seed": 1, "holdout": {"share": 0.3}}
+        with Monitor(tmp_path / name, **options) as monitor:
+            monitor.observe(records)
+            allowed = own_loop.allowed(monitor, records)
+            model = model or own_loop.tree(allowed)
+            aucs.append(monitor.audit(model).one("mia_auc", attack="learned", cohort="all").value)
+    assert aucs[0] == pytest.approx(aucs[1], abs=1e-6)
