@@ -30,7 +30,8 @@ _HOST = "host"
 """The part of the file that no checksum covers, so that a Flower node's copy can be edited."""
 HOSTS_OWN = frozenset(
     {f"learner.{key}" for key in ("device", "precision", "compile", "threads")}
-    | {f"log.{key}" for key in ("brokers", "security_protocol", "sasl_mechanism", "sasl_username")}
+    | {"log.brokers", "log.security_protocol"}
+    | {f"log.sasl_{key}" for key in ("mechanism", "username", "token_url", "scope")}
     | {f"log.ssl_{key}" for key in ("cafile", "certfile", "keyfile", "check_hostname")}
 )
 """The config keys that may differ from host to host, and so from one start to the next."""

@@ -27,7 +27,9 @@ class StreamHeader:
     reader: int = READER
 
     def fields(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if name != "caveat" or value}
+        """A header that release 0.1 sent gets no new fields when its replay resumes."""
+        unsaid = (("caveat", ""), ("reader", 1))
+        return dict(field for field in asdict(self).items() if field not in unsaid)
 
     @staticmethod
     def parse(fields: dict[str, Any]) -> "StreamHeader":

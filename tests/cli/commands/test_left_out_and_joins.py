@@ -58,10 +58,11 @@ def test_many_dropped_columns_are_counted():
     assert "columns 't0', 't1', 't2', 't3', 't4' and 2 more out of" in caveat
 
 
-def test_a_header_without_a_caveat_has_the_fields_of_the_first_release():
-    header = StreamHeader("run", Schema(("a", "b"), (1,)), 1, "", 1000, None)
-    assert [*header.fields()] == ["run", "schema", "size", "note", "message_bytes", "message_rows"]
-    assert StreamHeader.parse(header.fields()) == header
+def test_a_header_of_the_first_release_keeps_its_fields():
+    stated = "run", Schema(("a", "b"), (1,)), 1, "", 1000, None
+    old, new = StreamHeader(*stated, reader=1), StreamHeader(*stated, "a caveat")
+    assert [*old.fields()] == ["run", "schema", "size", "note", "message_bytes", "message_rows"]
+    assert [StreamHeader.parse(each.fields()) for each in (old, new)] == [old, new]
 
 
 @pytest.mark.parametrize(("weak", "status"), [(True, 4), (False, 0)])
