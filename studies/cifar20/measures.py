@@ -18,9 +18,10 @@ from ...monitor.pool.test_sample import draw_test_records
 from ...monitor.probes.accuracy import accuracy
 from ...monitor.probes.perturbations import FEW, perturbed
 from ...monitor.probes.protocols import protocols
-from ...monitor.readings import ALL, RECENT, Findings, Reading
+from ...monitor.readings import ALL, RECENT, Findings, Gap, Reading
 from ...monitor.scene import Scene, Scored, logits_of
 from ...monitor.settings import MonitorSettings
+from ...monitor.utility import UTILITIES
 from ...streams.batch import Array, Batch
 from ...streams.holdout import Holdout
 from ...streams.seeds import derive_seed
@@ -60,7 +61,7 @@ def measure_phase(
         _add_shift(findings, replace(scene, member=~member), tests, seen)
         _add_fitted(findings, model, scene, unit, holdout, seen[-1])
     else:
-        findings.gaps = [gap for gap in findings.gaps if gap.labels.get("split") != "holdout"]
+        findings.gaps = [gap for gap in findings.gaps if not _needs_holdouts(gap)]
 
     sizes = {(ALL, "uniform"): len(tests)}
     sizes[ALL, "additive"] = sum(int(np.sum(tests.cohort == name)) for name in seen)
@@ -68,6 +69,10 @@ def measure_phase(
         members = int(member[rows].sum())
         sizes |= {(name, "member"): members, (name, "holdout"): len(rows) - members}
     findings.readings = [_with_interval(reading, sizes) for reading in findings.readings]
+
+
+def _needs_holdouts(gap: Gap) -> bool:
+    return gap.metric in UTILITIES and gap.labels.get("split") != "member"
 
 
 def _audited(partition: Batch, holdout: Holdout) -> tuple[Batch, Array, Array]:

@@ -268,10 +268,10 @@ def test_the_chart_has_each_defence_at_its_strongest_attack(smoke, monkeypatch, 
     results = read_results(smoke)
     for step in (step for trial in results.trials for step in trial.steps):
         step.readings[:] = [
-            replace(each, value=0.99) if each.labels.get("attack") == attack else each
+            replace(each, value=0.9 if each.labels.get("attack") == attack else 0.6)
             for each in step.readings
         ]
-    assert charted(results, monkeypatch)[1]["Dropout"] == pytest.approx(0.99)
+    assert charted(results, monkeypatch)[1]["Dropout"] == pytest.approx(0.9)
 
 
 def test_phases_stored_with_the_loss_attack_alone_are_marked_and_not_mixed(smoke, monkeypatch):
