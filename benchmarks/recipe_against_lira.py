@@ -18,8 +18,6 @@ from pathlib import Path
 
 import numpy as np
 from gate import fit, load
-from sacroml.attacks.likelihood_attack import LIRAAttack
-from sacroml.attacks.target import Target
 from sklearn.ensemble import RandomForestClassifier
 
 from privdrift.monitor import audit_recipe
@@ -28,6 +26,9 @@ ROWS = 16_000
 
 
 def lira(forest: RandomForestClassifier, x: np.ndarray, y: np.ndarray, trained: int) -> float:
+    from sacroml.attacks.likelihood_attack import LIRAAttack
+    from sacroml.attacks.target import Target
+
     sides = {"X_train": x[:trained], "y_train": y[:trained]}
     sides |= {"X_test": x[trained:], "y_test": y[trained:]}
     target = Target(model=fit(forest, x[:trained], y[:trained]), **sides)

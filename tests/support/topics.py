@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import uuid
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -117,3 +118,7 @@ class Topic:
     def state(self):
         with closing(Journal(self.out)) as journal:
             return journal.state()
+
+    def progress(self):
+        """The state without the clock's time and the topic's identity, which no two runs share."""
+        return replace(self.state(), opened=0, topic=None)

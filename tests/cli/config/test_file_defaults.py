@@ -71,7 +71,10 @@ def test_defaults_suit_the_data_and_give_way_to_the_user(tmp_path):
         return config.learner.model, config.learner.epochs
 
     table = save_table(tmp_path / "visits.csv")
-    assert (learner(table), learner(tmp_path)) == (("mlp", 5), ("cnn", 5))
+    assert learner(table) == learner(tmp_path) == ("mlp", 5)  # A folder of tables is a table.
+    (tmp_path / "images/dark").mkdir(parents=True)
+    Image.new("RGB", (8, 8)).save(tmp_path / "images/dark/0.png")
+    assert learner(tmp_path / "images") == ("cnn", 5)
     assert learner(table, "learner.model=own:model", "learner.epochs=1") == ("own:model", 1)
 
 

@@ -255,7 +255,7 @@ def test_an_ingest_sends_each_record_letter_and_copy_once(kafka, tmp_path, monke
         records = [(p.sequence, p.kind, p.batch and list(p.batch.id)) for p in wire_messages]
         received = [json.loads(value)["content"] for value in log[DEAD_LETTERS, 0]]
         copies = topic.read(topic.gated)[0] if example == "own_trainer" else []
-        return records, received, [message.value for message in copies], topic.state()
+        return records, received, [message.value for message in copies], topic.progress()
 
     monkeypatch.setattr(loop, "_STEP", 40)
     calm, shaken = (Topic(kafka, tmp_path / name, 1) for name in ("calm", "shaken"))

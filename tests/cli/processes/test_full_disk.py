@@ -113,6 +113,6 @@ def test_an_ingest_names_its_journal_and_resumes_to_the_same_result(
     fail_then_resume(disk, monkeypatch, job, Journal, "commit", "ingest.sqlite")
     for topic in (calm, shaken):
         topic.do("learner")
-    assert shaken.state() == calm.state()
+    assert shaken.progress() == calm.progress()
     found, expected = (LEARNER.store(topic.out).verify(1) for topic in (shaken, calm))
     assert (found.records, found.checksums) == (300, expected.checksums)
