@@ -65,6 +65,7 @@ def test_every_reader_passes_an_older_version_through_its_upgrades(tmp_path, req
         "trainer",
         "own-loop",
         "study",
+        "comparison",
     ):
         open_and_resume(max(HERE.glob(f"release-*/{kind}.tar.xz")), tmp_path / kind, request)
     # Flower's messages are sent, and never stored.

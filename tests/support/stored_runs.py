@@ -15,13 +15,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from sklearn.tree import DecisionTreeClassifier
 from typer.testing import CliRunner
 
 from privdrift.cli.main import app
 from privdrift.cli.processes.jobs import do_job, jobs_of
 from privdrift.cli.run_folder.opening import open_run, resolve_config
 from privdrift.learners.external.publishing import publish
-from privdrift.monitor import Monitor
+from privdrift.monitor import Monitor, compare_recipes
 from privdrift.monitor.history.history import History
 from privdrift.streams import Batch, Dataset, Schema
 from privdrift.streams.log.kafka.log import KafkaLog
@@ -461,6 +462,28 @@ class Study(Stored):
         ]
 
 
+class Comparison(Stored):
+    """One candidate is done, and a second is added. Only the stored secret deals the same folds."""
+
+    is_a_run = False
+    depths = (None,)
+
+    def begin(self):
+        self.readings()
+
+    def resume(self):
+        self.depths = None, 3
+
+    def readings(self):
+        trees = {str(d): DecisionTreeClassifier(max_depth=d, random_state=0) for d in self.depths}
+        found = compare_recipes(own_loop.table(0, 600), trees, label="y", id="key", folder=self.out)
+        return [
+            {"snapshot": name, "metric": r.metric, "labels": r.labels, "value": round(r.value, 6)}
+            for name, findings in found.findings.items()
+            for r in (*findings.select("accuracy"), *findings.select("mia_auc", attack="loss"))
+        ]
+
+
 def _labels(row):
     return {name: value for name, value in row.items() if value and name not in ("low", "high")}
 
@@ -484,4 +507,5 @@ KINDS = {
     "trainer": Trainer,
     "own-loop": OwnLoop,
     "study": Study,
+    "comparison": Comparison,
 }
