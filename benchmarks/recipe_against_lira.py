@@ -25,16 +25,21 @@ from privdrift.monitor import audit_recipe
 ROWS = 16_000
 
 
-def lira(forest: RandomForestClassifier, x: np.ndarray, y: np.ndarray, trained: int) -> float:
+def lira(
+    forest: RandomForestClassifier, x: np.ndarray, y: np.ndarray, trained: int
+) -> tuple[float, float]:
+    """Its AUC, and its CPU time without the imports."""
     from sacroml.attacks.likelihood_attack import LIRAAttack
     from sacroml.attacks.target import Target
 
+    start = time.process_time()
     sides = {"X_train": x[:trained], "y_train": y[:trained]}
     sides |= {"X_test": x[trained:], "y_test": y[trained:]}
     target = Target(model=fit(forest, x[:trained], y[:trained]), **sides)
     with tempfile.TemporaryDirectory() as folder:
         output = LIRAAttack(output_dir=folder, write_report=False).attack(target)
-    return output["attack_experiment_logger"]["attack_instance_logger"]["instance_0"]["AUC"]
+    auc = output["attack_experiment_logger"]["attack_instance_logger"]["instance_0"]["AUC"]
+    return auc, time.process_time() - start
 
 
 def main(data: Path, trees: int, share: float) -> None:
@@ -48,8 +53,8 @@ def main(data: Path, trees: int, share: float) -> None:
         forest, start = RandomForestClassifier(trees, min_samples_leaf=leaf), time.process_time()
         aucs = audit_recipe((x, y), forest, seed=0).select("mia_auc")
         best, ours = max(aucs, key=lambda auc: auc.value), time.process_time() - start
-        theirs = lira(forest, x, y, int(share * ROWS))
-        ratio = ours / (time.process_time() - start - ours)
+        theirs, seconds = lira(forest, x, y, int(share * ROWS))
+        ratio = ours / seconds
         cells = leaf, best.labels["attack"], f"{best.value:.3f}", f"{theirs:.3f}"
         print("", *cells, f"{ratio:.3f} ({ours:.0f} s)", "", sep=" | ", flush=True)
 
