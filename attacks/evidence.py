@@ -1,7 +1,7 @@
 """The seam of attacks: what one may look at, and what it needs."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
@@ -14,12 +14,14 @@ class Evidence:
     """What is known about some records, one a row.
 
     A margin is the true class's logit minus the log-sum-exp of the others. It holds the same
-    information as the loss, and does not saturate.
+    information as the loss, and does not saturate. In other tasks than classification it is the
+    log-odds of exp(-loss).
     """
 
     logits: Array
-    """The audited model's class scores, of shape (rows, classes)."""
+    """The audited model's class scores, of shape (rows, classes); or another task's outputs."""
     labels: Array
+    """Class numbers; or in another task, those of strata such as the target's quantiles."""
     prior: Array | None = None
     """Margins under the last snapshot before each record arrived; NaN where there was none."""
     offline: Array | None = None
@@ -39,6 +41,10 @@ class Evidence:
     distant: Array | None = None
     """The margin of the mean probability of copies that were changed much more, furthest first:
     (reaches, rows). It comes with `perturbed`, and only for tables."""
+    margins: Array | None = None
+    """The audited model's, given only where the task has no class scores."""
+    signals: Mapping[str, Array] = field(default_factory=dict)
+    """Further numbers of each row that the task gives, such as `tokens` for a language model."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +65,14 @@ class Attack:
     fitted: bool = False
     """Whether it learns from `Evidence.member`. Such an attack must score no unit that it was
     fitted on."""
+    classes: bool = True
+    """Whether it needs class scores. It is then skipped on other tasks than classification."""
+    signals: tuple[str, ...] = ()
+    """Those of `Evidence.signals` that it needs."""
 
 
-def required(field: Array | None, name: str) -> Array:
+def required(value: Array | None, name: str) -> Array:
     """A field of `Evidence` that an attack cannot do without."""
-    if field is None:
+    if value is None:
         raise ValueError(f"This attack needs Evidence.{name}, which was not given.")
-    return field
+    return value

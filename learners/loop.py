@@ -18,7 +18,7 @@ from ..streams.transport.windows import Window, follow_plan
 from .epochs import budget_spent, files_of, restore, train_epochs
 from .factory import build_learner
 from .interfaces import Diverged, Learner, LearnerContext
-from .private.canaries import planted
+from .private.canaries import planted, with_secrets
 from .recipe import Recipe
 from .settings import ReferenceSettings
 from .snapshots.model_sets import LEARNER, MODEL, ModelSet, Selection, selections, shares_of
@@ -97,8 +97,12 @@ class _Training:
         first = start.window + start.end_of_window if start else 1
         if recipe.dp.epsilon is not None:
             check_affordable(self._store, first, self._announced_window)
-        plant = partial(planted, self._run.folder.key, recipe.dp, self._schema)
-        epochs = recipe.learner.epochs
+        key, epochs = self._run.folder.key, recipe.learner.epochs
+
+        def plant(window: int, share: Batch) -> Batch:
+            share = with_secrets(key, recipe.learner.canaries, share)
+            return planted(key, recipe.dp, self._schema, window, share)
+
         try:
             with _windows(self._run, self._model_set, self._chosen, first, plant) as windows:
                 for window, last in train_epochs(windows, self._learners, epochs, start):

@@ -7,13 +7,19 @@ from pydantic import Field, field_validator, model_serializer, model_validator
 
 from ..streams.registry import check_name
 from ..streams.settings import Settings
-from .model_names import MODELS
+from .canary_secrets import MOST_SECRETS
+from .model_names import HUGGING_FACE, MODELS
 from .objectives.settings import OBJECTIVES
 
-RIVER_MODELS = {
+RIVER_CLASSIFIERS = {
     f"river.{name}": f"{__package__}.river.classifiers:{name}"
     for name in ("logistic", "softmax", "naive_bayes", "hoeffding_tree", "adaptive_forest", "knn")
 }
+RIVER_REGRESSORS = {
+    f"river.{name}": f"{__package__}.river.regressors:{name}"
+    for name in ("linear", "hoeffding_tree", "adaptive_forest", "knn")
+}
+RIVER_MODELS = RIVER_REGRESSORS | RIVER_CLASSIFIERS
 OWN_RIVER = "river:"
 """Marks a `module:name` as river's, so that the library is known before any code is imported."""
 # What river honours, not what it lacks, so that a new key is refused until it does.
@@ -23,7 +29,11 @@ DEVICE = r"^(auto|cpu|mps|cuda(:\d+)?)$"
 
 class LearnerSettings(Settings):
     model: str = "cnn"
-    """A built-in model, `module:name` of a torch factory, or `river:module:name` of a river one."""
+    """A built-in model, `hf://NAME`, `module:name` of a torch factory, or `river:module:name`."""
+    lora: int | None = Field(None, ge=1, le=1024)
+    """With `hf://NAME`, the rank of the LoRA adapters that train. Without it, all weights do."""
+    canaries: int = Field(0, ge=0, le=MOST_SECRETS)
+    """Made-up secrets that a language model trains on in each window, for the gauge `exposure`."""
     norm: Literal["batch", "group"] = "batch"
     """`group` replaces batch normalisation with group normalisation, as DP always does."""
     weights: str | None = None
@@ -33,11 +43,11 @@ class LearnerSettings(Settings):
     epochs: int = Field(1, ge=1)
     """Passes over each window. Each ends in a snapshot."""
     batch_size: int = Field(64, ge=2)
-    """Most records in a step. Rows of partners from D domains fill it D records at a time."""
+    """Most records in a step; 16 for `hf://NAME`. Partners from D domains fill it D at a time."""
     optimiser: Literal["adam", "sgd", "nesterov"] = "adam"
     """`adam`, `sgd` with momentum 0.9, or `nesterov` with the same in Nesterov's form."""
     learning_rate: float = Field(1e-3, gt=0)
-    """Constant for the whole run."""
+    """Constant for the whole run. For `hf://NAME` without LoRA, the default is 0.00005."""
     weight_decay: float = Field(0.0, ge=0)
     """L2 penalty on the weights."""
     dropout: float = Field(0.0, ge=0, lt=1)
@@ -63,6 +73,10 @@ class LearnerSettings(Settings):
     def river(self) -> bool:
         return self.model in RIVER_MODELS or self.model.startswith(OWN_RIVER)
 
+    @property
+    def pretrained(self) -> bool:
+        return self.model.startswith(HUGGING_FACE)
+
     @field_validator("model")
     @classmethod
     def _known_model(cls, name: str) -> str:
@@ -77,6 +91,10 @@ class LearnerSettings(Settings):
 
     @model_validator(mode="after")
     def _nothing_is_ignored(self) -> Self:
+        if self.lora and not self.pretrained:
+            raise ValueError(f"lora tunes a pretrained model. Name one as {HUGGING_FACE}NAME")
+        if self.pretrained and (self.weights or self.dropout):
+            raise ValueError(f"{self.model} has weights and dropout of its own. Leave those out")
         if not self.river:
             if self.augment_once and self.augment == "none":
                 raise ValueError("augment_once needs an augmentation. Set learner.augment")
@@ -102,10 +120,14 @@ class LearnerSettings(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _null_is_not_given(cls, table: Any) -> Any:
+    def _as_given(cls, table: Any) -> Any:
         if not isinstance(table, dict):
             return table
-        return {key: value for key, value in table.items() if value is not None}
+        given = {key: value for key, value in table.items() if value is not None}
+        if not str(given.get("model")).startswith(HUGGING_FACE):
+            return given
+        # The usual rate would wreck pretrained weights, and the usual batch fill the memory.
+        return {"batch_size": 16} | ({} if "lora" in given else {"learning_rate": 5e-5}) | given
 
 
 class ReferenceSettings(Settings):

@@ -11,6 +11,7 @@ from ..attacks.scores import ATTACKS
 from ..learners.settings import ReferenceSettings
 from ..streams.errors import InputError
 from ..streams.registry import check_name, resolve
+from ..streams.tasks import DEFAULT, TASKS
 from .attempts import attempt
 from .readings import Findings
 
@@ -52,7 +53,13 @@ class AttackChoice:
             scores[name] = found.astype(np.float64)
 
         for name, attack in self.attacks.items():
-            if (attack.offline and evidence.offline is None) or (
+            if attack.classes and evidence.margins is not None:
+                reason = "it needs class scores, which only classification has"
+                findings.skip("mia_auc", {"attack": name}, reason)
+            elif lacking := set(attack.signals).difference(evidence.signals):
+                reason = f"it needs the signal {min(lacking)!r}, which this task does not give"
+                findings.skip("mia_auc", {"attack": name}, reason)
+            elif (attack.offline and evidence.offline is None) or (
                 attack.online and evidence.online is None
             ):
                 findings.skip("mia_auc", {"attack": name}, "this snapshot has no references")
@@ -63,13 +70,20 @@ class AttackChoice:
         return scores
 
 
-def default_attacks(*, referenced: bool) -> tuple[str, ...]:
-    return ("loss", *("rmia_offline", "lira_offline", "loss_difference") * referenced, "learned")
+def default_attacks(task: str = DEFAULT, *, referenced: bool) -> tuple[str, ...]:
+    return ("loss", *TASKS[task].attacks, *TASKS[task].calibrated * referenced, "learned")
 
 
-def choose_attacks(names: Iterable[str], references: ReferenceSettings) -> AttackChoice:
-    primary = "rmia_offline" if references.offline else "loss"
-    deciding, named = default_attacks(referenced=references.offline > 0), tuple(names)
+EVERY_DEFAULT = tuple(
+    dict.fromkeys(name for task in TASKS for name in default_attacks(task, referenced=True))
+)
+
+
+def choose_attacks(
+    names: Iterable[str], references: ReferenceSettings, task: str = DEFAULT
+) -> AttackChoice:
+    primary = TASKS[task].calibrated[0] if references.offline else "loss"
+    deciding, named = default_attacks(task, referenced=references.offline > 0), tuple(names)
     attacks = {name: _attack(name) for name in (*deciding, *named)}
     for name, attack in attacks.items():
         for kind in ("offline", "online"):

@@ -27,3 +27,5 @@ class AuditSettings:
     dp: DpSettings = field(default_factory=DpSettings.model_construct)
     federation: FederationSettings = field(default_factory=FederationSettings.model_construct)
     retention: RetentionSettings = field(default_factory=RetentionSettings.model_construct)
+    canaries: int = 0
+    """Secrets that were planted in a language model's training."""

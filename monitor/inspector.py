@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..attacks.scores.margin import margin
 from ..learners.interfaces import Model
 from ..streams.batch import Array, Batch
 from ..streams.dataset import Schema
+from ..streams.tasks import Task
 from .audit_scores import ScoreKeeper
 from .audit_settings import AuditSettings
 from .history.history import History
+from .margins import margins_in, predictions_in
 from .measurer import Measured, Measurer
 from .pool.pool import ACTIVE_COHORTS, MOST_HELD, Pool
 from .probes.exports import export_files
@@ -94,16 +95,24 @@ class Inspector:
             records,
             self._settings.holdout.roles(records),
             self.pinned,
-            partial(prior_margins, prior) if prior is not None and calibrate else None,
+            partial(prior_margins, self.pool.task, prior)
+            if prior is not None and calibrate
+            else None,
         )
         self._measurer.meet(self.pool.cohorts)
         watched = records[:: math.ceil(len(records) / self._settings.drift.sample)]
-        predicted = None if prior is None else prior.scores(watched.x).argmax(axis=1)
+        outputs = None if prior is None else prior.scores(watched.x)
+        predicted = None if outputs is None else predictions_in(self.pool.task, outputs, watched.y)
         self.watch(watched, predicted)
 
     def watch(self, sample: Batch, predicted: Array | None) -> None:
         """Show the drift signals part of a window, and the classes that a prior model gave it."""
         schema = self._measurer.schema
+        if not (task := self.pool.task).class_logits:
+            known = sample.labelled
+            strata = np.full(len(sample), -1)
+            strata[known] = task.strata(sample.y[known])
+            sample, predicted = replace(sample, y=strata), None
         self._measurer.drift.observe(sample, predicted, schema.features, schema.categorical)
 
     def measure(
@@ -146,7 +155,7 @@ class Inspector:
             self._baselines = number
 
 
-def prior_margins(model: Model, records: Batch) -> Array:
+def prior_margins(task: Task, model: Model, records: Batch) -> Array:
     """An output that is no number costs only that record its earlier margin."""
     logits = model.scores(records.x)
-    return np.where(np.isposinf(logits).any(axis=1), np.nan, margin(logits, records.y))
+    return np.where(np.isposinf(logits).any(axis=1), np.nan, margins_in(task, logits, records.y))

@@ -13,8 +13,9 @@ from ..learners.federated.shards import clients_of
 from ..learners.interfaces import Model
 from ..streams.batch import Array, Batch
 from ..streams.dataset import Schema
+from ..streams.tasks import task_of
 from .alerts.judge import Judge
-from .alerts.misuse import mismatched_classes
+from .alerts.misuse import doubts_of
 from .attempts import attempt
 from .audit_settings import AuditSettings
 from .drift.trends import Trends
@@ -81,6 +82,10 @@ class Measurer:
     def needs_prior(self) -> bool:
         return self._two_releases or self._choice.needs_prior
 
+    @property
+    def _perturbs(self) -> bool:
+        return self._settings.monitor.perturbations != 0 and not self.schema.text
+
     def meet(self, cohorts: tuple[str, ...]) -> None:
         """From now on, the additive protocol takes the test records of these cohorts too."""
         if self._tests is not None and self._tests.cohort is not None:
@@ -111,7 +116,7 @@ class Measurer:
         settings, choice, rows = self._settings, self._choice, pool.rows
         assert rows is not None, "audit before any window"
         cohorts = pool.core | {RECENT: pool.recent, ALL: np.concatenate(list(pool.core.values()))}
-        scene = Scene(model, rows.records, rows.member, cohorts)
+        scene = Scene(model, rows.records, rows.member, cohorts, task_of(self.schema))
         findings.details["cohort"] = pool.cohorts[-1]
         findings.add("references", {}, len(references))
 
@@ -122,7 +127,7 @@ class Measurer:
         evidence = try_evidence(scene, rows, references, settings, findings)
         scores, moment = {}, {"end_of_window": end_of_window, "drifting": drifting}
         if evidence is not None:
-            if "learned" in choice.attacks and end_of_window:
+            if "learned" in choice.attacks and end_of_window and self._perturbs:
                 if self._suspects[0] != pool.window:
                     self._suspects = [pool.window, list(self.judge.leaking)]
                 chosen = pool.newest(self._suspects[1])
@@ -130,14 +135,13 @@ class Measurer:
             moment["complete"] = self._complete(evidence, findings)
             scores = choice.run(evidence, rows.member, findings)
             moment["losses"] = loss_of(scene.margins)
-            doubts = (
-                *mismatched_classes(scene.logits[rows.member], rows.records.y[rows.member]),
-                *doubts,
-            )
+            members = scene.logits[rows.member], rows.records.y[rows.member]
+            doubts = (*doubts_of(scene.task, *members), *doubts)
+            findings.warnings += scene.task.warnings(scene.logits)
             if self._two_releases:
                 came = np.equal(rows.window, pool.window) if new is None else new
                 self._releases.add(pool.window, evidence, rows.member, rows.priority, came)
-        wanted = "learned" in scores and settings.monitor.perturbations != 0
+        wanted = "learned" in scores and self._perturbs
         unperturbed = wanted and evidence is not None and evidence.perturbed is None
         judged = self._decide(
             findings, pool, scores, doubts, caveats, moment, unperturbed=unperturbed
@@ -182,7 +186,7 @@ class Measurer:
         self._had |= have
         if "offline" in self._had - have and self.judge.leaking:
             findings.warnings.append("Alerts on the budgets cannot end without a reference model.")
-        unwanted = {"perturbed"} if self._settings.monitor.perturbations == 0 else set()
+        unwanted = set() if self._perturbs else {"perturbed"}
         return self._had - unwanted <= have
 
     def _decide(
@@ -200,7 +204,7 @@ class Measurer:
         settings, clients = self._settings, None
         if settings.federation.enabled and pool.rows:
             clients = clients_of(pool.rows.records, settings.holdout, settings.federation)
-        sample, warnings = sample_of(pool, self.schema.classes, settings.monitor, clients)
+        sample, warnings = sample_of(pool, task_of(self.schema), settings.monitor, clients)
         sample = replace(
             sample,
             doubts=(*doubts, *sample.doubts),

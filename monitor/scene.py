@@ -1,14 +1,14 @@
 """What a probe may look at: a snapshot's model and the pool."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
-
-from ..attacks.scores.margin import margin
 from ..learners.interfaces import Model
 from ..streams.batch import Array, Batch
+from ..streams.tasks import Task
+from ..streams.tasks.classification import Classification
+from .margins import logits_of, margins_in
 from .readings import Findings
 
 
@@ -23,15 +23,17 @@ class Scene:
     """Which of them the model trained on."""
     cohorts: Mapping[str, Array]
     """The rows of each active cohort, of `recent` and of `all`."""
+    task: Task = field(default_factory=Classification)
 
     @cached_property
     def logits(self) -> Array:
+        """For a task without classes, the model's outputs."""
         return logits_of(self.model, self.records)
 
     @cached_property
     def margins(self) -> Array:
         """The true class's logit minus the log-sum-exp of the others; high where loss is low."""
-        return margin(self.logits, self.records.y)
+        return margins_in(self.task, self.logits, self.records.y)
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,3 @@ class Scored:
 
 
 Probe = Callable[[Scene, Findings], None]
-
-
-def logits_of(model: Model, records: Batch) -> Array:
-    logits = model.scores(records.x)
-    if (wrong := (np.isnan(logits) | np.isposinf(logits)).any(axis=1)).any():
-        raise ValueError(f"the model's outputs are not numbers for {wrong.sum()} records")
-    return logits
-
-
-def margins_of(model: Model, records: Batch) -> Array:
-    return margin(logits_of(model, records), records.y)

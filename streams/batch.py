@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ Array = NDArray[Any]
 
 TEXT_COLUMNS = ("id", "cohort", "domain", "group", "match", "split")
 UNLABELLED = -1
-"""The label of a record that has none. It counts for data drift only."""
+"""The class of a record that has none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +22,9 @@ class Batch:
     """Any number of records, one a row.
 
     Images are uint8 of shape (rows, height, width, channels); other features are float32. A
-    table's missing values are NaN. Labels are class numbers, or -1 for a record without one. Every
-    other column is text, and is either absent or given for every row.
+    table's missing values are NaN. Labels are class numbers, or -1 for a record without one. For
+    regression they are floats, or NaN; for several labels, a row of 0 and 1, or of -1. Every other
+    column is text, and is either absent or given for every row.
     `split` marks evaluation records as "validation" or "test"; in a target domain also as "train",
     which only an attribute attacker is fitted on, or as "permuted", a test with misleading colours.
 
@@ -44,16 +45,17 @@ class Batch:
 
     def __post_init__(self) -> None:
         x, y = np.asarray(self.x), np.asarray(self.y)
-        if x.ndim < 2 or y.shape != x.shape[:1]:
+        if x.ndim < 2 or y.ndim > 2 or y.shape[:1] != x.shape[:1]:
             raise InputError(
                 f"features of shape {x.shape} do not match labels of shape {y.shape}. Give one row "
                 "of features and one label for each record."
             )
-        if y.size and y.dtype.kind not in "iub":
-            raise InputError(f"labels must be class numbers, not {y.dtype}.")
+        if y.size and y.dtype.kind not in ("iub" if y.ndim == 2 else "iubf"):
+            raise InputError(f"labels must be class numbers, amounts or 0 and 1, not {y.dtype}.")
         if x.dtype != np.uint8:
             x = x.astype(np.float32, copy=False)
-        columns: dict[str, object] = {"x": x, "y": y.astype(np.int64, copy=False)}
+        kind = np.int8 if y.ndim == 2 else np.float64 if y.dtype.kind == "f" else np.int64
+        columns: dict[str, object] = {"x": x, "y": y.astype(kind, copy=False)}
         columns |= {name: _text(name, values, len(y)) for name, values in self.text().items()}
         columns["attributes"] = {k: _text(k, v, len(y)) for k, v in self.attributes.items()}
         for name, values in columns.items():
@@ -64,6 +66,19 @@ class Batch:
 
     def __getitem__(self, rows: slice | Array) -> "Batch":
         return _combine([self], lambda columns: columns[0][rows])
+
+    @property
+    def labelled(self) -> Array:
+        """Which records have a target. The others never train, and count for data drift only."""
+        if self.y.dtype.kind == "f":
+            return ~np.isnan(self.y)
+        return (self.y if self.y.ndim == 1 else self.y[:, 0]) != UNLABELLED
+
+    def unlabelled(self, rows: Array) -> "Batch":
+        """The same records, with these losing their targets."""
+        y = self.y.copy()
+        y[rows] = np.nan if y.dtype.kind == "f" else UNLABELLED
+        return replace(self, y=y)
 
     def text(self) -> dict[str, Array]:
         """The text columns that are present, attributes aside."""
@@ -80,6 +95,8 @@ class Batch:
         layouts = {(*b.text(), *sorted(b.attributes), b.x.shape[1:], b.x.dtype) for b in batches}
         if len(layouts) != 1:
             raise InputError(f"records of one stream must have the same columns, not {layouts}.")
+        # An empty list of labels has no type of its own.
+        batches = [batch for batch in batches if len(batch)] or batches[:1]
         return batches[0] if len(batches) == 1 else _combine(batches, np.concatenate)
 
 

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from .batch import Batch, Rejected
 from .settings import Settings, as_text
+from .tasks import DEFAULT, TASKS, check_task
+from .texts import TEXT_BYTES
 
 RESERVED_COHORTS = ("all", "recent")
 TOPIC_NAME = r"^[A-Za-z0-9._-]{1,249}$"
@@ -35,8 +37,18 @@ class DataSettings(Settings):
     """Whether a domain stream's sources are mixed, or come one after another as cohorts."""
     test_size: int | None = Field(None, ge=1, le=1_000_000)
     """Test records in each domain of a domain stream, whatever `limit`. Without it, the paper's."""
+    task: str = DEFAULT
+    """`classification`, `regression`, `multilabel` or `causal_lm`; see [tasks](tasks.md)."""
     label: str | None = None
     """The column to predict."""
+    bounds: tuple[float, ...] = ()
+    """For `regression`, the label's low and high end, so that its scale is not learned."""
+    text: str | None = None
+    """The column of free text, which is then all that the model sees."""
+    prompt: str | None = None
+    """For `causal_lm`, the column of what comes before each text. It is read, and not predicted."""
+    text_bytes: int = Field(TEXT_BYTES, ge=64, le=65_536)
+    """Where a text and its prompt are cut, in bytes of UTF-8."""
     id: str | None = None
     """The column that names each record. Without it, a record is known by its features."""
     group: str | None = None
@@ -78,11 +90,25 @@ class DataSettings(Settings):
     stop_at_end: bool = False
     """Whether to stop where the topic ends now, instead of waiting for more."""
 
+    _known_task = field_validator("task")(check_task)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _text_is_its_own_label(cls, table: Any) -> Any:
+        return with_own_label(table) if isinstance(table, dict) else table
+
     @model_validator(mode="after")
     def _topic_keys_have_a_topic(self) -> Self:
         if (self.name == "topic") != (self.topic is not None):
             raise ValueError('a topic needs both name = "topic" and its own name as data.topic')
-        if self.topic is None and (self.features or self.classes or self.stop_at_end):
+        target = TASKS[self.task].target
+        if self.classes and target in ("amount", "text"):
+            raise ValueError(f"the task {self.task} has no classes. Leave them out")
+        ordered = len(self.bounds) == 2 and self.bounds[0] < self.bounds[1]
+        if self.bounds and not (ordered and target == "amount"):
+            raise ValueError("bounds are the low and the high end of a regression's label")
+        classes = self.classes and target == "class"
+        if self.topic is None and (self.features or classes or self.stop_at_end):
             raise ValueError("only a topic takes features, classes and stop_at_end")
         if self.topic is not None and (self.label is None or self.path or self.limit):
             raise ValueError("a topic needs data.label, and takes neither path nor limit")
@@ -104,9 +130,27 @@ class DataSettings(Settings):
             raise ValueError("both cohort and time would define the cohorts. Name only one")
         if self.label and self.path and self.name == "cifar20":
             raise ValueError('a table with a label column needs name = "file"')
+        if self.text and (self.features or self.numeric):
+            raise ValueError("with text, the model sees no other features. Leave those out")
         if both := set(self.numeric) & set(self.categorical):
             raise ValueError(f"{min(both)!r} is both numeric and categorical. List it once")
         return self
+
+
+def with_own_label(table: dict[str, Any]) -> dict[str, Any]:
+    """These settings, in which the text is the label if the task is to predict it."""
+    task, text = table.get("task", DEFAULT), table.get("text")
+    if not isinstance(task, str) or task not in TASKS:
+        return table
+    if TASKS[task].target != "text":
+        if table.get("prompt"):
+            raise ValueError('a prompt is for a language model. Set the task to "causal_lm"')
+        if text and text == table.get("label"):
+            raise ValueError('the text is also the label. To predict it, set the task "causal_lm"')
+        return table
+    if not text or table.get("label") not in (None, text) or table.get("prompt") == text:
+        raise ValueError(f"the task {task} needs a column of its own as text, and takes no label")
+    return table | {"label": text}
 
 
 @dataclass(frozen=True)
@@ -114,6 +158,7 @@ class Schema:
     """What a model must know before it sees a record."""
 
     classes: tuple[str, ...]
+    """For regression, the target's name alone."""
     shape: tuple[int, ...]
     """Of one record's features: (height, width, channels) for images."""
     features: tuple[str, ...] = ()
@@ -124,6 +169,13 @@ class Schema:
     """The domains that train, if they are known beforehand. Any other is then a target domain."""
     raw: bool = False
     """Whether named features are finite numbers that a model takes as they are, unencoded."""
+    task: str = DEFAULT
+    scale: tuple[float, ...] = ()
+    """For regression, the target's centre and spread. Without it, 0 and 1."""
+    bands: tuple[float, ...] = ()
+    """For regression, the targets at which a new slice begins."""
+    text: bool = False
+    """Whether a record's features are the bytes of a text."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,11 @@ from typing import Any
 from .errors import InputError
 
 
+def unchanged(value: Any) -> Any:
+    """The upgrade to a version that only allows more, which an older release would misread."""
+    return value
+
+
 class Format:
     """Each of `upgrades` takes a value one version on, the first from version 1.
 

@@ -31,6 +31,12 @@ def require(package: str) -> None:
         raise _lacking(package)
 
 
+def require_extra(extra: str, *packages: str) -> None:
+    for package in packages:
+        if find_spec(package) is None:
+            raise InputError(f"this needs {package}, which is not installed. {installing(extra)}.")
+
+
 @contextmanager
 def naming_missing_packages() -> Iterator[None]:
     try:

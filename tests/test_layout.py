@@ -22,6 +22,7 @@ MAY_IMPORT = {
 }
 ROOMS = {
     "streams": {
+        "tasks": "",
         "storage": "",
         "tables": "storage",
         "columns": "storage tables",
@@ -48,7 +49,7 @@ ROOMS = {
         "alerts": "leakage",
         "pool": "leakage",
         "history": "alerts pool",
-        "score_file": "leakage alerts",
+        "score_file": "leakage alerts pool",
         "probes": "pool score_file",
         "drift": "",
         "stability": "leakage alerts pool probes",
@@ -56,7 +57,7 @@ ROOMS = {
         "measurer": "leakage alerts pool probes drift stability learner_checks",
         "inspector": "pool history probes measurer",
         "serving": "",
-        "live": "alerts pool history stability learner_checks inspector serving",
+        "live": "alerts pool history probes stability learner_checks inspector serving",
         "explain": "leakage alerts pool",
         "reaudit": "leakage alerts pool history probes measurer inspector live explain",
         "api": "alerts pool history probes inspector explain",
@@ -79,6 +80,7 @@ ENTRY_POINTS = {
 """They may import all of their folder, and nothing else in it imports them."""
 SHARED = re.compile(
     r"(learners|monitor)\.\w+\.settings|learners\.objectives|monitor\.(alerts(\.kinds)?|catalogue.*)"
+    r"|streams\.tasks.*"
 )
 """Settings and names, which count as files at the top."""
 EXCEPTIONS = {

@@ -1,6 +1,9 @@
 """Membership attacks: evidence in, scores out. A new attack is one file and one line here."""
 
+from functools import partial
+
 from ..evidence import Attack
+from . import tokens
 from .attacker import trained
 from .calibrated import loss_difference
 from .entropies import entropy, modified_entropy
@@ -14,20 +17,25 @@ from .snapshot import snapshot_difference, snapshot_ratio
 from .thresholds import class_threshold
 from .thresholds import threshold_accuracy as threshold_accuracy
 
+_of_any_task = partial(Attack, classes=False)
+
 ATTACKS: dict[str, Attack] = {
-    "loss": Attack(loss),
+    "loss": _of_any_task(loss),
     "confidence": Attack(confidence),
     "entropy": Attack(entropy),
     "modified_entropy": Attack(modified_entropy),
     "correctness": Attack(correctness),
     "class_threshold": Attack(class_threshold, fitted=True),
     "trained": Attack(trained, fitted=True),
-    "learned": Attack(learned, fitted=True),
-    "snapshot_difference": Attack(snapshot_difference, prior=True),
-    "snapshot_ratio": Attack(snapshot_ratio, prior=True),
-    "loss_difference": Attack(loss_difference, offline=1),
-    "lira_offline": Attack(lira_offline, offline=1),
-    "lira_online": Attack(lira_online, online=2),
-    "rmia_offline": Attack(rmia_offline, offline=1),
-    "rmia_online": Attack(rmia_online, online=2),
+    "learned": _of_any_task(learned, fitted=True),
+    "snapshot_difference": _of_any_task(snapshot_difference, prior=True),
+    "snapshot_ratio": _of_any_task(snapshot_ratio, prior=True),
+    "loss_difference": _of_any_task(loss_difference, offline=1),
+    "lira_offline": _of_any_task(lira_offline, offline=1),
+    "lira_online": _of_any_task(lira_online, online=2),
+    "rmia_offline": _of_any_task(rmia_offline, offline=1),
+    "rmia_online": _of_any_task(rmia_online, online=2),
+    "zlib": _of_any_task(tokens.zlib, signals=("zlib",)),
+    "min_k": _of_any_task(tokens.min_k, signals=("min_k",)),
+    "min_k_plus": _of_any_task(tokens.min_k_plus, signals=("min_k_plus",)),
 }

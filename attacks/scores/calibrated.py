@@ -5,7 +5,7 @@ Inference Attacks".
 """
 
 from ..evidence import Array, Evidence, required
-from .margin import difference, loss_of, margin
+from .margin import difference, loss_of, own_margins
 
 
 def loss_difference(evidence: Evidence) -> Array:
@@ -17,4 +17,6 @@ def loss_difference(evidence: Evidence) -> Array:
     array([1.8])
     """
     references = loss_of(required(evidence.offline, "offline")).mean(axis=0)
-    return difference(references, loss_of(margin(evidence.logits, evidence.labels)))
+    # A text's loss is a mean over its tokens, and each token adds to the evidence.
+    tokens = evidence.signals.get("tokens", 1)
+    return difference(references, loss_of(own_margins(evidence))) * tokens

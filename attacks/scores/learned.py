@@ -11,8 +11,9 @@ import numpy as np
 
 from ..evidence import Array, Evidence, required
 from ..roc import twice_below
+from .calibrated import loss_difference
 from .halves import blocks_of
-from .margin import difference, loss_of, margin
+from .margin import difference, loss_of, own_margins
 from .rmia import rmia_from_losses
 
 BLOCKS = 10
@@ -44,7 +45,7 @@ def learned(evidence: Evidence) -> Array:
     True
     """
     member = required(evidence.member, "member").astype(bool)
-    margins = margin(evidence.logits, evidence.labels)
+    margins = own_margins(evidence)
     block, scores = blocks_of(evidence, margins, BLOCKS), np.full(len(member), np.nan)
     ridge = _RIDGE if evidence.distant is None else _DISTANT_RIDGE
     for rows in _groups(evidence.cohort, ~np.isnan(margins)):
@@ -70,6 +71,9 @@ def _signals(evidence: Evidence, margins: Array, rows: Array) -> Array:
         expected = _mean(references)
         columns[0] = _ranks(rmia_from_losses(loss_of(margins), loss_of(references)))
         columns += [_ranks(expected), _ranks_within(difference(margins, expected), labels)]
+        if "tokens" in evidence.signals:  # At a language model's losses, RMIA is the loss attack.
+            columns[0] = _ranks(loss_difference(evidence)[rows])
+    columns += [_ranks(each[rows]) for each in evidence.signals.values()]
     if evidence.perturbed is not None:
         copies = evidence.perturbed[:, rows]
         nearby, chances = _mean(copies), np.exp(-loss_of(copies))

@@ -6,7 +6,7 @@ Reference: Carlini et al., 2022, "Membership Inference Attacks From First Princi
 import numpy as np
 
 from ..evidence import Array, Evidence, required
-from .margin import margin
+from .margin import own_margins
 
 OWN_VARIANCE_FROM = 64
 """With fewer references than this, the variance is pooled over records."""
@@ -54,7 +54,7 @@ def lira_online(evidence: Evidence) -> Array:
 
 
 def _observed(evidence: Evidence) -> Array:
-    return _finite(margin(evidence.logits, evidence.labels))
+    return _finite(own_margins(evidence))
 
 
 def _finite(margins: Array) -> Array:

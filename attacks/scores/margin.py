@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..evidence import Array
+from ..evidence import Array, Evidence
 
 _BLOCK = 32_768
 
@@ -30,6 +30,13 @@ def margin(logits: Array, labels: Array) -> Array:
     return in_blocks(_margin, logits, labels)
 
 
+def own_margins(evidence: Evidence) -> Array:
+    """The audited model's, whatever the task."""
+    if evidence.margins is not None:
+        return evidence.margins
+    return margin(evidence.logits, evidence.labels)
+
+
 def _margin(logits: Array, labels: Array) -> Array:
     others, rows = logits.astype(np.float64), np.arange(len(labels))
     own = others[rows, labels]
@@ -53,6 +60,16 @@ def loss_of(margins: Array) -> Array:
     """
     with np.errstate(invalid="ignore"):
         return np.logaddexp(0.0, -np.asarray(margins, dtype=np.float64))
+
+
+def margin_of_loss(losses: Array) -> Array:
+    """The inverse of `loss_of`.
+
+    >>> margin_of_loss(np.array([0.0, np.log(2), np.inf])).round(4)
+    array([ inf,   0., -inf])
+    """
+    with np.errstate(divide="ignore"):
+        return -losses - np.log(-np.expm1(-losses))
 
 
 def mean_margin(margins: Array) -> Array:

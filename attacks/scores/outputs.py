@@ -7,7 +7,7 @@ Salem et al., 2019, "ML-Leaks" (confidence).
 import numpy as np
 
 from ..evidence import Array, Evidence
-from .margin import margin
+from .margin import margin, own_margins
 
 
 def loss(evidence: Evidence) -> Array:
@@ -16,7 +16,7 @@ def loss(evidence: Evidence) -> Array:
     >>> loss(Evidence(np.array([[3.0, 0.0], [3.0, 0.0]]), labels=np.array([0, 1])))
     array([ 3., -3.])
     """
-    return margin(evidence.logits, evidence.labels)
+    return own_margins(evidence)
 
 
 def confidence(evidence: Evidence) -> Array:

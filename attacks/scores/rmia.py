@@ -9,7 +9,7 @@ Reference: Zarifzadeh, Liu and Shokri, 2024, "Low-Cost High-Power Membership Inf
 import numpy as np
 
 from ..evidence import Array, Evidence, required
-from .margin import difference, log_sum_exp, loss_of, margin
+from .margin import difference, log_sum_exp, loss_of, own_margins
 
 OFFLINE_A = 0.3
 """The paper's a. It is fixed, because choosing it on the audited records would inflate the AUC."""
@@ -22,7 +22,7 @@ def rmia_offline(evidence: Evidence) -> Array:
     >>> np.exp(rmia_offline(outputs)).round(4)  # 0.9 / 0.675
     array([1.3333])
     """
-    losses = loss_of(margin(evidence.logits, evidence.labels))
+    losses = loss_of(own_margins(evidence))
     return rmia_from_losses(losses, loss_of(required(evidence.offline, "offline")))
 
 
@@ -54,5 +54,5 @@ def rmia_online(evidence: Evidence) -> Array:
         np.log1p(np.maximum(shortfall, -0.5)),
         log_sum_exp(log_p + np.log(weight), axis=0),
     )
-    scores = difference(-loss_of(margin(evidence.logits, evidence.labels)), log_pr)
+    scores = difference(-loss_of(own_margins(evidence)), log_pr)
     return np.where(trained.any(axis=0) & ~trained.all(axis=0), scores, np.nan)

@@ -7,7 +7,7 @@ Updated Machine Learning Models".
 import numpy as np
 
 from ..evidence import Array, Evidence, required
-from .margin import difference, loss_of, margin
+from .margin import difference, loss_of, own_margins
 
 DAMPING = 0.0005
 
@@ -37,4 +37,4 @@ def snapshot_ratio(evidence: Evidence) -> Array:
 
 def _losses(evidence: Evidence) -> tuple[Array, Array]:
     before = loss_of(required(evidence.prior, "prior"))
-    return before, loss_of(margin(evidence.logits, evidence.labels))
+    return before, loss_of(own_margins(evidence))

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ...streams.errors import InputError
+from ...streams.tasks import DEFAULT, check_task
 from ..output.terminal import messages, printable
+from .options import TaskName
 
 if TYPE_CHECKING:
     from ...monitor.alerts import AlertSettings
@@ -54,7 +56,10 @@ def audit(
     member: Annotated[str | None, _column("Whether the model trained on the record.")] = None,
     loss: Annotated[str | None, _column("A value that is lower for members.")] = None,
     score: Annotated[str | None, _column("A value that is higher for members.")] = None,
-    label: Annotated[str | None, _column("The true class.")] = None,
+    label: Annotated[str | None, _column("The true class, or another task's target.")] = None,
+    task: TaskName = None,
+    prediction: Annotated[str | None, _column("For regression, the model's.")] = None,
+    ref_prediction: Annotated[str | None, _column("That of a model that did not see it.")] = None,
     prob_prefix: Annotated[str | None, _prefix("probabilities")] = None,
     logit_prefix: Annotated[str | None, _prefix("logits")] = None,
     ref_loss: Annotated[str | None, _column("The loss of a model that did not see it.")] = None,
@@ -85,8 +90,10 @@ def audit(
         raise InputError(f"--report would overwrite {file}. Give the report another name.")
     names = ColumnNames(
         _given(member=member, loss=loss, score=score, label=label, ref_loss=ref_loss)
-        | _given(id=id, cohort=cohort, snapshot=snapshot),
+        | _given(id=id, cohort=cohort, snapshot=snapshot)
+        | _given(prediction=prediction, ref_prediction=ref_prediction),
         _given(prob=prob_prefix, logit=logit_prefix),
+        check_task(task or DEFAULT),
     )
     mark = None if decimal is None else "," if decimal is DecimalMark.comma else "."
     records = read_score_file(file, names, encoding=encoding, decimal=mark)

@@ -41,7 +41,7 @@ def compare(
     scoring: Annotated[
         str,
         typer.Option(
-            metavar="NAME", help="accuracy, balanced_accuracy, roc_auc, pr_auc or log_loss."
+            metavar="NAME", help="One of the task's measures, such as roc_auc, log_loss or r2."
         ),
     ] = "accuracy",
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
@@ -53,10 +53,10 @@ def compare(
     from ...monitor.recipes.store import seed_of
     from ..config.candidates import candidates_of, kept_local
 
-    check_scoring(scoring)
     out = out or Path("runs", f"{source.resolve().stem}-compared")
     candidates, common = candidates_of(vary), list(overrides or ())
     base = _config(source, out, common)
+    scoring = check_scoring(scoring, base.data.task)
     if base.data.topic:
         raise InputError(
             "a topic moves on, and every candidate needs the same records. Save some to a file, "

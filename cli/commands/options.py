@@ -18,6 +18,14 @@ Overrides = Annotated[
 Serve = Annotated[
     bool, typer.Option("--serve", help="Keep serving the gauges and the report afterwards.")
 ]
+TaskName = Annotated[
+    str | None,
+    typer.Option(
+        "--task",
+        metavar="NAME",
+        help="classification (the default), regression, multilabel or causal_lm.",
+    ),
+]
 Snapshot = Annotated[
     int | None,
     typer.Argument(metavar="[SNAPSHOT]", min=1, max=2**62, help="Its number. Default: the newest."),

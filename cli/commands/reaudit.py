@@ -62,7 +62,7 @@ def reaudit(
     config = stored_config(run)
     limit_threads(config, "monitor")
     names = [name.strip() for listed in attacks or () for name in listed.split(",")]
-    choice = choose_attacks(filter(None, names), config.references)
+    choice = choose_attacks(filter(None, names), config.references, config.data.task)
     with naming_a_full_disk(folder), run.claim("reaudit"), ExitStack() as stack:
         history = stack.enter_context(closing(History(run.path)))
         chosen = _chosen(history, snapshots or [])

@@ -10,8 +10,10 @@ import typer
 
 from ...streams.errors import InputError, suggestion
 from ...streams.registry import resolve
+from ...streams.tasks import DEFAULT, check_task
 from ..output.terminal import messages, printable
 from .audit import DecimalMark, print_json
+from .options import TaskName
 
 if TYPE_CHECKING:
     from ...streams.tables.piece import Piece
@@ -35,13 +37,15 @@ def recipe(
     data: Annotated[
         Path, typer.Option(metavar="FILE", help="CSV, TSV, JSON Lines, Parquet or xlsx.")
     ],
-    label: Annotated[str, _column("The class to predict.")],
+    label: Annotated[str, _column("What to predict.")],
     model: Annotated[
         str,
         typer.Option(
             metavar="MODULE:NAME", help="An estimator, its class, or a function of the records."
         ),
     ],
+    task: TaskName = None,
+    text: Annotated[str | None, _column("Free text, which is all that the model gets.")] = None,
     id: Annotated[str | None, _column("Names each record.")] = None,
     group: Annotated[str | None, _column("The person, if one can have several records.")] = None,
     attribute: Annotated[list[str] | None, _column("Slices the audit. May be repeated.")] = None,
@@ -80,6 +84,7 @@ def recipe(
 ) -> None:
     """Audit your own way of training on a table, by 15 fits and with no run folder."""
     from ...monitor import audit_recipe
+    from ...streams.columns.targets import label_columns
     from ...streams.columns.typed import typed_table
     from ...streams.tables.reader import read_table
     from ..output.exit_status import exit_status
@@ -91,21 +96,21 @@ def recipe(
     mark = None if decimal is None else "," if decimal is DecimalMark.comma else "."
     expected = [name for name in (label, id, group) if name]
     pieces = list(read_table(data, expect=expected, encoding=encoding, decimal=mark))
-    label, id, group = (
-        _found(pieces, label),
-        id and _found(pieces, id),
-        group and _found(pieces, group),
-    )
-    table = typed_table(pieces, [name for name in (id, group) if name])
-    unused = {label, id, group, *(_found(pieces, name) for name in ignore or ())}
+    task = check_task(task or DEFAULT)
+    labels = [_found(pieces, name) for name in label_columns(label, task, pieces[0].columns)]
+    id, group, text = (name and _found(pieces, name) for name in (id, group, text))
+    table = typed_table(pieces, [name for name in (id, group, text) if name])
+    unused = {*labels, id, group, *(_found(pieces, name) for name in ignore or ())}
     lines = {"budget": budget, "exposure": exposure}
     findings = audit_recipe(
         table.to_pandas() if find_spec("pandas") else table,
         fit,
-        label=label,
+        task=task,
+        label=",".join(labels),
+        text=text,
         id=id,
         group=group,
-        features=[name for name in table.column_names if name not in unused],
+        features=None if text else [name for name in table.column_names if name not in unused],
         outputs=None if outputs is None else outputs.value,
         classes=classes and classes.split(","),
         holdout={"unit": unit.value},

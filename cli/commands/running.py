@@ -11,7 +11,7 @@ import typer
 from ...streams.errors import InputError
 from ...streams.storage.atomic import naming_a_full_disk
 from ..output.terminal import messages, printable
-from .options import ConfigFile, Out, Overrides, Serve
+from .options import ConfigFile, Out, Overrides, Serve, TaskName
 
 if TYPE_CHECKING:
     from ...streams.run.folder import RunFolder
@@ -40,7 +40,9 @@ def run(
     data: Annotated[
         Path | None, typer.Option(metavar="PATH", help="A table, or a folder of images by class.")
     ] = None,
-    label: Annotated[str | None, _column("The class to predict.")] = None,
+    label: Annotated[str | None, _column("What to predict.")] = None,
+    task: TaskName = None,
+    text: Annotated[str | None, _column("Free text, to learn from alone.")] = None,
     id: Annotated[str | None, _column("Names each record.")] = None,
     group: Annotated[str | None, _column("The person, if one can have several records.")] = None,
     cohort: Annotated[str | None, _column("Records to be learned and audited together.")] = None,
@@ -72,7 +74,8 @@ def run(
     from ..run_folder.opening import refuse_mistyped_resume, resolve_config
 
     columns = {"label": label, "id": id, "group": group, "cohort": cohort, "time": time}
-    flags = columns | {"period": period, "decimal": decimal, "encoding": encoding}
+    columns["text"] = text
+    flags = columns | {"task": task, "period": period, "decimal": decimal, "encoding": encoding}
     if data is not None and config is None:
         out = out or default_folder(data)
     changes = [*file_overrides(data, flags), *(overrides or ())]

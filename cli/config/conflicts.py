@@ -4,7 +4,9 @@ from ...learners.federated.refusals import check_federation, check_surroundings
 from ...learners.objectives.refusals import check_objective
 from ...learners.private.refusals import check_private, check_private_data
 from ...learners.settings import ReferenceSettings
+from ...learners.task_refusals import check_task_fits
 from ...streams.errors import InputError
+from ...streams.tasks import TASKS
 from .sections import Config
 
 
@@ -31,6 +33,8 @@ def refuse_conflicts(config: Config) -> None:
             "on lasting disks and name their federation.superlink, or leave [storage] out."
         )
     recipe = config.recipe
+    if not config.trainer.topic:
+        check_task_fits(recipe, config.data)
     check_private(recipe)
     check_private_data(config.dp, config.data)
     check_objective(recipe)
@@ -62,7 +66,9 @@ def settle_topic(config: Config) -> Config:
     faults = {
         "trainer.topic must not be data.topic": gated == data.topic,
         "list the model's inputs, in order, as data.features": not data.features,
-        "list the labels, in the order of the model's outputs, as data.classes": not data.classes,
+        "list the labels, in the order of the model's outputs, as data.classes": not data.classes
+        and TASKS[data.task].target in ("class", "labels"),
+        "the model gets numbers, not data.text. Audit a model of text with Monitor": data.text,
         "windows follow its offsets. Leave window.seconds out": config.window.seconds,
         "log.partitions must be 1": config.log.partitions > 1,
         "holdout.share must be below 0.5": config.holdout.share == 0.5,

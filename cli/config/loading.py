@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from ...learners.model_names import HUGGING_FACE
 from ...monitor.settings import check_retention
 from ...streams.errors import InputError, suggestion
 from ...streams.tables.decoding import NARROW, encoding_of
@@ -47,6 +48,9 @@ def build_config(table: Table, overrides: Sequence[str] = ()) -> Config:
     table = _absolute(config.model_dump())
     if config.learner.weights not in (None, "imagenet"):
         table["learner"]["weights"] = str(_absolute(Path(table["learner"]["weights"])))
+    if (model := config.learner.model).startswith((f"{HUGGING_FACE}.", f"{HUGGING_FACE}~")):
+        folder = _absolute(Path(model.removeprefix(HUGGING_FACE)))
+        table["learner"]["model"] = f"{HUGGING_FACE}{folder}"
     return Config.model_validate(table)
 
 

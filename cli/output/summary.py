@@ -212,25 +212,26 @@ def _print_course(rows: list[list[str]], most: int | None, what: str) -> None:
 
 def _print_cohorts(findings: Findings) -> None:
     attacks, rows = _deciding(findings), []
+    measure, heading, style = "accuracy", "accuracy", ".0%"
+    if findings.select("mean_absolute_error"):
+        measure, heading, style = "mean_absolute_error", "mean error", ".4g"
     for cohort in dict.fromkeys(r.labels["cohort"] for r in findings.select("audit_records")):
         sides = ("member", "holdout")
         counts = (findings.one("audit_records", cohort=cohort, role=side) for side in sides)
-        accuracy = [findings.one("accuracy", cohort=cohort, split=side) for side in sides]
+        fit = [findings.one(measure, cohort=cohort, split=side) for side in sides]
         auc = _worst(findings, attacks, "mia_auc", cohort=cohort)
         peak = _worst(findings, attacks, "mia_auc_peak", cohort=cohort)
         rows.append(
             [
                 cohort,
                 " / ".join(f"{count.value:,.0f}" if count else "0" for count in counts),
-                " / ".join(f"{a.value:.0%}" if a else "-" for a in accuracy)
-                if any(accuracy)
-                else "",
+                " / ".join(format(a.value, style) if a else "-" for a in fit) if any(fit) else "",
                 _named_cell(auc, attacks),
                 f"{peak.value:.3f}" if peak else "",
                 share_cell(_worst(findings, attacks, "mia_tpr", cohort=cohort, fpr="0.01")),
             ]
         )
-    columns = ["cohort", "members /\nothers", "accuracy\non each", "AUC", "peak\nAUC", _FOUND]
+    columns = ["cohort", "members /\nothers", f"{heading}\non each", "AUC", "peak\nAUC", _FOUND]
     title = f"{_audited(findings)}, by {_whose(attacks)}"
     title = title[0].upper() + title[1:]
     print_table(title + " for each figure" * (len(attacks) > 1), columns, rows)

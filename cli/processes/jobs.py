@@ -11,7 +11,7 @@ from ...learners.allocator import keep_freed_memory
 from ...learners.federated.refusals import check_installed
 from ...learners.snapshots.model_sets import LEARNER, REFERENCES, ModelSet
 from ...streams.errors import InputError, RunError
-from ...streams.installation import naming_missing_packages, require
+from ...streams.installation import naming_missing_packages, require, require_extra
 from ...streams.progress import Progress
 from ...streams.run.folder import RunFolder
 from ...streams.run.run import Run
@@ -36,6 +36,8 @@ def check_packages(config: Config, job: Job) -> None:
     """Before the run folder is made, and before any other job has begun."""
     if job != "replay" and not (config.learner.river or config.trainer.topic):
         require("torch")
+    if job != "replay" and config.learner.pretrained:
+        require_extra("text", "transformers", *["peft"] * bool(config.learner.lora))
     if job in ("learner", "references"):
         check_installed(config.recipe)
 
@@ -131,7 +133,8 @@ def _monitor(config: Config, run: Run, progress: Progress, patience: float | Non
         _log.info("Gauges at %s/metrics, live report at %s/", url, url)
         if last is None:
             _warn_of_a_lost_history(run)
-        rules = audit_settings(config, run, choose_attacks(settings.attacks, config.references))
+        attacks = choose_attacks(settings.attacks, config.references, config.data.task)
+        rules = audit_settings(config, run, attacks)
         build, outside = model_builder(config, run.folder), config.trainer.topic is not None
         watch(
             *(run, rules, config.references, build, gauges, patience, progress),

@@ -35,6 +35,7 @@ def audit_settings(config: Config, run: Run, attack_choice: "AttackChoice") -> "
         dp=config.dp,
         federation=config.federation,
         retention=config.retention,
+        canaries=config.learner.canaries,
     )
 
 

@@ -97,7 +97,7 @@ def _stored(config: Config, history: History, audit: Findings) -> ScoredPool | N
 def _attacked(config: Config, folder: RunFolder, history: History, audit: Findings) -> ScoredPool:
     overruling = audit.details.get(OVERRULED, {}).get(FACED, ())
     names = (name for name in (*config.monitor.attacks, *overruling) if name != TWO_RELEASES)
-    choice = choose_attacks(names, config.references)
+    choice = choose_attacks(names, config.references, config.data.task)
     try:
         with past_snapshots(config, folder, history, choice) as past:
             attacked = past.attack(int(audit.snapshot), choice, config.alerts.alpha)

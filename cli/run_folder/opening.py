@@ -69,7 +69,7 @@ def open_run(config: Config, *, replays: bool) -> RunFolder:
     """Make the run folder, or check that it was made with this config."""
     assert config.out is not None
     require_supported_system()
-    choose_attacks(config.monitor.attacks, config.references)
+    choose_attacks(config.monitor.attacks, config.references, config.data.task)
     known = _own_run(RunFolder.open(config.out)) if RunFolder.exists(config.out) else None
     if known is None:
         # Found later, these faults would leave a folder that refuses the corrected config.

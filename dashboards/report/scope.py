@@ -11,14 +11,13 @@ from .digest import Digest
 from .wording import KINDS, cohort_title, listed, shortened
 
 _MOST_GAPS = 12
-_OUTPUTS = (
-    "The attacker holds a record and its true label, and sees the model's class scores for it"
-)
+_OUTPUTS = "The attacker holds a record and its true label, and sees the model's outputs for it"
 _ATTACKERS = {
     "loss": f"{_OUTPUTS}. It takes a low loss as a sign of membership.",
-    "rmia_offline": (
+    **dict.fromkeys(
+        ("rmia_offline", "lira_offline", "loss_difference"),
         f"{_OUTPUTS}. It also has a reference model, trained without the audited records, "
-        "which tells it how hard each record is."
+        "which tells it how hard each record is.",
     ),
     "score": "The attacker is whatever made the scores in the audited file.",
 }
@@ -37,6 +36,7 @@ _MEASURES = {
     "accuracy_auc_correlation": "Correlation of accuracy and AUC",
     "prequential_accuracy": "Accuracy on new records",
     "prequential_balanced_accuracy": "Balanced accuracy on new records",
+    "prequential_error": "Error on new records",
     "protocol_auc": "AUC against a test set",
     "protocol_accuracy": "Attack accuracy against a test set",
     "protocol_domain_accuracy": "Attack accuracy against a target domain",

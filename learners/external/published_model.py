@@ -8,6 +8,7 @@ from ...streams.batch import Array
 from ...streams.dataset import Schema
 from ...streams.errors import InputError
 from ...streams.registry import resolve
+from ...streams.tasks import task_of
 from .model_files import kind_of_model
 from .settings import TrainerSettings
 
@@ -18,7 +19,7 @@ _TORCH_ROWS = 256
 
 class PublishedModel:
     def __init__(self, settings: TrainerSettings, schema: Schema) -> None:
-        self._settings, self._schema = settings, schema
+        self._settings, self._schema, self._task = settings, schema, task_of(schema)
         self._ask: Callable[[Array], Array] | None = None
 
     def load(self, weights: bytes) -> None:
@@ -30,9 +31,13 @@ class PublishedModel:
             self._ask = _torch_model(weights, self._settings.model, self._schema)
 
     def scores(self, x: Array) -> Array:
-        outputs = self._outputs(x)
+        outputs, target = self._outputs(x), self._task.target
+        if target == "amount":
+            return outputs
         if self._settings.outputs == "logits":
             return outputs.astype(np.float32)
+        if target == "labels" and not (np.abs(outputs - 0.5) > 0.5 + _SLACK).any():
+            return np.log(np.maximum(outputs, _FLOOR)) - np.log(np.maximum(1 - outputs, _FLOOR))
         if not _are_probabilities(outputs):
             raise InputError(
                 'trainer.outputs is "probabilities", but the model gives numbers below 0, or that '
@@ -48,7 +53,8 @@ class PublishedModel:
                 f"the model's outputs are not numbers for {wrong.sum()} of {len(x)} records. A "
                 "missing value reaches it as NaN, which it must fill in itself."
             )
-        if self._settings.outputs == "logits" and _are_probabilities(outputs):
+        logits = self._settings.outputs == "logits" and self._task.class_logits
+        if logits and _are_probabilities(outputs):
             raise InputError(
                 'trainer.outputs is "logits", but the model gives numbers from 0 to 1 that add up '
                 'to 1. Set it to "probabilities".'
@@ -64,6 +70,7 @@ class PublishedModel:
         assert self._ask is not None, "no snapshot is loaded"
         wanted = (len(x), len(self._schema.classes))
         outputs = np.asarray(self._ask(x), np.float64) if len(x) else np.empty(wanted)
+        outputs = outputs[:, None] if outputs.ndim == wanted[1] == 1 else outputs
         if outputs.shape != wanted:
             raise InputError(
                 f"the model gave outputs of shape {outputs.shape} for {wanted[0]} records of "

@@ -13,7 +13,9 @@ from torch import Tensor, nn
 
 from ...streams.errors import InputError, suggestion
 from ...streams.registry import resolve
-from ..model_names import MODELS
+from ...streams.tasks import task_of
+from ...streams.texts import hashed
+from ..model_names import HUGGING_FACE, MODELS
 from .encoder import Encoder
 from .heads import CommonHead, add_dropout, find_head
 
@@ -25,12 +27,16 @@ if TYPE_CHECKING:
 _RGB = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _OTHER = (0.449,), (0.226,)
 _ENCODER = "privdrift.encoder."
+_HASHED, _HASHED_LENGTH = 4096, 8
+"""The width of a text's embedding, and its length, at which a network learns about as fast as
+from a standardised table."""
 
 
 class Network(nn.Module):
     """Images arrive as uint8 and channels last, and become floats only here, on the device.
 
     A table whose schema names its features goes through an `Encoder` first, unless it is `raw`.
+    A text is hashed, unless the model is a pretrained one, which has a tokenizer.
     """
 
     mean: Tensor
@@ -38,15 +44,23 @@ class Network(nn.Module):
     mask: Tensor | None
     """The columns that are set to 0 before anything else sees them."""
 
-    def __init__(self, model: str, schema: "Schema") -> None:
+    def __init__(self, model: str, schema: "Schema", lora: int | None = None) -> None:
         super().__init__()
-        self.name, self.schema, self.classes = model, schema, len(schema.classes)
+        self.name, self.schema, self.task = model, schema, task_of(schema)
+        self.classes, self.pretrained = self.task.width, model.startswith(HUGGING_FACE)
+        self.hashes = schema.text and not self.pretrained
         self.images = len(schema.shape) == 3
         shape = (schema.shape[2], *schema.shape[:2]) if self.images else schema.shape
         encoded = schema.features and len(shape) == 1 and not schema.raw
         self.encoder = Encoder(schema) if encoded else None
+        shape = (_HASHED,) if self.hashes else shape
         self.shape = shape = shape if self.encoder is None else (self.encoder.width,)
-        body = resolve(model, MODELS, "model")(shape, self.classes)
+        if self.pretrained:
+            from .hugging_face import Pretrained
+
+            body = Pretrained(model.removeprefix(HUGGING_FACE), schema, lora)
+        else:
+            body = resolve(model, MODELS, "model")(shape, self.classes)
         if not isinstance(body, nn.Module):
             raise InputError(
                 f"the model {model!r} returned a {type(body).__name__}. A factory takes (shape, "
@@ -68,7 +82,9 @@ class Network(nn.Module):
             x = x.masked_fill(self.mask, 0)
         if self.encoder is not None:
             x = self.encoder(x.float())
-        elif x.dtype == torch.uint8:
+        elif self.hashes:
+            x = _HASHED_LENGTH * torch.from_numpy(hashed(x.cpu().numpy(), _HASHED)).to(x.device)
+        elif x.dtype == torch.uint8 and not self.pretrained:
             x = (x - self.mean) / self.deviation
         scores = self.body(x.permute(0, 3, 1, 2) if self.images else x)
         if (shape := tuple(getattr(scores, "shape", ()))) != (len(x), self.classes):
@@ -102,7 +118,7 @@ class Network(nn.Module):
     @cached_property
     def _head(self) -> tuple[str, int]:
         example = torch.zeros(2, *self.shape, device=self.device)
-        if (found := find_head(self.body, example, self.classes)) is None:
+        if self.pretrained or (found := find_head(self.body, example, self.classes)) is None:
             raise InputError(
                 f"the model {self.name!r} has no penultimate features, which learner.dropout, csd, "
                 "matchdg, hybrid and probes of features need. End it in a torch.nn.Linear that "
@@ -148,7 +164,7 @@ class Network(nn.Module):
 def build_network(recipe: "Recipe", schema: "Schema") -> Network:
     """The predictor itself, so that what is scored anywhere is what was trained."""
     settings = recipe.learner
-    network = Network(settings.model, schema)
+    network = Network(settings.model, schema, settings.lora)
     if settings.augment != "none" and not network.images:
         raise InputError(
             f"learner.augment changes images, but these records have the shape {schema.shape}. "

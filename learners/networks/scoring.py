@@ -33,7 +33,8 @@ class TorchModel:
         self._network.load_weights(weights)
 
     def scores(self, x: Array) -> Array:
-        return self._outputs(self._network, x, self._network.classes)
+        network = self._network
+        return network.task.from_network(self._outputs(network, x, network.classes))
 
     def features(self, x: Array) -> Array:
         """Raises an `InputError` that says why, if the model has none."""

@@ -1,4 +1,4 @@
-"""Empirical risk minimisation: the mean cross-entropy, and nothing else."""
+"""Empirical risk minimisation: the mean of the task's loss, and nothing else."""
 
 from collections.abc import Callable
 
@@ -14,4 +14,6 @@ def erm(network: Callable[[Tensor], Tensor], step: TrainingStep) -> Tensor:
     >>> round(erm(lambda x: x, TrainingStep(torch.zeros(3, 2), torch.tensor([0, 1, 1]))).item(), 4)
     0.6931
     """
-    return step.cross_entropy(network(step.x))
+    if step.task.class_logits:
+        return step.cross_entropy(network(step.x))
+    return step.task.training_losses(network(step.x), step.y).mean()

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from ...streams.tasks import Task
+from ...streams.tasks.classification import Classification
 from . import Minibatch
 from .settings import ObjectiveSettings
 
@@ -33,6 +35,7 @@ class TrainingStep(Minibatch):
     """Those records before their augmentation."""
     adversary: Callable[[Tensor, Tensor], Tensor] | None = None
     """From logits and labels to the log-odds of membership, in a window that has non-members."""
+    task: Task = field(default_factory=Classification)
 
     @property
     def weight(self) -> float:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from ...streams.tasks import Task
 from ..recipe import Recipe
 from .refusals import BY_UNIT
 
@@ -17,10 +18,11 @@ def unit_losses(
     match: Tensor | None = None,
     domain: Tensor | None = None,
     ramp: float = 1.0,
+    task: Task | None = None,
 ) -> Tensor:
     """One loss for each unit, which depends on that unit's records alone.
 
-    `unit` numbers each record's unit from 0. The loss is the mean cross-entropy of the unit's
+    `unit` numbers each record's unit from 0. The loss is the mean over the unit's
     records. Perfect-Match adds λ · `ramp` · the mean squared distance between the logits of its
     pairs: records of the unit with one match and label, and different domains. `match` and `domain`
     are any integers that are equal where the columns are, and `step.ramp` gives an epoch's ramp.
@@ -29,7 +31,10 @@ def unit_losses(
     if name not in BY_UNIT:
         raise ValueError(f"the loss of {name} does not split by unit")
     logits, smoothing = logits.float(), recipe.learner.label_smoothing
-    each = cross_entropy(logits, y, reduction="none", label_smoothing=smoothing)
+    if task is None or task.class_logits:
+        each = cross_entropy(logits, y, reduction="none", label_smoothing=smoothing)
+    else:
+        each = task.training_losses(logits, y)
     if not len(unit):
         return each
     losses = _sums(each, unit) / unit.bincount().clamp(min=1)

@@ -11,6 +11,8 @@ import numpy as np
 from ...streams.batch import Array, Batch
 from ...streams.dataset import Schema
 from ...streams.seeds import derive_seed
+from ...streams.texts import as_rows
+from ..canary_secrets import secrets_of
 from .declared_columns import columns_of
 from .settings import MOST_CANARIES, DpSettings
 
@@ -34,12 +36,8 @@ def canaries_of(
     x = _features(random, settings, schema, like.x.dtype)
     y = random.integers(len(schema.classes), size=count)
     numbers = window * MOST_CANARIES + np.arange(1, count + 1)
-    names = np.array([f"{CANARY}/{number}" for number in numbers], object)
-    shared = np.full(count, CANARY, object)
-    text = {name: names if name in ("id", "group", "match") else shared for name in like.text()}
-    attributes = dict.fromkeys(like.attributes, shared) | {CANARY: numbers}
     coins = np.random.default_rng(derive_seed(key, "canary coins", window)).random(count) < 0.5
-    return Canaries(Batch(x, y, **text, attributes=attributes), coins)
+    return Canaries(_named(x, y, numbers, like), coins)
 
 
 def planted(key: bytes, settings: DpSettings, schema: Schema, window: int, share: Batch) -> Batch:
@@ -47,8 +45,29 @@ def planted(key: bytes, settings: DpSettings, schema: Schema, window: int, share
     if not settings.canaries:
         return share
     canaries = canaries_of(key, settings, schema, window, share)
+    return _joined(share, canaries.records[canaries.member])
+
+
+def with_secrets(key: bytes, count: int, share: Batch) -> Batch:
+    """A language model's share of a window, with the secrets that are planted."""
+    if not count:
+        return share
+    x = as_rows(secrets_of(key, count).planted, [""] * count, share.x.shape[1])
+    return _joined(share, _named(x, np.zeros(count, int), np.arange(1, count + 1), share))
+
+
+def _named(x: Array, y: Array, numbers: Array, like: Batch) -> Batch:
+    names = np.array([f"{CANARY}/{number}" for number in numbers], object)
+    shared = np.full(len(x), CANARY, object)
+    text = {name: names if name in ("id", "group", "match") else shared for name in like.text()}
+    return Batch(
+        x, y, **text, attributes=dict.fromkeys(like.attributes, shared) | {CANARY: numbers}
+    )
+
+
+def _joined(share: Batch, canaries: Batch) -> Batch:
     marked = replace(share, attributes={**share.attributes, CANARY: np.zeros(len(share), int)})
-    return Batch.concat([marked, canaries.records[canaries.member]])
+    return Batch.concat([marked, canaries])
 
 
 def _features(

@@ -57,7 +57,9 @@ class PrivateDescent:
         self._network, self._optimiser = network, optimiser
         declare(recipe.dp, network)
         self._layers = trained_layers(network)
-        self._together = network.name in MODELS or clips_together(network)
+        self._together = network.name in MODELS or (
+            not network.pretrained and clips_together(network)
+        )
         self._seen = SeenUnits(Holdout(key, recipe.holdout), self._dp.span)
         passes = recipe.learner.epochs * recipe.federation.local_epochs
         self._accountant = Accountant(self._dp, window_steps=passes * self._dp.epoch_steps)
@@ -121,7 +123,8 @@ class PrivateDescent:
                 'the data has groups, but holdout.unit = "content" makes each record a unit of its '
                 "own, which would void the DP guarantee for a group. Leave holdout.unit out."
             )
-        columns = {"x": training_copies(records.x, self._recipe.learner), "y": records.y}
+        targets = self._network.task.training_targets(records.y)
+        columns = {"x": training_copies(records.x, self._recipe.learner), "y": targets}
         if self._recipe.learner.objective == "perfect_match" and len(records):
             if records.group is None:
                 raise InputError(
@@ -172,4 +175,6 @@ class PrivateDescent:
         x, y = taken.pop("x"), taken.pop("y")
         logits = self._network(x if settings.augment_once else augment(x, settings.augment))
         unit = torch.arange(rows.numel(), device=rows.device) // rows.shape[1]
-        return unit_losses(self._recipe, logits, y, unit, ramp=share, **taken)
+        return unit_losses(
+            self._recipe, logits, y, unit, ramp=share, task=self._network.task, **taken
+        )

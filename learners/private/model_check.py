@@ -6,7 +6,7 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, pad
 
 from ...streams.errors import InputError
 from ..networks.network import Network
@@ -70,7 +70,9 @@ def _compare(body: nn.Module, x: Tensor, y: Tensor) -> None:
         parameter.data += 0.01 * torch.randn_like(parameter)
 
     def losses(units: slice) -> Tensor:
-        each = cross_entropy(body(x[units].flatten(0, 1)), y[units].flatten(), reduction="none")
+        # One more logit, or the loss of a regression's only output would be constant.
+        logits = pad(body(x[units].flatten(0, 1)), (0, 1))
+        each = cross_entropy(logits, y[units].flatten(), reduction="none")
         return each.view(-1, _SIZE).mean(dim=1)
 
     fast, slow = ({p: torch.zeros_like(p) for p in parameters} for _ in range(2))

@@ -2,6 +2,7 @@
 
 from ...streams.dataset import DataSettings
 from ...streams.errors import InputError
+from ...streams.tasks import TASKS
 from ..objectives.refusals import BY_UNIT, check_objective
 from ..recipe import Recipe
 from .settings import DpSettings
@@ -44,14 +45,24 @@ def check_private_data(settings: DpSettings, data: DataSettings) -> None:
     """Refuse data whose classes, columns or shape would be learned from its private records."""
     if not settings.enabled:
         return
+    target = TASKS[data.task].target
+    stated = {"class": ["classes"], "labels": ["classes"], "amount": ["bounds"], "text": []}[target]
     if data.topic is not None:
-        if missing := [key for key in ("classes", "features") if not getattr(data, key)]:
+        stated += [] if data.text else ["features"]
+        if missing := [key for key in stated if not getattr(data, key)]:
             raise InputError(
                 f"under DP a topic's {' and '.join(missing)} cannot be learned from its records, "
                 f"which would void the guarantee. List them as data.{' and data.'.join(missing)}."
             )
         if settings.classes:
             raise InputError("a topic's labels are those of data.classes. Leave dp.classes out.")
+    elif data.name == "file" and target != "class":
+        in_columns = target == "labels" and "," in str(data.label)
+        if stated and not (getattr(data, stated[0]) or in_columns):
+            raise InputError(
+                f"under DP the label's {stated[0]} cannot be learned from the records, which would "
+                f"void the guarantee. State them as data.{stated[0]}."
+            )
     elif data.name == "file":
         if not settings.classes:
             raise InputError(

@@ -1,1 +1,1 @@
-"""River's classifiers as learners and as models."""
+"""River's classifiers and regressors as learners and as models."""

@@ -17,37 +17,40 @@ def logistic(schema: Schema, seed: int) -> Any:
     model = linear_model.LogisticRegression()
     if len(schema.classes) > 2:
         model = multiclass.OneVsRestClassifier(model)
-    return Numbers(_categorical(schema)) | model
+    return Numbers(categorical_names(schema)) | model
 
 
 def softmax(schema: Schema, seed: int) -> Any:
-    return Numbers(_categorical(schema), constant=True) | linear_model.SoftmaxRegression()
+    return Numbers(categorical_names(schema), constant=True) | linear_model.SoftmaxRegression()
 
 
 def naive_bayes(schema: Schema, seed: int) -> Any:
-    return MixedNaiveBayes(_categorical(schema))
+    return MixedNaiveBayes(categorical_names(schema))
 
 
 def hoeffding_tree(schema: Schema, seed: int) -> Any:
-    return _trees(tree.HoeffdingTreeClassifier, schema)
+    return with_trees(tree.HoeffdingTreeClassifier, schema)
 
 
 def adaptive_forest(schema: Schema, seed: int) -> Any:
-    # River would count the features of the first row, which may lack some.
-    tried = round(math.sqrt(len(schema.features)))
-    return _trees(forest.ARFClassifier, schema, max_features=tried, seed=seed)
+    return with_trees(forest.ARFClassifier, schema, max_features=tried_features(schema), seed=seed)
 
 
 def knn(schema: Schema, seed: int) -> Any:
     search = neighbors.LazySearch(window_size=REMEMBERED)
-    return Numbers(_categorical(schema)) | neighbors.KNNClassifier(engine=search)
+    return Numbers(categorical_names(schema)) | neighbors.KNNClassifier(engine=search)
 
 
-def _trees(kind: Any, schema: Schema, **options: int) -> Any:
-    names = _categorical(schema)
+def tried_features(schema: Schema) -> int:
+    """By a forest's tree. River would count those of the first row, which may lack some."""
+    return round(math.sqrt(len(schema.features)))
+
+
+def with_trees(kind: Any, schema: Schema, **options: object) -> Any:
+    names = categorical_names(schema)
     model = kind(max_depth=MAX_DEPTH, nominal_attributes=list(names) or None, **options)
     return IntegerCodes(names) | model if names else model
 
 
-def _categorical(schema: Schema) -> tuple[str, ...]:
+def categorical_names(schema: Schema) -> tuple[str, ...]:
     return tuple(schema.features[column] for column in schema.categorical)

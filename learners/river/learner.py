@@ -1,4 +1,4 @@
-"""A river classifier, taught one record at a time in the stream's order."""
+"""A river model, taught one record at a time in the stream's order."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from ...streams.batch import Batch
 from ...streams.dataset import Schema
 from ...streams.seeds import derive_seed
+from ...streams.tasks import task_of
 from ..interfaces import PICKLE
 from ..settings import LearnerSettings
 from .pipeline import build_pipeline, dump_pipeline, load_pipeline
@@ -25,7 +26,7 @@ class RiverLearner:
 
     def learn(self, records: Batch, window: int, first_epoch: int) -> Iterator[float | None]:
         """Yields no loss: that would take a prediction for every record, and double the work."""
-        labels = records.y.tolist()
+        labels = task_of(self._schema).training_targets(records.y).tolist()
         for _ in range(first_epoch, self._settings.epochs + 1):
             # Always from the stored form, as after a restart: pickling may reorder a set.
             pipeline = load_pipeline(self._settings.model, self._stored, self._signing_key)

@@ -1,4 +1,4 @@
-"""The river classifier that `learner.model` names: built, checked, stored and loaded."""
+"""The river model that `learner.model` names: built, checked, stored and loaded."""
 
 import pickle
 from dataclasses import replace
@@ -9,30 +9,40 @@ from river import base, compose, neighbors
 from ...streams.dataset import Schema
 from ...streams.errors import InputError, RunError
 from ...streams.registry import resolve
-from ..settings import OWN_RIVER, RIVER_MODELS
+from ...streams.tasks import task_of
+from ..settings import OWN_RIVER, RIVER_CLASSIFIERS, RIVER_REGRESSORS
 from ..snapshots.signing import BadSignature, dump_signed, load_signed
 from .classifiers import MAX_DEPTH
 from .rows import feature_names
 
-_CONTRACT = "A river factory takes (schema, seed) and returns a new river classifier or pipeline."
+_CONTRACT = (
+    "A river factory takes (schema, seed) and returns a new river classifier or pipeline; for "
+    "regression, a regressor."
+)
 
 
 def build_pipeline(model: str, schema: Schema, seed: int) -> Any:
-    factory = resolve(model.removeprefix(OWN_RIVER), RIVER_MODELS, "river model")
+    of_classes = task_of(schema).class_logits
+    built_in, kind = (
+        (RIVER_CLASSIFIERS, base.Classifier) if of_classes else (RIVER_REGRESSORS, base.Regressor)
+    )
+    factory = resolve(
+        model.removeprefix(OWN_RIVER), built_in, f"river model for {schema.task} named"
+    )
     if not callable(factory):
         raise InputError(f"the model {model!r} is a {type(factory).__name__}. {_CONTRACT}")
     pipeline = factory(replace(schema, features=feature_names(schema)), seed)
     last: Any = pipeline
     while isinstance(last, compose.Pipeline):
         last = list(last.steps.values())[-1]
-    if not isinstance(last, base.Classifier):
+    if not isinstance(last, kind):
         raise InputError(f"the model {model!r} ends in a {type(last).__name__}. {_CONTRACT}")
-    if len(schema.classes) > 2 and not last._multiclass:
+    if len(schema.classes) > 2 and not getattr(last, "_multiclass", False):
         raise InputError(
             f"the model {model!r} tells only two classes apart, but the data has "
             f"{len(schema.classes)}. Wrap it in river.multiclass.OneVsRestClassifier."
         )
-    if isinstance(last, neighbors.KNNClassifier) and isinstance(last.engine, neighbors.SWINN):
+    if isinstance(getattr(last, "engine", None), neighbors.SWINN):
         raise InputError(
             f"the model {model!r} searches with SWINN, which draws random numbers, so a record's "
             "score would depend on those scored before it. Pass engine=neighbors.LazySearch()."

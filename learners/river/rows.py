@@ -10,6 +10,7 @@ import numpy as np
 from ...streams.batch import Array
 from ...streams.dataset import Schema
 from ...streams.errors import InputError
+from ...streams.texts import from_rows
 
 LARGEST_IMAGE = 1024
 _BLOCK = 16_384
@@ -20,6 +21,8 @@ Row = dict[str, Any]
 
 def feature_names(schema: Schema) -> tuple[str, ...]:
     """A table's own names, else `x0`, `x1` and so on. A small image is a row of its pixels."""
+    if schema.text:
+        return ("text",)
     width = math.prod(schema.shape)
     if len(schema.shape) == 3 and width > LARGEST_IMAGE:
         raise InputError(
@@ -37,6 +40,9 @@ def rows_of(x: Array, schema: Schema) -> Iterator[Row]:
     >>> list(rows_of(np.array([[30, 12220438], [np.nan, np.nan]], np.float32), schema))
     [{'age': 30.0, 'city': '12220438'}, {}]
     """
+    if schema.text:
+        yield from ({"text": text} for text in from_rows(x)[0])
+        return
     names = feature_names(schema)
     step = max(1, _BLOCK // len(names))
     for start in range(0, len(x), step):

@@ -1,10 +1,11 @@
-"""A snapshot's river classifier, asked for its class scores."""
+"""A snapshot's river model, asked for its class scores or its predictions."""
 
 import numpy as np
 
 from ...streams.batch import Array
 from ...streams.dataset import Schema
 from ...streams.errors import InputError, RunError
+from ...streams.tasks import task_of
 from .pipeline import build_pipeline, load_pipeline
 from .rows import rows_of
 
@@ -22,14 +23,20 @@ class RiverModel:
         self._pipeline = load_pipeline(self._name, weights, self._signing_key)
 
     def scores(self, x: Array) -> Array:
-        probabilities = self._probabilities(x)
-        again = self._probabilities(x[:_ASKED_TWICE])
-        if not np.allclose(again, probabilities[:_ASKED_TWICE], rtol=1e-9, atol=0):
+        task = task_of(self._schema)
+        ask = self._probabilities if task.class_logits else self._predictions
+        answers, again = ask(x), ask(x[:_ASKED_TWICE])
+        if not np.allclose(again, answers[:_ASKED_TWICE], rtol=1e-9, atol=0, equal_nan=True):
             raise InputError(
                 f"the model {self._name!r} scored the same record differently when asked again, so "
                 "it cannot be audited. It must not learn or draw random numbers as it predicts."
             )
-        return logits_of(probabilities)
+        return logits_of(answers) if task.class_logits else task.from_network(answers)
+
+    def _predictions(self, x: Array) -> Array:
+        """A model that has learned nothing may predict None, which stands for the mean."""
+        answers = map(self._pipeline.predict_one, rows_of(x, self._schema))
+        return np.array([answer or 0.0 for answer in answers], np.float64)[:, None]
 
     def _probabilities(self, x: Array) -> Array:
         classes = range(len(self._schema.classes))

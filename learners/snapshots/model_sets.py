@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ...streams.batch import UNLABELLED, Array, Batch
+from ...streams.batch import Array, Batch
 from ...streams.holdout import Holdout, Roles
 from ...streams.run.folder import RunFolder, bucket_of
 from ..settings import ReferenceSettings
@@ -45,7 +45,7 @@ def shares_of(
     records: Batch, holdout: Holdout, chosen: Mapping[str, Selection]
 ) -> dict[str, Batch]:
     """Each model's training records. One without a label is nobody's."""
-    roles, labelled = holdout.roles(records), records.y != UNLABELLED
+    roles, labelled = holdout.roles(records), records.labelled
     distinct = {select: records[select(roles) & labelled] for select in set(chosen.values())}
     return {name: distinct[select] for name, select in chosen.items()}
 

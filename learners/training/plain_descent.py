@@ -1,6 +1,7 @@
 """Minibatch gradient descent on an objective."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -42,6 +43,7 @@ class PlainDescent:
         check_classes(recipe, network.classes)
         self._recipe, self._settings, self._key = recipe, recipe.learner, key
         self._sources, self._device = network.schema.sources, network.device
+        self._task = network.task
         self._objective: Objective = resolve(self._settings.objective, OBJECTIVES, "objective")
         self._stepper = Stepper(network, optimiser, self._settings.precision)
         if self._settings.compile:
@@ -58,7 +60,7 @@ class PlainDescent:
             records, aside = self._adversary.split(records)
             if len(aside):
                 nonmembers = Feed(TrainingSet(aside.x, aside.y), self._settings, self._device)
-        training = TrainingSet.of(records, self._sources)
+        training = self._training_set(records)
         if self._buffer is not None:
             training += self._buffer.records
         if not len(training):
@@ -77,8 +79,12 @@ class PlainDescent:
         self._partners.close()
         if size := self._settings.buffer:
             seed = derive_seed(self._key, "buffer", window)
-            rows, owners = TrainingSet.of(records, self._sources), owner_keys(owners_of(records))
+            rows, owners = self._training_set(records), owner_keys(owners_of(records))
             self._buffer = refill(self._buffer, rows, owners, size, seed)
+
+    def _training_set(self, records: Batch) -> TrainingSet:
+        found = TrainingSet.of(records, self._sources)
+        return replace(found, y=self._task.training_targets(found.y))
 
     def _picks(self, feed: Feed, window: int, epoch: int, epochs: int) -> list[Pick]:
         count, most = len(feed.records), self._settings.batch_size
@@ -101,7 +107,15 @@ class PlainDescent:
             originals = feed.originals(places[len(places) - plain :]) if name == "hybrid" else None
             pairs = None if pairs is None else feed.send(pairs)
             yield TrainingStep(
-                *feed.take(places), pairs, settings, smoothing, share, done, plain, originals
+                *feed.take(places),
+                pairs,
+                settings,
+                smoothing,
+                share,
+                done,
+                plain,
+                originals,
+                task=self._task,
             )
 
     def facts(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import numpy as np
 from ...attacks.estimate import MIN_UNITS
 from ...attacks.scores.margin import log_sum_exp
 from ...streams.batch import Array
+from ...streams.tasks import Task
 
 _CHANCE = 1e-6
 _REMEDY = "Check that the model's classes, and their order, are those of the labels."
@@ -20,8 +21,12 @@ _HARD_TO_EASY = 2.0
 """A record pulls a fit in proportion to its error, so a model gains most on its hard members."""
 
 
+def doubts_of(task: Task, outputs: Array, y: Array) -> list[str]:
+    """Reasons to doubt the audit. The rows are those of members."""
+    return mismatched_classes(outputs, y) if task.class_logits else task.doubts(outputs, y)
+
+
 def mismatched_classes(logits: Array, labels: Array) -> list[str]:
-    """A reason to doubt the audit, if there is one. The rows are those of members."""
     if len(labels) < MIN_UNITS:
         return []
     predicted, classes = logits.argmax(axis=1), logits.shape[1]

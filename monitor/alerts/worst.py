@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from ..attack_choice import default_attacks
+from ..attack_choice import EVERY_DEFAULT
 from ..leakage.labels import RELEASES, slice_label
 from ..leakage.sample import Slice
 from ..readings import Findings, Reading
@@ -28,9 +28,8 @@ def deciding(readings: Iterable[Reading], primary: str) -> list[str]:
         elif reading.metric in SLICE_AUCS and reading.metric != "mia_release_auc":
             sliced.add(reading.labels["attack"])
     # A run of release 0.1 has no `learned`, and there only the fixed attack decides.
-    defaults = default_attacks(referenced=True)
     # Only attacks that decide get slices, and in a reaudit those that were named decide too.
-    chosen = sliced.union(defaults) if "learned" in made else sliced.intersection(defaults)
+    chosen = sliced.union(EVERY_DEFAULT) if "learned" in made else sliced & set(EVERY_DEFAULT)
     return [attack for attack in made if attack == primary or attack in chosen]
 
 

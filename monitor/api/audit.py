@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...learners.settings import ReferenceSettings
-from ...streams.batch import UNLABELLED, Array, Batch
+from ...streams.batch import Array, Batch
 from ...streams.errors import InputError, RunError
 from ..attack_choice import AttackChoice, choose_attacks
 from ..audit_settings import AuditSettings
@@ -18,12 +18,14 @@ from ..history.history import History
 from ..history.sweep import kept_snapshots_of, sweep_audits
 from ..inspector import Inspector
 from ..pool.pool import Pool
+from ..probes.exposure import report_exposure
 from ..readings import Findings
 from ..scene import References, Scored
 from . import caveats, guards
 from .handover import ARRIVAL, PREDICTED, PRIOR, REPEAT, UNPREDICTED
+from .language_models import LanguageAdapter
 from .model_kind import kind_of
-from .models import ModelAdapter
+from .models import KnownOutputs, ModelAdapter
 from .perturbations import perturbed_rows
 from .refit_pool import OTHERS, joined_others, redraw
 from .stored_records import StoredRecords
@@ -34,7 +36,9 @@ _PREDICTED = "predictions"
 _log = logging.getLogger("privdrift.monitor")
 
 
-def attacks_for(attacks: Sequence[str], references: int, last: Findings | None) -> AttackChoice:
+def attacks_for(
+    attacks: Sequence[str], references: int, task: str, last: Findings | None
+) -> AttackChoice:
     """The first audit chooses the run's fixed attack."""
     primary = last.verdict.attack if last and last.verdict else None
     if primary not in (None, "loss") and not references:
@@ -42,7 +46,7 @@ def attacks_for(attacks: Sequence[str], references: int, last: Findings | None) 
             f"this run's alerts rest on the {primary} attack, which needs a reference model. Give "
             "Monitor(..., fit=...) or audit(model, reference=...), as at its first audit."
         )
-    attack_choice = choose_attacks(attacks, ReferenceSettings(offline=references, online=0))
+    attack_choice = choose_attacks(attacks, ReferenceSettings(offline=references, online=0), task)
     return replace(attack_choice, primary=primary or attack_choice.primary)
 
 
@@ -54,6 +58,7 @@ def audit(
     model: Any,
     references: Callable[[], Sequence[Any]],
     *,
+    known: KnownOutputs,
     refit: bool,
 ) -> tuple[Findings, Array]:
     """The stored findings, and the places of the rows that the pool has kept."""
@@ -76,25 +81,34 @@ def audit(
         )
     places = stored.places(pool.rows.records)
     rows, places = pool.rows[~stored.earlier[places]], places[~stored.earlier[places]]
+    task = pool.task
     pool, raw = replace(pool, rows=rows), stored.raw(places)
     guards.check_balance(rows[pool.recent])
 
     logits, classes = adapter.ask(model, raw, "the model")
-    others = [adapter.ask(other, raw, "the reference")[0] for other in references()]
+    others = adapter.ask_references(references(), raw, known)
     for each in others:
-        guards.check_reference(rows, each)
+        guards.check_reference(task, rows, each)
     findings = Findings(str(int(last.snapshot) + 1 if last else 1))
     findings.details |= {HANDOVER: stored.handovers, _PREDICTED: predicted}
     caveats.report_records(findings, stored)
-    doubts = guards.unmatched_labels(logits, classes, len(schema.classes))
+    doubts = []
+    if task.class_logits:
+        doubts += guards.unmatched_labels(logits, classes, len(schema.classes))
     if stored.asked:
         doubts += guards.unasked_roles(pool, stored.unasked[places])
     elif stored.viewed:
         findings.warnings.append(guards.UNCHECKED)
     else:
         doubts.append(guards.NEVER_ASKED)
-    doubts += guards.known_holdouts(rows, logits, others)
-    findings.warnings += doubts + ([] if others else guards.perfect_holdouts(rows, logits))
+    doubts += guards.known_holdouts(task, rows, logits, others)
+    findings.warnings += doubts + ([] if others else guards.perfect_holdouts(task, rows, logits))
+    if isinstance(adapter, LanguageAdapter):
+
+        def of_secrets(texts: list[str]) -> Array:
+            return adapter.outputs(model, texts, [""] * len(texts), "the model")
+
+        doubts += report_exposure(findings, of_secrets, settings.holdout.key, settings.canaries)
 
     def ask(chosen: Array, random: np.random.Generator) -> Iterator[Array]:
         copies = perturbed_rows(raw.take(chosen), stored.features, random)
@@ -124,7 +138,7 @@ def audit(
 
 def _watch(inspector: Inspector, stored: StoredRecords, records: Batch, sample: int) -> bool:
     """Show the new records to the drift signals. True if most came with predictions."""
-    predicted, labelled = stored.note(PREDICTED)[stored.places(records)], records.y != UNLABELLED
+    predicted, labelled = stored.note(PREDICTED)[stored.places(records)], records.labelled
     lacking = labelled & (predicted == UNPREDICTED)
     usable = 2 * lacking.sum() < labelled.sum()
     rows = np.flatnonzero(~lacking) if usable else np.arange(len(records))
@@ -142,7 +156,7 @@ def _advanced(
     refit: bool,
 ) -> Pool:
     pool, prior = inspector.pool, partial(_prior, stored)
-    records = records[records.y != UNLABELLED]
+    records = records[records.labelled]
     if not len(records):
         return replace(pool, rows=None) if refit else pool
     if refit:

@@ -2,66 +2,79 @@
 
 import base64
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ...streams.columns.cells import holds_numbers
+from ...streams.columns.cells import EMPTY_ONLY, holds_numbers
 from ...streams.columns.infer import infer_layout
 from ...streams.columns.layout import Layout
+from ...streams.columns.targets import label_columns
 from ...streams.dataset import DataSettings
 from ...streams.errors import InputError, suggestion
 from ...streams.tables.names import tidy
-from .arrays import cell_shape
+from ...streams.tasks import TASKS
+from .arrays import Origin, cell_shape
 from .forms import Form
 from .options import Options
 
+_OF_TASKS = ("task", "text", "prompt")
 _FEW_RECORDS = 2000
 """Among fewer, a label that rarely repeats may still be one of many classes."""
 
 
 def feature_names(names: list[str], label: str, options: Options) -> list[str]:
     """The columns that the model gets."""
-    for name in (label, *options.roles, *(options.features or ()), *options.attributes):
+    labels = label_columns(label, options.task, names)
+    roles = [name for name in options.roles if name != label]
+    for name in (*labels, *roles, *(options.inputs or ()), *options.attributes):
         if name not in names:
             offer = suggestion(name, names)[:500] if names else ""
             raise InputError(f"the records have no column {name!r}. {offer}")
-    return list(options.features or (n for n in names if n not in (label, *options.roles)))
+    return list(options.inputs or (n for n in names if n not in (*labels, *roles)))
 
 
-def first_layout(table: pa.Table, form: Form, options: Options) -> Layout:
+def first_layout(
+    table: pa.Table, form: Form, options: Options, declared: Sequence[str] | None
+) -> Layout:
     """Types are taken as given, not guessed: the model gets every feature, whatever it holds."""
-    label = form.label
+    label, target, given = form.label, TASKS[options.task].target, form.template.schema
     features = feature_names(table.column_names, label, options)
-    kinds = {name: _unwrapped(table[name].type) for name in features}
-    flat = [name for name in features if not pa.types.is_nested(kinds[name])]
+    kinds = {name: _unwrapped(given.field(name).type) for name in features if not options.text}
+    flat = [name for name in kinds if not pa.types.is_nested(kinds[name])]
     numeric = [name for name in flat if holds_numbers(kinds[name])]
-    trusted = len(table) < _FEW_RECORDS and not pa.types.is_floating(table[label].type)
-    trusted |= pa.types.is_dictionary(form.template.schema.field(label).type)
+    trusted = target == "class" and pa.types.is_dictionary(given.field(label).type)
     settings = DataSettings(
-        **options.model_dump(include={"id", "group", "cohort", "time", "period"}),
+        **options.model_dump(include={"id", "group", "cohort", "time", "period", *_OF_TASKS}),
         label=label,
+        classes=tuple(declared or ()) if target == "labels" else (),
         attributes=options.attributes,
         ignore=tuple(n for n in options.attributes if n not in features),
         numeric=tuple(numeric),
         categorical=(*(n for n in flat if n not in numeric), *[label] * trusted),
     )
+    few = target == "class" and len(table) < _FEW_RECORDS
     try:
-        layout = infer_layout([table], settings)
+        layout = infer_layout(
+            [table],
+            settings,
+            EMPTY_ONLY,
+            many_classes=few and not pa.types.is_floating(table[label].type),
+        )
     except InputError as error:
         advice = r"list (the column|this one) in data\.categorical"
-        raise InputError(re.sub(advice, r"give \1 a categorical type", str(error))) from None
+        cause = re.sub(advice, r"give \1 a categorical type", str(error))
+        raise InputError(_in_python(cause)) from None
     bytes_ = {tidy(f.name) for f in table.schema if _element(f.type) == pa.uint8()}
     read = (
         replace(f, kind="pixels" if f.name in bytes_ else "image") if f.is_image else f
         for f in layout.features
     )
     warnings = (
-        w.replace("--group, data.group", "group=")
-        for w in layout.warnings
-        if "group" in w or " zone " in w
+        _in_python(w) for w in layout.warnings if "group" in w or " zone " in w or "--task" in w
     )
     return replace(layout, features=tuple(read), warnings=tuple(warnings))
 
@@ -81,6 +94,17 @@ def check_columns(table: pa.Table, stored: str | None, *, joined: bool) -> str:
     return base64.b64encode(schema.serialize()).decode()
 
 
+def check_widths(form: Form, stored: dict[str, Any] | None) -> None:
+    """A sparse matrix's width is no part of its column's type."""
+    arrays: dict[str, Origin] = stored["arrays"] if stored else {}
+    for name, origin in arrays.items():
+        if (now := form.arrays.get(name, origin).get("width")) != origin.get("width"):
+            raise InputError(
+                f"{name!r} has {now} columns, but the run's records have {origin.get('width')}. "
+                "Keep the encoder fixed, or start a new run."
+            )
+
+
 def check_ids(table: pa.Table, names: Iterable[str | None]) -> None:
     """One gap makes floats of a pandas column, and a rounded id would get another role."""
     for name in filter(None, names):
@@ -91,6 +115,10 @@ def check_ids(table: pa.Table, names: Iterable[str | None]) -> None:
                     f"the column {name!r} holds floats so large that they have lost their last "
                     'digits. Read it as text or as integers, such as pandas\' dtype="Int64".'
                 )
+
+
+def _in_python(advice: str) -> str:
+    return re.sub(r"--task (\w+)", r'task="\1"', advice.replace("--group, data.group", "group="))
 
 
 def _either(old: pa.Field, new: pa.Field, joined: bool) -> pa.Field:

@@ -38,9 +38,10 @@ def explain_own_loop(
     with open_record_store(run.path) as store:
         stored = StoredRecords.read(store)
     columns, features = _columns(scored, stored)
+    labels = (each.name for each in stored.layout.targets)
     if not own["cohort"]:
         columns.setdefault("cohort", scored.cohorts())
-    for private in (stored.form.label, own["id"], own["group"], SERIAL):
+    for private in (stored.form.label, own["id"], own["group"], own.get("text"), SERIAL, *labels):
         columns.pop(private, None)
     alerts, kind = AlertSettings.model_validate(run.config["alerts"]), scored.scores.model or ""
     scored.note_releases(history.audit(), alerts.budget)

@@ -1,14 +1,12 @@
 """A user's way of training: a function of records, or a scikit-learn-style estimator."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
 from ...streams.errors import InputError
-from .forms import Form
-from .models import check_model
+from .models import ModelAdapter, check_model
 
 
 @dataclass(frozen=True)
@@ -19,17 +17,16 @@ class Fit:
     def name(self) -> str:
         return getattr(self.recipe, "__name__", type(self.recipe).__name__)
 
-    def __call__(self, form: Form, features: Sequence[str], rows: pa.Table) -> Any:
+    def __call__(self, adapter: ModelAdapter, rows: pa.Table) -> Any:
         """A new model, trained on these rows. An estimator is cloned, so it stays as it was."""
         if _is_estimator(self.recipe):
             from sklearn.base import clone
 
             model: Any = clone(self.recipe, safe=False)
-            model.fit(
-                form.estimator_inputs(model, rows, features), rows[form.label].to_numpy().copy()
-            )
+            x = adapter.form.estimator_inputs(model, rows, adapter.features)
+            model.fit(x, adapter.targets(rows))
         else:
-            model = self.recipe(form.records(rows))
+            model = self.recipe(adapter.form.records(rows))
         check_model(model, "what fit returned")
         return model
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ...streams.errors import InputError
 from . import frames
-from .arrays import Origin, from_column, to_column
+from .arrays import Origin, from_column, is_sparse_matrix, to_column
 from .libraries import is_instance, takes_one_column
 
 X = "x"
@@ -101,6 +101,7 @@ def take_apart(
         arrays = {str(k): v for k, v in records.items() if wanted is None or k in wanted}
     elif isinstance(records, tuple | list) and len(records) == 2:
         container, (x, y), label = "pair", records, label or "y"
+        y = y.toarray() if is_sparse_matrix(y) else y
         frame, arrays = (x, {label: y}) if frames.library_of(x) else (None, {X: x, label: y})
     else:
         raise InputError(

@@ -1,15 +1,17 @@
 """Signs that the roles were not kept to. The user's code trains, so only its effects show."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from ...attacks.roc import Roc
-from ...attacks.scores.margin import margin
 from ...streams.batch import Array
 from ...streams.errors import InputError
+from ...streams.tasks import Task
 from ..alerts.misuse import knows_labels
+from ..margins import margins_in
 from ..pool.pool import Pool, Pooled
 from .outputs import never_possible
 
@@ -17,6 +19,7 @@ _CHANCE = 1e-9
 """With which sound records are refused. A refusal stops a job, and there may be many calls."""
 _CHANCE_OF_A_REFERENCE = 1e-6
 _FEW_UNASKED = 0.02
+_NO_ERROR = 1e-12
 _TELLING = 30
 """Holdouts outside their commonest class, below which a model may get all right by luck."""
 _FALSELY_SAFE = (
@@ -52,18 +55,19 @@ def check_balance(rows: Pooled) -> None:
         )
 
 
-def check_reference(rows: Pooled, logits: Array) -> None:
+def check_reference(task: Task, rows: Pooled, logits: Array) -> None:
     """A reference that trained on neither side cannot tell them apart."""
     rows, logits = _one_a_unit(rows, logits)
     if rows.member.all() or not rows.member.any():
         return
-    scores = margin(logits, rows.records.y)
+    scores = margins_in(task, logits, rows.records.y)
     auc = Roc(scores[rows.member], scores[~rows.member]).auc()
     if auc.bounded and auc.alert_bounds(_CHANCE_OF_A_REFERENCE)[0] > 0.5:
         raise InputError(
             f"the reference tells members from holdouts (AUC {auc.value:.2f}), so it has trained "
             "on members and would hide what the model leaks. Train it from scratch, only on the "
-            "records that fit is given or that may_train(records, reference=True) allows."
+            "records that fit is given or that may_train(records, reference=True) allows; or give "
+            "the base from before any tuning on these records."
         )
 
 
@@ -94,19 +98,24 @@ def unmatched_labels(logits: Array, classes: Sequence[str], labelled: int) -> li
     ]
 
 
-def perfect_holdouts(rows: Pooled, logits: Array) -> list[str]:
+def perfect_holdouts(task: Task, rows: Pooled, logits: Array) -> list[str]:
     """A warning, and no doubt, since some tasks are that easy."""
-    labels, (logits,) = _holdouts(rows, logits)
-    right = logits.argmax(axis=1) == labels
-    if right.all() and len(labels) - np.bincount(labels, minlength=1).max() >= _TELLING:
+    y, (logits,) = _holdouts(rows, logits)
+    right = task.errors(logits, y) < _NO_ERROR
+    if right.all() and len(y) - np.bincount(task.strata(y), minlength=1).max() >= _TELLING:
         return [f"The model gets every holdout right. Its task may be easy. {_FALSELY_SAFE}"]
     return []
 
 
-def known_holdouts(rows: Pooled, logits: Array, references: Sequence[Array]) -> list[str]:
+def known_holdouts(
+    task: Task, rows: Pooled, logits: Array, references: Sequence[Array]
+) -> list[str]:
     """A doubt if the model does far better on holdouts than each of its references."""
+    if task.target == "text":  # Tuning is meant to beat the base.
+        return []
     labels, (own, *others) = _holdouts(rows, logits, *references)
-    signs = {"makes far fewer errors": _fewer_errors, "has far lower losses": knows_labels}
+    signs: dict[str, Callable[..., bool]] = {"makes far fewer errors": partial(_fewer_errors, task)}
+    signs |= {"has far lower losses": knows_labels} if task.class_logits else {}
     for sign, shows in signs.items():
         if others and all(shows(own, other, labels) for other in others):
             return [
@@ -122,10 +131,10 @@ def _holdouts(rows: Pooled, *logits: Array) -> tuple[Array, list[Array]]:
     return rows.records.y, answers
 
 
-def _fewer_errors(logits: Array, reference: Array, labels: Array) -> bool:
-    right, other = (each.argmax(axis=1) == labels for each in (logits, reference))
-    wins, losses = int((right & ~other).sum()), int((other & ~right).sum())
-    return bool(3 * (~right).sum() < 2 * (~other).sum()) and _beyond_chance(wins, losses)
+def _fewer_errors(task: Task, outputs: Array, reference: Array, y: Array) -> bool:
+    own, other = (task.errors(each, y) for each in (outputs, reference))
+    wins, losses = int((own < other).sum()), int((other < own).sum())
+    return bool(3 * own.sum() < 2 * other.sum()) and _beyond_chance(wins, losses)
 
 
 def _beyond_chance(heads: int, tails: int) -> bool:

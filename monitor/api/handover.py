@@ -6,9 +6,10 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from ...attacks.scores.margin import margin
-from ...streams.batch import UNLABELLED, Array
+from ...streams.batch import Array
 from ...streams.errors import InputError
+from ...streams.tasks import task_of
+from ..margins import margins_in, predictions_in
 from .guards import check_both_sides
 from .incoming import IncomingRecords, hashes
 from .record_store import RecordStore
@@ -17,7 +18,7 @@ SERIAL, ARRIVAL, PRIORITY, AUDITED, REPEAT, PREDICTED, PRIOR = NOTES = tuple(
     f"privdrift:{name}"
     for name in ("serial", "arrival", "priority", "audited", "repeat", "predicted", "prior")
 )
-"""Columns that the record store keeps beside a record's own."""
+"""Columns that the record store keeps beside a record's own. `PREDICTED` is by an earlier model."""
 UNPREDICTED = -1
 
 _log = logging.getLogger("privdrift.monitor")
@@ -33,7 +34,7 @@ def hand_over(
 ) -> int:
     """Store the new records, or the `whole` table in place of the last. Returns how many are new.
 
-    `before` gives the logits of a model that has not trained on the new ones.
+    `before` gives the outputs of a model that has not trained on the new ones.
     """
     batch, roles, rejected = incoming.batch, incoming.roles, incoming.rejected
     keyed = zip(hashes(bad.content for bad in rejected).tolist(), rejected, strict=True)
@@ -63,10 +64,12 @@ def hand_over(
             again,
         )
 
-    predicted, prior = np.full(len(keys), UNPREDICTED), np.full(len(keys), np.nan)
-    if before is not None and (asked := new & (batch.y != UNLABELLED)).any():
-        logits = before(incoming.table.filter(asked))
-        predicted[asked], prior[asked] = logits.argmax(axis=1), margin(logits, batch.y[asked])
+    task, prior = task_of(incoming.layout.schema()), np.full(len(keys), np.nan)
+    predicted = np.full(len(keys), UNPREDICTED, int if task.class_logits else float)
+    if before is not None and (asked := new & batch.labelled).any():
+        outputs, y = before(incoming.table.filter(asked)), batch.y[asked]
+        predicted[asked] = predictions_in(task, outputs, y)
+        prior[asked] = margins_in(task, outputs, y)
     serial = store.get("serial", 0)
     notes = {
         SERIAL: serial + np.arange(len(keys)),
@@ -111,7 +114,7 @@ def check_trained(incoming: IncomingRecords | None, trained: IncomingRecords | N
         )
     if incoming is None or not len(incoming.batch):
         return
-    missed = incoming.roles.member & (incoming.batch.y != UNLABELLED)
+    missed = incoming.roles.member & incoming.batch.labelled
     if trained is not None:
         missed &= ~np.isin(incoming.identities()[0], trained.identities()[0])
     if missed.any():

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...streams.batch import UNLABELLED, Array, Batch, Rejected
+from ...streams.batch import Array, Batch, Rejected
 from ...streams.columns.cells import as_piece, column_of
 from ...streams.columns.convert import Converted, convert
 from ...streams.columns.layout import Layout
@@ -19,8 +19,9 @@ from ...streams.columns.periods import days
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout, Roles
 from ...streams.tables.piece import Piece
+from ...streams.tasks import TASKS
 from ...streams.transport.dead_letters import commonest_reasons
-from .columns import check_columns, check_ids, feature_names, first_layout
+from .columns import check_columns, check_ids, check_widths, feature_names, first_layout
 from .forms import Form, take_apart
 from .options import Options
 from .record_store import RecordStore
@@ -52,7 +53,7 @@ class IncomingRecords:
         """
         batch, copies = self.batch, Counter[str]()
         if batch.id is not None:
-            keys = [f"{y == UNLABELLED} {i}" for y, i in zip(batch.y, batch.id, strict=True)]
+            keys = [f"{not y} {i}" for y, i in zip(batch.labelled, batch.id, strict=True)]
         else:
             keys = []
             for row in self._rows:
@@ -75,7 +76,13 @@ class IncomingRecords:
 
 
 def read_incoming(
-    records: Any, options: Options, holdout: Holdout, store: RecordStore, *, earlier: bool = False
+    records: Any,
+    options: Options,
+    declared: Sequence[str] | None,
+    holdout: Holdout,
+    store: RecordStore,
+    *,
+    earlier: bool = False,
 ) -> IncomingRecords | None:
     """None if there are no rows. It notes what roles depend on: the layout and the older units."""
     table, form = take_apart(records, options.label, options.wanted)
@@ -84,8 +91,10 @@ def read_incoming(
         return None
     check_ids(table, (options.id, options.group))
     columns = check_columns(table, store.get("columns"), joined=not options.refit)
+    if not options.refit:
+        check_widths(form, store.get("form"))
     stored = store.get("layout")
-    layout = Layout.parse(stored) if stored else first_layout(table, form, options)
+    layout = Layout.parse(stored) if stored else first_layout(table, form, options, declared)
     piece = as_piece(table, "the records")
     done = usable_records(piece, layout)
     store.put(layout=done.layout.state(), columns=columns)
@@ -120,8 +129,9 @@ def asked_keys(priority: Array, records: Batch, layout: Layout) -> Array:
     """A unit's priority. Where it is one record, its label too, so that renumbered ids show."""
     if records.group is not None:
         return priority.astype(np.int64)
-    labels = np.append(hashes(layout.classes), 0)
-    return priority.astype(np.int64) ^ labels[np.where(records.y == UNLABELLED, -1, records.y)]
+    if TASKS[layout.task].target != "class":
+        return priority.astype(np.int64) ^ hashes(map(str, records.y.tolist()))
+    return priority.astype(np.int64) ^ np.append(hashes(layout.classes), 0)[records.y]
 
 
 def hashes(texts: Iterable[str]) -> Array:

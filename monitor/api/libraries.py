@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...streams.errors import InputError
+from ...streams.tasks.task import Target
 from .outputs import Scale, class_name
 
 _AS_FUNCTION = "Hand over a function that gives its class scores, with Monitor(..., outputs=...)."
@@ -31,11 +32,14 @@ def is_instance(model: Any, library: str, name: str) -> bool:
     )
 
 
-def score_function(model: Any, features: Sequence[str], who: str) -> ScoreFunction | None:
+def score_function(
+    model: Any, features: Sequence[str], who: str, target: Target
+) -> ScoreFunction | None:
+    """For an amount, its `scale` means nothing."""
     if is_instance(model, "xgboost", "Booster"):
-        return _xgboost(model, who)
+        return _xgboost(model, who, target)
     if is_instance(model, "lightgbm", "Booster"):
-        return _lightgbm(model, features, who)
+        return _lightgbm(model, features, who, target)
     if is_instance(model, "transformers.pipelines.base", "Pipeline"):
         return _pipeline(model, who)
     return None
@@ -79,28 +83,27 @@ def takes_one_column(estimator: Any) -> bool:
     return tags.string and not tags.two_d_array
 
 
-def _xgboost(booster: Any, who: str) -> ScoreFunction:
+def _xgboost(booster: Any, who: str, target: Target) -> ScoreFunction:
     objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
-    if not objective.startswith(("binary:", "multi:", "reg:logistic")):
-        raise InputError(
-            f"{who} has the objective {objective!r}, not a classifier's. {_AS_FUNCTION}"
-        )
+    classifies, amount = objective.startswith(("binary:", "multi:")), target == "amount"
+    if objective != "reg:logistic":
+        _check_objective(who, objective, classifies=classifies, amount=amount)
 
     def call(x: Any) -> Any:
         matrix = sys.modules["xgboost"].DMatrix(x, enable_categorical=True)
         return booster.predict(
-            matrix, output_margin=True, strict_shape=True, validate_features=False
+            matrix, output_margin=not amount, strict_shape=True, validate_features=False
         )
 
     return ScoreFunction(call, "logits", booster.feature_names or ())
 
 
-def _lightgbm(booster: Any, features: Sequence[str], who: str) -> ScoreFunction:
+def _lightgbm(booster: Any, features: Sequence[str], who: str, target: Target) -> ScoreFunction:
     objective = booster.dump_model(num_iteration=1).get("objective", "custom").split()[0]
-    if objective not in ("binary", "multiclass", "multiclassova", "cross_entropy"):
-        raise InputError(
-            f"{who} has the objective {objective!r}, not a classifier's. {_AS_FUNCTION}"
-        )
+    classifies = objective in ("binary", "multiclass", "multiclassova", "cross_entropy")
+    _check_objective(who, objective, classifies=classifies, amount=target == "amount")
+    if target == "labels":
+        raise InputError(f"{who} predicts one label, and the run has several. {_AS_FUNCTION}")
 
     def call(x: Any) -> Any:
         shares = booster.predict(x)
@@ -112,6 +115,16 @@ def _lightgbm(booster: Any, features: Sequence[str], who: str) -> ScoreFunction:
     return ScoreFunction(
         call, "probabilities", () if unnamed else [spelled.get(n, str(n)) for n in names]
     )
+
+
+def _check_objective(who: str, objective: str, *, classifies: bool, amount: bool) -> None:
+    if amount and classifies:
+        raise InputError(f"{who} has the objective {objective!r}, but the run predicts an amount.")
+    if not (amount or classifies):
+        raise InputError(
+            f"{who} has the objective {objective!r}, not a classifier's. {_AS_FUNCTION} A "
+            'regressor needs a run with task="regression".'
+        )
 
 
 def _pipeline(pipeline: Any, who: str) -> ScoreFunction:

@@ -1,4 +1,4 @@
-"""Asks a user's model for its class scores, giving it records in the form that it knows."""
+"""Asks a user's classifier for its class scores, giving it records in the form that it knows."""
 
 import copy
 import os
@@ -14,9 +14,11 @@ import pyarrow as pa
 
 from ...streams.batch import Array
 from ...streams.columns.cells import holds_numbers
+from ...streams.columns.layout import Layout
 from ...streams.errors import InputError
+from ...streams.tasks import Task, task_of
 from . import outputs
-from .arrays import as_numpy, is_tensor
+from .arrays import as_numpy, is_sparse_matrix, is_tensor
 from .forms import Form
 from .isolation import evaluating
 from .libraries import ScoreFunction, is_instance, own_classes, score_function, takes_keywords
@@ -27,6 +29,8 @@ _MOST_RECORDS, _MOST_TEXTS = 4096, 32
 
 Answer = tuple[Array, Sequence[str]]
 """Logits, and the class of each column."""
+KnownOutputs = dict[bytes, dict[bytes, Array]]
+"""What references have said before: by their weights, and then by the hash of a record."""
 
 
 def check_model(model: object, who: str) -> None:
@@ -38,17 +42,25 @@ def check_model(model: object, who: str) -> None:
             "run any code. Load it yourself, and hand over the model."
         )
     methods = ("predict_proba_one", "predict_proba", "decision_function", "__call__")
-    booster = any(is_instance(model, library, "Booster") for library in ("xgboost", "lightgbm"))
-    if isinstance(model, type) or not (booster or any(hasattr(model, name) for name in methods)):
+    methods += ("predict_one", "predict")
+    if isinstance(model, type) or not any(hasattr(model, name) for name in methods):
         raise InputError(
             f"{who} is a {type(model).__name__}, which gives no class scores. Hand over a torch "
-            "module, a fitted classifier or booster, or a function."
+            "module, a fitted estimator or booster, or a function."
         )
 
 
 def is_unfitted(model: Any) -> bool:
-    base = sys.modules.get("sklearn.base")
-    return bool(base) and isinstance(model, base.BaseEstimator) and not hasattr(model, "classes_")
+    if not is_instance(model, "sklearn.base", "BaseEstimator") or hasattr(model, "classes_"):
+        return False
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return True
+    return False
 
 
 @dataclass(frozen=True)
@@ -58,32 +70,61 @@ class Asking:
     declared: Sequence[str] | None
     scale: outputs.Scale | None
     batch_size: int | None
+    tokenizer: Any = None
 
 
 def asking_of(
-    classes: Iterable[Any] | None, scale: outputs.Scale | None, batch_size: int | None
+    classes: Iterable[Any] | None,
+    scale: outputs.Scale | None,
+    batch_size: int | None,
+    tokenizer: Any = None,
 ) -> Asking:
     if scale not in (None, "logits", "probabilities"):
         raise InputError(f'outputs is {scale!r}. Give "logits" or "probabilities".')
     if batch_size is not None and not (isinstance(batch_size, int | np.integer) and batch_size > 0):
         raise InputError(f"batch_size is {batch_size!r}. Give a whole number of records, from 1.")
-    return Asking(None if classes is None else outputs.class_names(classes), scale, batch_size)
+    if tokenizer is not None and not callable(tokenizer):
+        raise InputError(
+            f"tokenizer is a {type(tokenizer).__name__}. Load it yourself, such as with "
+            "transformers.AutoTokenizer.from_pretrained, and hand it over."
+        )
+    declared = None if classes is None else outputs.class_names(classes)
+    return Asking(declared, scale, batch_size, tokenizer)
 
 
 @dataclass(frozen=True)
 class ModelAdapter:
+    """For classification. The adapters of other tasks share its ways to call a model."""
+
     form: Form
     features: Sequence[str]
-    classes: Sequence[str]
-    """The run's, as a record's label numbers them."""
+    layout: Layout
     asking: Asking
+
+    @property
+    def classes(self) -> Sequence[str]:
+        """The run's, as a record's label numbers them."""
+        return self.layout.classes
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.layout.schema())
+
+    def targets(self, rows: pa.Table) -> Array:
+        """What an estimator is fitted to."""
+        return rows[self.form.label].to_numpy().copy()
+
+    def ask_references(
+        self, models: Sequence[Any], rows: pa.Table, known: KnownOutputs
+    ) -> list[Array]:
+        return [self.ask(model, rows, "the reference")[0] for model in models]
 
     def ask(self, model: Any, rows: pa.Table, who: str, *, older: bool = False) -> Answer:
         """The run's classes come first. An `older` model may lack the latest of them."""
         check_model(model, who)
         if not len(rows):
             return np.empty((0, len(self.classes))), self.classes
-        function = score_function(model, self.features, who)
+        function = score_function(model, self.features, who, "class")
         declared = self.asking.declared and outputs.matched(self.asking.declared, self.classes)
         # Labels that can number the outputs do, even if the outputs have numerals for names.
         numbers = set(map(str, range(len(own := own_classes(model)))))
@@ -96,7 +137,7 @@ class ModelAdapter:
                 logits, names = self._estimator(model, rows, who)
             else:
                 logits = (
-                    self._library(function, rows, who)
+                    outputs.on_scale(self._from_library(function, rows, who), function.scale)
                     if function
                     else self._called(model, rows, len(declared or self.classes), who)
                 )
@@ -148,8 +189,11 @@ class ModelAdapter:
         if not hasattr(model, "classes_"):
             raise InputError(
                 f"{who} has no classes_, so it is not a fitted classifier. Fit it, or hand over "
-                "its method that gives class scores, with Monitor(..., outputs=...)."
+                "its method that gives class scores, with Monitor(..., outputs=...). A regressor "
+                'needs a run with task="regression".'
             )
+        if not hasattr(model, "predict_proba") and not hasattr(model, "decision_function"):
+            raise InputError(f"{who} is a {type(model).__name__}, which gives no class scores.")
         inputs = partial(self.inputs, model, who=who)
 
         def margins(part: pa.Table) -> Array:
@@ -174,14 +218,17 @@ class ModelAdapter:
     def _columns(self, own: Sequence[str], rows: pa.Table, who: str) -> Sequence[str]:
         """Those of a table that a model was fitted on, if it knows its `own`."""
         for name in own:
-            if name not in rows.column_names or name == self.form.label:
+            if name not in rows.column_names or name in (
+                self.form.label,
+                *(each.name for each in self.layout.targets),
+            ):
                 raise InputError(
                     f"{who} was fitted on the column {name!r}, which is the label or is not among "
                     "the run's columns. Fit it on the features of the records that you hand over."
                 )
         return own or self.features
 
-    def _library(self, function: ScoreFunction, rows: pa.Table, who: str) -> Array:
+    def _from_library(self, function: ScoreFunction, rows: pa.Table, who: str) -> Array:
         names = self._columns(function.columns if self.form.library else (), rows, who)
 
         def ask(part: pa.Table) -> Any:
@@ -189,30 +236,40 @@ class ModelAdapter:
                 return function.call(self.form.texts(part, names, who))
             return function.call(self.form.inputs(part, names))
 
-        scores = self._batched(ask, rows, who, _MOST_TEXTS if function.text else _MOST_RECORDS)
-        return outputs.on_scale(scores, function.scale)
+        return self._batched(ask, rows, who, _MOST_TEXTS if function.text else _MOST_RECORDS)
 
     def _called(self, model: Any, rows: pa.Table, classes: int, who: str) -> Array:
-        module = is_instance(model, "torch.nn", "Module")
-        if not module and self.asking.scale is None:
+        self._check_scale_is_known(model, who)
+        return outputs.as_logits(self._from_call(model, rows, classes, who), self.asking.scale, who)
+
+    def _check_scale_is_known(self, model: Any, who: str) -> None:
+        if self.asking.scale is None and not is_instance(model, "torch.nn", "Module"):
             raise InputError(
                 f"{who} is a function, so say what it returns: Monitor(..., outputs="
                 '"logits") or outputs="probabilities".'
             )
 
+    def _from_call(self, model: Any, rows: pa.Table, classes: int, who: str) -> Array:
+        module, tokenizer = is_instance(model, "torch.nn", "Module"), self.asking.tokenizer
+
         def ask(part: pa.Table) -> Any:
-            if module and self.form.library:
+            if module and tokenizer:
+                texts = self.form.texts(part, self.features, who)
+                x = dict(tokenizer(texts, padding=True, truncation=True, return_tensors="pt"))
+            elif module and self.form.library:
                 x = _matrix(part, self.features, who)
             else:
                 x = self.form.inputs(part, self.features)
             x: Any = _placed(x, model) if module else x
-            named = module and isinstance(x, dict) and takes_keywords(model, self.features)
+            named = module and isinstance(x, dict) and takes_keywords(model, list(x))
             return outputs.scores_among(model(**x) if named else model(x), len(part), classes, who)
 
         size = max(1, rows.select(self.features).nbytes // 4 // len(rows))
-        most = _MOST_TEXTS if "input_ids" in self.features else _MOST_RECORDS
-        scores = self._batched(ask, rows, who, max(1, min(most, _VALUES_A_PASS // size)))
-        return outputs.as_logits(scores, self.asking.scale, who)
+        most = _MOST_TEXTS if tokenizer or "input_ids" in self.features else _MOST_RECORDS
+        return self._batched(ask, rows, who, max(1, min(most, _VALUES_A_PASS // size)))
+
+    def _scores(self, answer: Any, rows: int, who: str) -> Array:
+        return outputs.as_scores(answer, rows, who)
 
     def _batched(
         self, ask: Callable[[pa.Table], Any], rows: pa.Table, who: str, usual: int = _MOST_RECORDS
@@ -220,7 +277,7 @@ class ModelAdapter:
         step, parts = self.asking.batch_size or usual, []
         for start in range(0, len(rows), step):
             part = rows.slice(start, step)
-            parts.append(outputs.as_scores(ask(part), len(part), who))
+            parts.append(self._scores(ask(part), len(part), who))
             if parts[-1].shape[1] != parts[0].shape[1]:
                 raise InputError(
                     f"{who} gave outputs of shape {parts[0].shape}, then {parts[-1].shape}. It "
@@ -244,6 +301,7 @@ def _placed(x: Any, module: Any) -> Any:
     if isinstance(x, dict):
         return {name: _placed(values, module) for name, values in x.items()}
     weights = next((p for p in module.parameters() if p.is_floating_point()), None)
+    x = x.toarray() if is_sparse_matrix(x) else x
     tensor = x if is_tensor(x) else sys.modules["torch"].from_numpy(x)
     if weights is None:
         return tensor

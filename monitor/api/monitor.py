@@ -14,20 +14,25 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
+from ...learners.canary_secrets import MOST_SECRETS, secrets_of
 from ...streams.batch import Array
+from ...streams.columns.layout import Layout
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout
 from ...streams.run.folder import RunFolder
+from ...streams.tasks import TASKS
 from ..alerts.news import log_news
 from ..audit_settings import AuditSettings
 from ..history.history import History
 from ..readings import Findings
+from .adapters import adapter_for
 from .audit import HANDOVER, attacks_for, audit
 from .fitting import as_fit
 from .handover import check_trained, hand_over
 from .incoming import IncomingRecords, read_incoming
 from .isolation import random_state_kept
-from .models import ModelAdapter, asking_of, check_model, is_unfitted
+from .language_models import LanguageAdapter, references_of
+from .models import KnownOutputs, asking_of, check_model, is_unfitted
 from .options import hold_to, open_folder, parse_options
 from .record_store import RecordStore, open_record_store
 from .stored_records import StoredRecords
@@ -47,6 +52,10 @@ class Monitor:
     the model gets the others, or those in `features`.
 
     Args:
+        task: "classification", "regression", "multilabel" or "causal_lm".
+        text: The column of text that the model reads. A language model needs it, and no label.
+        prompt: For a language model, a column that precedes each text and is not scored.
+        tokenizer: Turns a list of texts into the inputs of a torch module, as Hugging Face's do.
         refit: Each model is fitted from scratch, and each `observe` gives its whole table.
         cutoff: The model trained on records before this date without asking `may_train`.
         fit: Trains a new model as yours is trained, on the records given, and returns it. Or an
@@ -74,7 +83,11 @@ class Monitor:
         self,
         folder: str | os.PathLike[str],
         *,
+        task: str = "classification",
         label: str | None = None,
+        text: str | None = None,
+        prompt: str | None = None,
+        tokenizer: Any = None,
         id: str | None = None,
         group: str | None = None,
         cohort: str | None = None,
@@ -101,10 +114,11 @@ class Monitor:
         self._options = options = parse_options(
             {"label": label, "id": id, "group": group, "cohort": cohort, "time": time}
             | {"period": period, "features": features, "refit": refit, "cutoff": cutoff}
-            | {"name": name, "seed": seed}
+            | {"name": name, "seed": seed, "task": task, "text": text, "prompt": prompt}
             | {key: section or {} for key, section in sections.items()}
         )
-        self._asking = asking_of(classes, outputs, batch_size)
+        self._asking = asking_of(classes, outputs, batch_size, tokenizer)
+        self._known: KnownOutputs = {}
         self._fit = None if fit is None else as_fit(fit)
         if fit is not None and options.holdout.share == 0.5:
             raise InputError("holdout.share = 0.5 leaves no record for fit. Lower it.")
@@ -147,7 +161,21 @@ class Monitor:
             if not store.get("handovers"):
                 raise InputError("call observe(records) first: until then, roles can still change.")
             store.put(viewed=True)
-            return TrainingRoles(self._holdout.dealer, column, store.all_earlier())
+            missing = Layout.parse(store.get("layout")).missing
+            return TrainingRoles(self._holdout.dealer, column, store.all_earlier(), missing)
+
+    def canaries(self, count: int = 16) -> list[str]:
+        """Made-up secrets to add to a language model's training texts, and not to `observe`.
+
+        From then on, each audit reports their `exposure`, and that of twins which never train.
+        """
+        if TASKS[self._options.task].target != "text":
+            raise InputError('canary secrets are for a language model: task="causal_lm".')
+        if not (isinstance(count, int) and 1 <= count <= MOST_SECRETS):
+            raise InputError(f"count is {count!r}. Give a whole number from 1 to {MOST_SECRETS}.")
+        with self._store() as store:
+            store.put(canaries=count)
+        return secrets_of(self._holdout.key, count).planted
 
     def observe(
         self, records: Any, *, before: Any = None, trained: Any = None, earlier: bool = False
@@ -173,8 +201,8 @@ class Monitor:
                 if self._options.refit:
                     raise InputError("the table is empty. Hand over all that the model trains on.")
                 return 0
-            adapter = ModelAdapter(
-                incoming.form, store.get("features"), incoming.layout.classes, self._asking
+            adapter = adapter_for(
+                incoming.form, store.get("features"), incoming.layout, self._asking
             )
 
             def predict(rows: pa.Table) -> Array:
@@ -186,15 +214,18 @@ class Monitor:
             _log.warning(
                 "%d records cannot be used. %s: %s.", len(bad), bad[0].place, bad[0].reason
             )
+        if incoming.batch.y.dtype.kind == "f" and (count := np.isnan(incoming.batch.y).sum()):
+            _log.warning("%d records have NaN for a target. They count for data drift only.", count)
         return new
 
     def audit(self, model: Any, *, reference: Any = None) -> Findings:
         """Attack a model, store the audit as the run's next snapshot, and return it.
 
-        The model is a torch module, a classifier of scikit-learn, river, XGBoost, LightGBM or
-        Hugging Face, an `Endpoint`, or a function from features to class scores. It is left as it
-        was, and is not stored. `reference` is a model like it, or a list of them, trained only on
-        what `may_train(records, reference=True)` allows; it takes the place of `fit`.
+        The model is a torch module, a model of scikit-learn, river, XGBoost, LightGBM or Hugging
+        Face, an `Endpoint`, or a function from features to outputs. It is left as it was, and is
+        not stored. `reference` is a model like it, or a list of them, trained only on what
+        `may_train(records, reference=True)` allows; it takes the place of `fit`. For a language
+        model it may be the base that was tuned, which a model with LoRA gives by itself.
         """
         check_model(model, "the model")
         several = type(reference) in (list, tuple)
@@ -204,12 +235,15 @@ class Monitor:
         with self._store() as store:
             if not store.get("handovers"):
                 raise InputError("there is nothing to audit. Call observe(records) first.")
-            stored = StoredRecords.read(store)
+            stored, canaries = StoredRecords.read(store), store.get("canaries", 0)
+        adapter = adapter_for(stored.form, stored.features, stored.layout, self._asking)
+        if isinstance(adapter, LanguageAdapter) and (ready or self._fit is None):
+            ready = references_of(model, ready)
 
         def references() -> Sequence[Any]:
             found = ready
             if not ready and self._fit is not None:
-                found = [self._fit(stored.form, stored.features, stored.for_reference())]
+                found = [self._fit(adapter, stored.for_reference())]
             if any(each is model for each in found):
                 raise InputError("the reference is the audited model itself. Train a new one.")
             return found
@@ -218,15 +252,21 @@ class Monitor:
         with closing(History(self._path)) as history, random_state_kept():
             last = history.audit()
             count = len(ready) or int(self._fit is not None)
-            attack_choice = attacks_for(options.monitor.attacks, count, last)
+            attack_choice = attacks_for(options.monitor.attacks, count, options.task, last)
             sections = options.monitor, options.alerts, options.drift
             run = attack_choice, self._holdout, self._path, options.probes
-            settings = AuditSettings(*sections, *run, retention=options.retention)
-            adapter = ModelAdapter(
-                stored.form, stored.features, stored.layout.classes, self._asking
+            settings = AuditSettings(
+                *sections, *run, retention=options.retention, canaries=canaries
             )
             findings, pooled = audit(
-                settings, history, stored, adapter, model, references, refit=options.refit
+                settings,
+                history,
+                stored,
+                adapter,
+                model,
+                references,
+                known=self._known,
+                refit=options.refit,
             )
         if not options.refit and (last is None or last.details[HANDOVER] < stored.handovers):
             kept = np.union1d(pooled, np.flatnonzero(stored.unaudited() & self._keeps_all))
@@ -271,7 +311,9 @@ class Monitor:
     def _read(
         self, records: Any, store: RecordStore, *, earlier: bool = False
     ) -> IncomingRecords | None:
-        return read_incoming(records, self._options, self._holdout, store, earlier=earlier)
+        return read_incoming(
+            records, self._options, self._asking.declared, self._holdout, store, earlier=earlier
+        )
 
 
 def has_unaudited_records(run: Path, newest: Findings | None) -> bool:

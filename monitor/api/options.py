@@ -5,12 +5,15 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
+from ...streams.columns.targets import label_columns
+from ...streams.dataset import with_own_label
 from ...streams.errors import InputError, suggestion
 from ...streams.holdout import HoldoutSettings
 from ...streams.run.folder import RunFolder
 from ...streams.settings import Settings, dotted
+from ...streams.tasks import DEFAULT, TASKS, check_task
 from ..alerts import AlertSettings
 from ..drift.settings import DriftSettings
 from ..settings import MonitorSettings, RetentionSettings
@@ -26,12 +29,16 @@ _MOVABLE = (
     | {f"monitor.{key}" for key in ("exposed", "outputs", "probes")}
     | {"monitor.perturbations", "alerts.resolution", "alerts.two_releases"}
 )
+_BEFORE_TASKS = {"task": DEFAULT, "text": None, "prompt": None}
 _NO_EFFECT = {"every", "test_pool", "patience", "device", "threads"}
 _NO_PROBE = {"sample", "randomised", "representation", "augmented", "least_drop"}
 
 
 class Options(Settings):
+    task: str
     label: str | None
+    text: str | None
+    prompt: str | None
     id: str | None
     group: str | None
     cohort: str | None
@@ -49,6 +56,13 @@ class Options(Settings):
     drift: DriftSettings
     retention: RetentionSettings
 
+    _known_task = field_validator("task")(check_task)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _text_is_its_own_label(cls, table: dict[str, Any]) -> dict[str, Any]:
+        return with_own_label(table)
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.cohort and self.time:
@@ -58,6 +72,8 @@ class Options(Settings):
                 "cutoff needs time=, the column of each record's date. Without one, hand over the "
                 "older records with observe(records, earlier=True)"
             )
+        if self.features and TASKS[self.task].target == "text":
+            raise ValueError("a language model gets its text and prompt. Leave features out")
         if self.label in (self.features or ()):
             raise ValueError(f"the label {self.label!r} cannot be one of the features")
         if unused := self.monitor.model_fields_set & _NO_EFFECT:
@@ -81,11 +97,17 @@ class Options(Settings):
         return [n for n in (self.label, self.id, self.group, self.cohort, self.time) if n]
 
     @property
+    def inputs(self) -> tuple[str, ...] | None:
+        """The columns that the model gets, if it does not get all without a role."""
+        return self.features or tuple(filter(None, (self.prompt, self.text))) or None
+
+    @property
     def wanted(self) -> set[str] | None:
         """The columns that are read; None for all."""
-        if self.features is None:
+        if self.inputs is None:
             return None
-        return {*self.features, *self.roles, *self.attributes}
+        labels = label_columns(self.label, self.task, ()) if self.label else ()
+        return {*self.inputs, *labels, *self.roles, *self.attributes, *filter(None, [self.text])}
 
     def stored(self) -> dict[str, Any]:
         """A config that the commands can read, once they set `OWN_LOOP` aside."""
@@ -134,4 +156,4 @@ def hold_to(folder: RunFolder, options: Options, *, begun: bool) -> None:
 
 
 def _flat(config: Mapping[str, Any]) -> dict[str, Any]:
-    return config[OWN_LOOP] | dotted({key: config[key] for key in _SHARED})
+    return _BEFORE_TASKS | config[OWN_LOOP] | dotted({key: config[key] for key in _SHARED})

@@ -16,7 +16,7 @@ Scale = Literal["logits", "probabilities"]
 # Trees give exact zeros. A higher floor would tie records that other models tell apart.
 _FLOOR = float(np.log(np.finfo(np.float64).tiny))
 _HALF_PRECISION = 0.02
-_ENOUGH_TO_TELL = 10
+ENOUGH_TO_TELL = 10
 
 
 def class_name(label: Any) -> str:
@@ -112,11 +112,11 @@ def as_logits(scores: Array, scale: Scale | None, who: str) -> Array:
                 'up to 1 for each record. If they are logits, pass outputs="logits".'
             )
         return on_scale(scores, scale)
-    if single and len(scores) >= _ENOUGH_TO_TELL and set(np.unique(scores)) == {0, 1}:
+    if single and len(scores) >= ENOUGH_TO_TELL and set(np.unique(scores)) == {0, 1}:
         raise InputError(
             f"{who} gives only 0 and 1. It must give a score, not the predicted class."
         )
-    if shares and len(scores) >= _ENOUGH_TO_TELL and not (single and scale):
+    if shares and len(scores) >= ENOUGH_TO_TELL and not (single and scale):
         raise InputError(
             f"the outputs of {who} look like probabilities. Say what they are with "
             'Monitor(..., outputs="probabilities")' + (' or "logits".' if single else ".")

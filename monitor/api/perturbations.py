@@ -7,9 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from ...streams.columns.guesses import is_image_shape
+from ...streams.columns.lists import SPARSE, entries_of, is_sparse
 from ...streams.tables.kernels import pc
 from ..probes.perturbations import neighbours, perturbed
 from .arrays import cell_shape, cells_of, to_column
+
+_DROPPED = 0.1
+"""Of a sparse row's entries."""
 
 
 def perturbed_rows(
@@ -24,6 +28,8 @@ def perturbed_rows(
 
 
 def _perturbed(column: pa.ChunkedArray, random: np.random.Generator) -> Iterator[pa.Array]:
+    if is_sparse(column.type):
+        return _thinned(column.combine_chunks(), random)
     if (shape := cell_shape(column.type)) and not column.null_count:
         copies = perturbed(cells_of(column), random, image=is_image_shape(shape))
         return (to_column("a copy", copy)[0].cast(column.type) for copy in copies)
@@ -32,3 +38,11 @@ def _perturbed(column: pa.ChunkedArray, random: np.random.Generator) -> Iterator
     except pa.ArrowNotImplementedError:  # such as lists of several lengths, which have no order
         return repeat(column)
     return (column.take(rows[:, 0]) for rows in neighbours(ranks[:, None], random))
+
+
+def _thinned(column: pa.Array, random: np.random.Generator) -> Iterator[pa.Array]:
+    starts, places, values = entries_of(column)
+    while True:
+        kept = random.random(len(places)) >= _DROPPED
+        offsets = np.append(0, kept.cumsum())[starts].astype(np.int32)
+        yield pa.MapArray.from_arrays(offsets, places[kept], values[kept], SPARSE)

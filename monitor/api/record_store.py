@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...streams.batch import Array
-from ...streams.formats import Format
+from ...streams.formats import Format, unchanged
 from ...streams.storage.checksums import naming_damage, stamp, unstamp
 from ...streams.storage.sqlite import fault_of, has_format, naming_faults, open_private
 
@@ -31,7 +31,7 @@ def _note_who_is_asked(db: sqlite3.Connection) -> sqlite3.Connection:
     return db
 
 
-FORMAT = Format(_note_who_is_asked)
+FORMAT = Format(_note_who_is_asked, unchanged)
 _FILE = "records.sqlite"
 _PART_BYTES = 64 << 20
 _REMEDY = "Restore the run folder from a backup."

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...streams.batch import Array, Batch
-from ...streams.columns.infer import class_order
+from ...streams.columns.cells import class_order
 from ...streams.holdout import Holdout
 from ..pool.fingerprints import Fingerprints
 from ..pool.pool import ACTIVE_COHORTS, Pool

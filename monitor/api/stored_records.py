@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from ...streams.batch import UNLABELLED, Array, Batch
+from ...streams.batch import Array, Batch
 from ...streams.columns.convert import convert
 from ...streams.columns.layout import Layout
 from .forms import Form
@@ -82,4 +82,4 @@ class StoredRecords:
 
     def for_reference(self) -> pa.Table:
         places = np.flatnonzero(self.unaudited())
-        return self.raw(places[self.records(places).y != UNLABELLED])
+        return self.raw(places[self.records(places).labelled])

@@ -26,6 +26,7 @@ class TrainingRoles:
     _column: str
     _earlier: Array = field(repr=False)
     """The priorities of the units that are older than the run."""
+    _missing: tuple[str, ...] = field(repr=False)
 
     def may_train(self, ids: Any, *, reference: bool = False) -> NDArray[np.bool_]:
         """As `Monitor.may_train`, for values of the run's `group` column, or else of its `id`.
@@ -38,7 +39,7 @@ class TrainingRoles:
             raise InputError(f"give one value of {self._column!r} for each record, not a table.")
         table = pa.table({self._column: to_column(self._column, values)[0]})
         check_ids(table, [self._column])
-        units = canonical(column_of(as_piece(table), self._column))
+        units = canonical(column_of(as_piece(table), self._column), self._missing)
         if units.null_count:
             raise InputError(
                 f"{units.null_count:,} records have no {self._column!r}, so their roles cannot be "

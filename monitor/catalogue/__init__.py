@@ -8,10 +8,11 @@ from .metric import PREFIX as PREFIX
 from .metric import Metric as Metric
 from .pipeline import HEALTH, PIPELINE
 from .stability import STABILITY
+from .tasks import TASK_METRICS
 
 AUDIT_METRICS = {
     metric.name: metric
-    for metric in (*MEMBERSHIP, *ALERTS, *LEARNERS, *DRIFT, *STABILITY, *PIPELINE)
+    for metric in (*MEMBERSHIP, *ALERTS, *LEARNERS, *DRIFT, *STABILITY, *PIPELINE, *TASK_METRICS)
 }
 """Measured once an audit, and stored in the history."""
 

@@ -14,7 +14,12 @@ MEMBERSHIP = (
     ),
     Metric("mia_advantage", _ATTACK, "Largest TPR minus FPR over all thresholds.", INTERVAL),
     Metric("mia_auc_peak", _ATTACK, "Highest AUC of the cohort so far.", ("low",)),
-    Metric("mia_class_auc", ("attack", "class"), "Attack AUC within one class.", INTERVAL),
+    Metric(
+        "mia_class_auc",
+        ("attack", "class"),
+        "Attack AUC within one class, or another slice of the target.",
+        INTERVAL,
+    ),
     Metric("mia_domain_auc", ("attack", "domain"), "Attack AUC within one domain.", INTERVAL),
     Metric(
         "mia_attribute_auc",

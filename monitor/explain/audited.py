@@ -28,6 +28,9 @@ class AuditedRecords:
     """The model's, of shape (rows, classes)."""
     reference_logits: Array | None = None
     """The same of one model that trained on none of these records."""
+    errors: Array | None = None
+    """In a task without classes, the model's, from 0 to 1. The labels are then its strata."""
+    reference_errors: Array | None = None
     repeated: Array | None = None
     """Whether the record is known to have a copy. Copies within a unit are found without this."""
     budget: float = 0.6

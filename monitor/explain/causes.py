@@ -132,9 +132,17 @@ class Diagnosis:
 
     def _overfitting(self, rows: Array, opening: str = "The") -> Sign:
         member, leak = self._contrasts.member, self._contrasts.leak(rows)
+        assert leak is not None
+        if (errors := self._audited.errors) is not None:
+            trained, held = (float(errors[rows & side].mean()) for side in (member, ~member))
+            evidence = (
+                f"{opening} model's error, from 0 to 1, is {trained:.2g} on the members and "
+                f"{held:.2g} on the holdouts, and its scores tell them apart with {leak}."
+            )
+            figures = {"member_error": trained, "holdout_error": held, "auc": leak.auc}
+            return Sign("overfitting", evidence, figures, rows & member)
         right = np.asarray(self._audited.logits).argmax(axis=1) == self._label
         trained, held = (float(right[rows & side].mean()) for side in (member, ~member))
-        assert leak is not None
         evidence = (
             f"{opening} model is right on {trained:.0%} of the members and {held:.0%} of the "
             f"holdouts, and its scores tell them apart with {leak}."

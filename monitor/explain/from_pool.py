@@ -13,6 +13,7 @@ from ...streams.columns.cells import canonical, column_of
 from ...streams.columns.convert import UNKNOWN
 from ...streams.tables.names import fold, tidy
 from ...streams.tables.piece import Piece
+from ...streams.tasks import task_of
 from ..alerts.settings import AlertSettings
 from ..audit_scores import AuditScores
 from ..pool.pool import Pool, Pooled
@@ -57,9 +58,9 @@ class ScoredPool:
             )
 
     def features(self, source: Iterable[Piece] = ()) -> dict[str, pa.Array]:
-        """None of an image. `source` has rows like the run's, to name the categories."""
+        """None of an image or a text. `source` has rows like the run's, to name the categories."""
         x, schema, text = self.rows.records.x, self.scores.schema, self.rows.records.attributes
-        if x.ndim != 2:
+        if x.ndim != 2 or schema.text:
             return {}
         names = schema.features or [f"x[{at}]" for at in range(x.shape[1])]
         coded = {names[at]: x[:, at] for at in schema.categorical if names[at] not in text}
@@ -98,16 +99,23 @@ class ScoredPool:
             features = [*map(tidy, features)]
         # A user's reference may know classes that the model does not.
         alike = scores.reference is not None and scores.reference.shape == scores.logits.shape
+        task, reference = task_of(scores.schema), scores.reference if alike else None
+        errors = [
+            None if each is None or task.class_logits else task.errors(each, records.y)
+            for each in (scores.logits, reference)
+        ]
         audited = AuditedRecords(
             columns=pa.table(dict(columns)),
-            label=records.y,
-            classes=scores.schema.classes,
+            label=task.strata(records.y),
+            classes=task.strata_names,
             member=rows.member,
             unit=rows.unit,
             ids=rows.unit if records.id is None else records.id,
             scores=scores.attacks,
             logits=scores.logits,
-            reference_logits=scores.reference if alike else None,
+            reference_logits=reference,
+            errors=errors[0],
+            reference_errors=errors[1],
             repeated=rows.copied,
             budget=alerts.budget,
             exposure=alerts.exposure,

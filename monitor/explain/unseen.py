@@ -22,6 +22,10 @@ class Unseen:
 
 def unseen(audited: AuditedRecords) -> Unseen:
     reference = audited.reference_logits
+    if audited.errors is not None:  # No class is predicted, so no label is contradicted.
+        known = ~np.asarray(audited.member, bool) | (reference is not None)
+        errors = audited.errors if audited.reference_errors is None else audited.reference_errors
+        return Unseen(known, audited.label, np.zeros(len(audited)), errors)
     logits = np.asarray(audited.logits if reference is None else reference)
     margins, predicted = margin(logits, audited.label), logits.argmax(axis=1)
     known = ~np.isnan(margins) & (~np.asarray(audited.member, bool) | (reference is not None))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ...streams.formats import Format
+from ...streams.formats import Format, unchanged
 from ...streams.storage.sqlite import has_format, naming_faults, open_private
 from . import deleted_summary, pool_table, reaudit_table, rows, scores_table
 from .kept_snapshots import KeptSnapshots
@@ -23,8 +23,9 @@ def _add_reaudits_and_scores(db: sqlite3.Connection) -> sqlite3.Connection:
     return db
 
 
-FORMAT = Format(_add_reaudits_and_scores)
-"""Covers the tables, and every value in them that states no format of its own."""
+FORMAT = Format(_add_reaudits_and_scores, unchanged)
+"""Covers the tables, and every value in them that states no format of its own. Version 3 has
+every task's labels in its pool."""
 
 _SCHEMA = f"""
 PRAGMA auto_vacuum = INCREMENTAL;

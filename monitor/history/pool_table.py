@@ -11,6 +11,7 @@ import numpy as np
 
 from ...streams.batch import Batch
 from ...streams.dataset import Schema
+from ...streams.tasks import task_of
 from ..pool.fingerprints import Fingerprints
 from ..pool.pool import Pool, Pooled
 from .rows import Corrupt, check_table, read_document, unwrap, wrap, write_document
@@ -46,7 +47,7 @@ def save_pool(db: sqlite3.Connection, pool: Pool) -> None:
 
 def load_pool(db: sqlite3.Connection, size: int, schema: Schema) -> Pool:
     if (stored := read_document(db, "pool")) is None:
-        return Pool(size, len(schema.classes))
+        return Pool(size, task_of(schema))
     cohorts, window, seen, oldest = stored
     windows = {
         number: np.frombuffer(unwrap(pairs), "<i8").reshape(-1, 2)
@@ -54,10 +55,8 @@ def load_pool(db: sqlite3.Connection, size: int, schema: Schema) -> Pool:
     }
     if list(windows) != list(range(oldest, window + 1)):
         raise Corrupt("some of its fingerprints are missing")
-    rows = _load_rows(db, schema.shape)
-    return Pool(
-        size, len(schema.classes), rows, tuple(cohorts), window, seen, Fingerprints(windows)
-    )
+    rows = _load_rows(db, schema)
+    return Pool(size, task_of(schema), rows, tuple(cohorts), window, seen, Fingerprints(windows))
 
 
 def pool_names(db: sqlite3.Connection) -> Iterator[tuple[int, str, str, str]]:
@@ -82,7 +81,13 @@ def _save_rows(db: sqlite3.Connection, rows: Pooled) -> None:
         for row in range(len(records))
     ]
     features = (row.tobytes() for row in records.x)
-    values = zip(*known, records.y.tolist(), columns, features, strict=True)
+    # Any target but a class number is stored as its bytes, so that SQLite does not convert it.
+    labels = (
+        records.y.tolist()
+        if records.y.dtype == np.int64
+        else map(np.ndarray.tobytes, records.y[:, None])
+    )
+    values = zip(*known, labels, columns, features, strict=True)
     db.executemany(
         f"INSERT OR REPLACE INTO pool VALUES ({', '.join('?' * 13)})",
         ((*row, _checksum(row)) for row in values),
@@ -93,7 +98,8 @@ def _checksum(row: Sequence[Any]) -> int:
     """The same before and after SQLite, which stores true as 1, NaN as NULL and -0.0 as 0."""
     serial, window, cohort, unit, member, priority, content, copied, prior, label, columns, x = row
     prior = None if prior is None or prior != prior else prior + 0.0
-    numbers = f"{serial:d} {window:d} {member:d} {priority:d} {copied:d} {prior} {label:d}"
+    label = label.hex() if isinstance(label, bytes) else f"{label:d}"
+    numbers = f"{serial:d} {window:d} {member:d} {priority:d} {copied:d} {prior} {label}"
     text = "\0".join([numbers, str(cohort), str(unit), content, columns])
     return zlib.crc32(x, zlib.crc32(text.encode()))
 
@@ -113,9 +119,10 @@ def _sound_rows(db: sqlite3.Connection) -> Iterator[Any]:
         yield row
 
 
-def _load_rows(db: sqlite3.Connection, shape: tuple[int, ...]) -> Pooled:
+def _load_rows(db: sqlite3.Connection, schema: Schema) -> Pooled:
+    shape, form = schema.shape, task_of(schema).no_targets(0)
     if not (found := list(_sound_rows(db))):
-        nothing = Batch(np.empty((0, *shape)), np.empty(0, int))
+        nothing = Batch(np.empty((0, *shape)), form)
         return Pooled(nothing, *(np.empty(0, kind) for kind in _TYPES))
     *known, labels, columns, features, _ = zip(*found, strict=True)
     text, attributes = (
@@ -124,5 +131,6 @@ def _load_rows(db: sqlite3.Connection, shape: tuple[int, ...]) -> Pooled:
     )
     kind = np.uint8 if len(features[0]) == np.prod(shape) else np.float32
     x = np.frombuffer(b"".join(features), kind).reshape(len(found), *shape)
-    records = Batch(x, np.array(labels), **text, attributes=attributes)
+    y = np.array(labels) if form.dtype == np.int64 else np.frombuffer(b"".join(labels), form.dtype)
+    records = Batch(x, y.reshape(-1, *form.shape[1:]), **text, attributes=attributes)
     return Pooled(records, *(np.array(c, t) for c, t in zip(known, _TYPES, strict=True)))

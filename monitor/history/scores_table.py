@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...streams.dataset import Schema
+from ...streams.tasks import task_of
 from ..audit_scores import AuditScores
 from .rows import Corrupt, read_document, unwrap, wrap, write_document
 
@@ -21,7 +22,7 @@ def save_scores(db: sqlite3.Connection, scores: AuditScores | None) -> None:
     arrays = [
         scores.serial.astype("<i8"),
         *(each.astype("<f8") for each in scores.attacks.values()),
-        *(each.astype("<f4") for each in logits),
+        *(each.astype("<f4" if task_of(scores.schema).class_logits else "<f8") for each in logits),
     ]
     header = {
         "snapshot": scores.snapshot,

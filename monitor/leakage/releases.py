@@ -43,9 +43,8 @@ class Releases:
         self.missed = not len(rows) if new.any() else self.missed
         if not len(rows):
             return
-        seen = Evidence(evidence.logits[rows], evidence.labels[rows], evidence.prior[rows])
         units, first, unit = np.unique(keys[rows] >> 32, return_index=True, return_inverse=True)
-        scores = (ATTACKS[name].score(seen).clip(-1e30, 1e30) for name in RELEASE_ATTACKS)
+        scores = (ATTACKS[name].score(evidence)[rows].clip(-1e30, 1e30) for name in RELEASE_ATTACKS)
         means = (np.bincount(unit, each) / np.bincount(unit) for each in scores)
         latest = np.column_stack([np.full(len(units), window), units, member[rows][first], *means])
         pooled = np.vstack([self._arrivals[self._arrivals[:, 0] != window], latest])

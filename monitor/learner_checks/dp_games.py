@@ -16,11 +16,12 @@ from ...learners.private.canaries import canaries_of
 from ...learners.snapshots.store import Damaged, Manifest
 from ...streams.batch import Array, Batch
 from ...streams.dataset import Schema
+from ...streams.tasks import Task, task_of
 from ..audit_settings import AuditSettings
 from ..leakage.comparisons import Comparisons, UnitKeys
 from ..leakage.sample import Sample
+from ..margins import margins_of
 from ..pool.pool import ACTIVE_COHORTS, Pool, Pooled
-from ..scene import margins_of
 from ..snapshot_models import SnapshotTrail
 from .federated_clients import own_margins
 
@@ -56,7 +57,9 @@ def games_of(
         yield _by_unit(UNITS, pool.rows[newest], values[newest])
     if settings.federation.keep_models:
         rows = pool.rows[pool.recent]
-        yield _by_unit(UNITS + _OWN, rows, _own(settings, trail, trail.manifest, rows.records))
+        yield _by_unit(
+            UNITS + _OWN, rows, _own(settings, pool.task, trail, trail.manifest, rows.records)
+        )
     if settings.dp.canaries:
         yield from _canaries(settings, schema, trail, pool.rows.records or trail.window())
 
@@ -76,15 +79,15 @@ def _canaries(
     settings: AuditSettings, schema: Schema, trail: SnapshotTrail, like: Batch
 ) -> Iterator[Game]:
     """Those of the newest windows, each scored at its own window's end, before it is forgotten."""
-    now = trail.manifest
+    now, task = trail.manifest, task_of(schema)
     coins, scores = [], {CANARIES: [], CANARIES + _OWN: []}
     for window in canary_windows(settings, now):
         canaries = canaries_of(settings.holdout.key, settings.dp, schema, window, like)
         try:
             manifest = trail.models.end_of(window, now) if window < now.window else now
-            found = {CANARIES: margins_of(trail.models.spare(manifest), canaries.records)}
+            found = {CANARIES: margins_of(task, trail.models.spare(manifest), canaries.records)}
             if settings.federation.keep_models:
-                found[CANARIES + _OWN] = _own(settings, trail, manifest, canaries.records)
+                found[CANARIES + _OWN] = _own(settings, task, trail, manifest, canaries.records)
         except Damaged as fault:  # which depends on no coin, so the rest are still a fair test
             _log.warning("The canaries of window %d are left out, as %s", window, fault)
             continue
@@ -99,8 +102,10 @@ def _canaries(
 
 
 def _own(
-    settings: AuditSettings, trail: SnapshotTrail, manifest: Manifest, records: Batch
+    settings: AuditSettings, task: Task, trail: SnapshotTrail, manifest: Manifest, records: Batch
 ) -> Array:
     """A unit has one client, so all clients' models together keep the worst one's promise."""
     holders = clients_of(records, settings.holdout, settings.federation)
-    return own_margins(trail.models.clients(manifest, set(holders.tolist())), records, holders)
+    return own_margins(
+        task, trail.models.clients(manifest, set(holders.tolist())), records, holders
+    )

@@ -11,13 +11,14 @@ from ...learners.federated.rounds import Cause
 from ...learners.federated.shards import clients_of
 from ...learners.interfaces import Model
 from ...streams.batch import Array, Batch
+from ...streams.tasks import Task
 from ..audit_settings import AuditSettings
 from ..leakage.comparisons import Comparisons, UnitKeys
 from ..leakage.membership import report_slices
 from ..leakage.sample import Sample, Slice
+from ..margins import margins_of
 from ..pool.pool import Pool, commonest
 from ..readings import Findings
-from ..scene import margins_of
 from ..snapshot_models import SnapshotTrail
 
 OWN_AUC = "mia_client_model_auc"
@@ -30,12 +31,14 @@ def report_round(findings: Findings, facts: Mapping[str, Any]) -> None:
     findings.add("dropped_clients", {}, facts["clients_dropped_total"])
 
 
-def own_margins(models: Iterable[tuple[int, Model]], records: Batch, holders: Array) -> Array:
+def own_margins(
+    task: Task, models: Iterable[tuple[int, Model]], records: Batch, holders: Array
+) -> Array:
     """Each record's margin under its holder's model, or NaN if that is not among `models`."""
     margins = np.full(len(records), np.nan)
     for client, model in models:
         if len(rows := np.flatnonzero(holders == client)):
-            margins[rows] = margins_of(model, records[rows])
+            margins[rows] = margins_of(task, model, records[rows])
     return margins
 
 
@@ -62,7 +65,7 @@ def report_own_models(
         findings.skip(OWN_AUC, {"client": str(client)}, reason)
 
     def margins(models: Iterable[tuple[int, Model]]) -> Array:
-        return own_margins(models, rows.records, holders)
+        return own_margins(pool.task, models, rows.records, holders)
 
     def report(attack: str, scores: Array, clients: Iterable[int]) -> None:
         slices = tuple(Slice(OWN_AUC, {"client": str(c)}, groups[c]) for c in clients)
@@ -71,7 +74,7 @@ def report_own_models(
 
     own = margins(trail.models.clients(trail.manifest, groups))
     report("loss", own, groups)
-    if settings.attack_choice.primary != _CALIBRATED:
+    if _CALIBRATED not in settings.attack_choice.attacks:
         return
     if not trail.paired:
         findings.skip(OWN_AUC, {"attack": _CALIBRATED}, "this snapshot has no references")

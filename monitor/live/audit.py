@@ -6,9 +6,10 @@ from functools import partial
 from ...learners.interfaces import Model
 from ...learners.snapshots.model_sets import LEARNER, MODEL, REFERENCES
 from ...learners.snapshots.store import Manifest
-from ...streams.batch import Batch
+from ...streams.batch import Array, Batch
 from ...streams.ingest.layout_file import stored_layout
 from ...streams.run.run import Run
+from ...streams.texts import as_rows, were_cut
 from ...streams.transport.dead_letters import count_dead_letters
 from ...streams.transport.evaluation import StreamHeader, read_evaluation
 from ...streams.transport.stream import WINDOWS, Stream
@@ -17,6 +18,7 @@ from ..audit_settings import AuditSettings
 from ..history.history import History
 from ..inspector import Inspector
 from ..pool.test_sample import draw_test_records
+from ..probes.exposure import report_exposure
 from ..readings import Findings
 from ..scene import References
 from ..snapshot_models import SnapshotModels, SnapshotTrail
@@ -87,6 +89,7 @@ class SnapshotAudits:
         findings.add("bad_records", {}, count_dead_letters(self._stream) if bad is None else bad)
         if self._models.settings.count and not present:
             findings.warnings.append(_NO_REFERENCES)
+        doubts = self._of_texts(findings, model) if self._header.schema.text else []
         window = partial(_records, self._stream, manifest.window)
         trail = SnapshotTrail(self._models, manifest, bool(paired), window)
         self.inspector.audit(
@@ -96,9 +99,24 @@ class SnapshotAudits:
             end_of_window=manifest.end_of_window,
             last=done == self._header.size or self._is_last(manifest),
             trail=None if self._outside else trail,
+            doubts=doubts,
             caveats=[caveat] if caveat else [],
         )
         return findings, done
+
+    def _of_texts(self, findings: Findings, model: Model) -> list[str]:
+        """Warn of texts that were cut, and give any doubts from the canary secrets."""
+        rows, (width,) = self.inspector.pool.rows, self._header.schema.shape
+        if rows and (cut := were_cut(rows.records.x).sum()):
+            findings.warnings.append(
+                f"{cut:,} of the {len(rows):,} audited texts were longer than data.text_bytes, and "
+                "were cut before training."
+            )
+
+        def ask(texts: list[str]) -> Array:
+            return model.scores(as_rows(texts, [""] * len(texts), width))
+
+        return report_exposure(findings, ask, self._run.folder.key, self._settings.canaries)
 
     def _reach(self, number: int) -> tuple[Manifest, dict[str, object], Model]:
         manifest = self._models.manifest(number)

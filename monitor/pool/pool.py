@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ...streams.batch import UNLABELLED, Array, Batch
+from ...streams.batch import Array, Batch
 from ...streams.holdout import Roles
+from ...streams.tasks import Task
 from ..readings import OLDER
 from .fingerprints import Fingerprints
 
@@ -58,7 +59,7 @@ class Pooled:
 @dataclass(frozen=True, eq=False)
 class Pool:
     size: int
-    classes: int
+    task: Task
     rows: Pooled | None = None
     cohorts: tuple[str, ...] = ()
     """The active ones. `OLDER` comes first, and the one that received records last comes last."""
@@ -96,7 +97,7 @@ class Pool:
         active = tuple(name for name in own if name in own[-ACTIVE_COHORTS:] or name in pinned)
         active = (OLDER, *active) if len(active) < len(order) else active
 
-        labelled = records.y != UNLABELLED  # the others never train, so they are on neither side
+        labelled = records.labelled  # the others never train, so they are on neither side
         content, audited = records.content(), np.flatnonzero(roles.audited & labelled)
         rows = Pooled(
             records[audited],
@@ -155,7 +156,8 @@ class Pool:
         """Rows kept so that a rare value has a slice. They would skew a cohort's own readings."""
         assert self.rows is not None
         records = self.rows.records
-        reserves = {("class",): self._reserve(records.y, self.classes)}
+        strata = self.task.strata(records.y), len(self.task.strata_names)
+        reserves = {("class",): self._reserve(*strata)}
         named = {("attribute", name): records.attributes.get(name) for name in self.attributes}
         for kind, values in {("domain",): records.domain, **named}.items():
             if values is not None:

@@ -1,11 +1,11 @@
 """The pool as the comparisons of one audit: cohorts, the last window, and slices."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ...streams.batch import Array
+from ...streams.tasks import Task
 from ..leakage.sample import Sample, Slice, slices_of
 from ..readings import OLDER
 from ..settings import MonitorSettings
@@ -19,8 +19,14 @@ _CROWDED = (
 )
 
 
+def target_groups(task: Task, y: Array, rows: Array) -> list[tuple[str, Array]]:
+    """These rows by the slices of their target, commonest first."""
+    places, names = task.slices(y[rows])
+    return [(name, rows[places[own]]) for name, own in commonest(names, np.arange(len(names)))]
+
+
 def sample_of(
-    pool: Pool, classes: Sequence[str], settings: MonitorSettings, clients: Array | None = None
+    pool: Pool, task: Task, settings: MonitorSettings, clients: Array | None = None
 ) -> tuple[Sample, list[str]]:
     """The sample, and a warning for each part of it that was cut short or is missing.
 
@@ -29,23 +35,22 @@ def sample_of(
     assert pool.rows is not None
     records, core = pool.rows.records, np.concatenate(list(pool.core.values()))
     reserves = {kind: np.union1d(core, rows) for kind, rows in pool.reserves.items()}
-    names = np.array(classes, dtype=object)[records.y]
-    kinds = [("mia_class_auc", {}, "class", names, reserves["class",])]
+    kinds = [("mia_class_auc", {}, "class", target_groups(task, records.y, reserves["class",]))]
     if records.domain is not None:
-        kinds.append(("mia_domain_auc", {}, "domain", records.domain, reserves["domain",]))
+        groups = commonest(records.domain, reserves["domain",])
+        kinds.append(("mia_domain_auc", {}, "domain", groups))
     if clients is not None:
-        kinds.append(("mia_client_auc", {}, "client", clients, core))
+        kinds.append(("mia_client_auc", {}, "client", commonest(clients, core)))
     warnings = []
     for name in settings.attributes:
         if (values := records.attributes.get(name)) is None:
             warnings.append(f"The records have no attribute {name!r}, so it has no slices.")
         else:
-            rows = reserves.get(("attribute", name), core)
-            kinds.append(("mia_attribute_auc", {"attribute": name}, "value", values, rows))
+            groups = commonest(values, reserves.get(("attribute", name), core))
+            kinds.append(("mia_attribute_auc", {"attribute": name}, "value", groups))
 
     slices = []
-    for metric, labels, label, values, rows in kinds:
-        groups = commonest(values, rows)
+    for metric, labels, label, groups in kinds:
         if len(groups) > settings.slices > 0:
             warnings.append(
                 f"Only the {settings.slices} commonest of {len(groups)} values of "

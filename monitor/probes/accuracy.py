@@ -1,20 +1,16 @@
-"""Accuracy on members and on holdouts. The gap between them is what simple attacks feed on."""
+"""The fit to members and to holdouts. The gap between them is what simple attacks feed on."""
 
 from ..readings import ALL, RECENT, Findings
 from ..scene import Scene
-from ..utility import report_utility
+from ..utility import report_headline, report_utility
 
 
 def accuracy(scene: Scene, findings: Findings) -> None:
-    right = scene.logits.argmax(axis=1) == scene.records.y
+    task, outputs, y = scene.task, scene.logits, scene.records.y
     for cohort, rows in scene.cohorts.items():
-        member = scene.member[rows]
-        for split, side in (("member", rows[member]), ("holdout", rows[~member])):
+        members, holdouts = rows[scene.member[rows]], rows[~scene.member[rows]]
+        for split, side in (("member", members), ("holdout", holdouts)):
             labels = {"cohort": cohort, "split": split}
-            if len(side):
-                findings.add("accuracy", labels, right[side].mean())
-            else:
-                findings.skip("accuracy", labels, f"not enough data: no {split} yet")
+            report_headline(findings, task, labels, outputs[side], y[side])
         if cohort in (ALL, RECENT):
-            holdouts = rows[~member]
-            report_utility(findings, cohort, scene.logits[holdouts], scene.records.y[holdouts])
+            report_utility(findings, task, cohort, outputs[holdouts], y[holdouts])

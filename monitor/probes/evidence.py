@@ -8,16 +8,16 @@ from itertools import islice
 import numpy as np
 
 from ...attacks.evidence import Evidence
-from ...attacks.scores.margin import margin
 from ...learners.interfaces import Model
 from ...streams.batch import Array
 from ...streams.holdout import Holdout
 from ...streams.seeds import derive_seed
 from ..attempts import attempt
 from ..audit_settings import AuditSettings
+from ..margins import evidence_in, margins_in, margins_of
 from ..pool.pool import Pooled
 from ..readings import Findings
-from ..scene import References, Scene, margins_of
+from ..scene import References, Scene
 from .perturbations import DISTANT, FEW, MANY, AskPerturbed, near_and_distant, perturbed
 
 
@@ -41,12 +41,12 @@ def gather_evidence(
     scene: Scene, rows: Pooled, references: References, holdout: Holdout
 ) -> Evidence:
     def margins(models: Sequence[Model]) -> Array | None:
-        return np.stack([margins_of(model, scene.records) for model in models]) if models else None
+        found = [margins_of(scene.task, model, scene.records) for model in models]
+        return np.stack(found) if found else None
 
     coins = [holdout.online_coins(rows.unit, number) for number in range(len(references.online))]
-    return Evidence(
-        scene.logits,
-        scene.records.y,
+    return replace(
+        evidence_in(scene.task, scene.logits, scene.records.y),
         prior=rows.prior,
         offline=margins(references.offline),
         online=margins(references.online),
@@ -66,7 +66,7 @@ def with_perturbations(
 ) -> Evidence:
     """With the margins of copies of these rows. A model that refuses them costs only those."""
     if evidence.unit is not None:  # Or the copies would depend on how partitions interleaved.
-        rows = rows[np.argsort(evidence.unit[rows], kind="stable")]
+        rows = rows[np.lexsort((scene.records[rows].content(), evidence.unit[rows]))]
     x, labels = scene.records.x, scene.records.y[rows]
     image, count = x.ndim == 4, settings.monitor.perturbations
     if count is None:
@@ -79,7 +79,7 @@ def with_perturbations(
             answers = map(scene.model.scores, perturbed(x[rows], random, image=image))
         else:
             answers = ask(rows, random)
-        margins[:, rows] = [margin(logits, labels) for logits in islice(answers, count)]
+        margins[:, rows] = [margins_in(scene.task, each, labels) for each in islice(answers, count)]
 
     if count and len(rows) and attempt("perturbations", findings, gather):
         near, distant = (margins, None) if image else near_and_distant(margins)

@@ -11,6 +11,7 @@ from ...attacks.scores import loss_of
 from ...streams.batch import Array
 from ...streams.dataset import Schema
 from ...streams.erasure.owners import owners_of
+from ...streams.tasks import task_of
 from ..attempts import attempt
 from ..audit_settings import AuditSettings
 from ..pool.pool import Pool, Pooled
@@ -45,14 +46,18 @@ def export_outputs(
         # The loss of the references' mean probability, which is what RMIA divides by.
         losses = loss_of(evidence.offline[:, rows])
         reference = np.maximum(0, np.log(len(losses)) - np.logaddexp.reduce(-losses, axis=0))
+    if evidence.margins is None:
+        names = (f"logit_{name}" for name in schema.classes)
+        outputs = dict(zip(names, evidence.logits.T, strict=True))
+    else:
+        outputs = {"loss": loss_of(evidence.margins), **evidence.signals}
     write_outputs(
         run / "outputs" / f"{findings.snapshot}.parquet",
         ids=pool.unit[rows],
         member=pool.member[rows],
         cohort=pool.cohort[rows],
-        labels=evidence.labels[rows],
-        logits=evidence.logits[rows],
-        classes=schema.classes,
+        labels=np.array(task_of(schema).strata_names, object)[evidence.labels[rows]],
+        outputs={name: column[rows] for name, column in outputs.items()},
         ref_loss=reference,
         snapshot=findings.snapshot,
         records=_record_ids(pool)[rows],

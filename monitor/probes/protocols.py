@@ -9,15 +9,18 @@ from collections.abc import Collection
 import numpy as np
 
 from ...attacks.roc import auc
-from ...attacks.scores import margin, threshold_accuracy
+from ...attacks.scores import threshold_accuracy
 from ...streams.batch import Array, Batch
+from ..margins import logits_of, margins_in
 from ..readings import ALL, Findings
-from ..scene import Scene, logits_of
+from ..scene import Scene
+from ..utility import report_headline
 
 
 def protocols(scene: Scene, findings: Findings, tests: Batch, met: Collection[str]) -> None:
-    logits = logits_of(scene.model, tests)
-    margins, right = margin(logits, tests.y), logits.argmax(axis=1) == tests.y
+    task, logits = scene.task, logits_of(scene.model, tests)
+    margins = margins_in(task, logits, tests.y)
+    own_strata, strata = task.strata(scene.records.y), task.strata(tests.y)
     cohorts = [None] * len(tests) if tests.cohort is None else tests.cohort
     chosen = {
         "uniform": np.arange(len(tests)),
@@ -28,7 +31,8 @@ def protocols(scene: Scene, findings: Findings, tests: Batch, met: Collection[st
             reason = "no test record belongs to a cohort that was trained on"
             findings.skip("protocol_auc", {"protocol": protocol}, reason)
             continue
-        findings.add("accuracy", {"cohort": ALL, "split": protocol}, right[others].mean())
+        split = {"cohort": ALL, "split": protocol}
+        report_headline(findings, task, split, logits[others], tests.y[others])
         for cohort, rows in scene.cohorts.items():
             members, labels = rows[scene.member[rows]], {"protocol": protocol, "cohort": cohort}
             if not len(members):
@@ -39,7 +43,7 @@ def protocols(scene: Scene, findings: Findings, tests: Batch, met: Collection[st
             )
             findings.add("protocol_auc", labels, found.value, found.low, found.high)
             balanced = threshold_accuracy(
-                scene.margins[members], scene.records.y[members], margins[others], tests.y[others]
+                scene.margins[members], own_strata[members], margins[others], strata[others]
             )
             if balanced is None:
                 findings.skip("protocol_accuracy", labels, "not enough data: one member")

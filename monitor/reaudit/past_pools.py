@@ -54,7 +54,7 @@ class PastPools:
         self._ahead = deque(audits)
         self._replayed = Pool(
             newest.size,
-            newest.classes,
+            newest.task,
             unit_records=newest.unit_records,
             attributes=newest.attributes,
         )

@@ -180,7 +180,7 @@ class PastSnapshots:
             # A trainer's older model may also refuse newer records.
             with suppress(OutOfReach, InputError), self._reading(number):
                 model = self._models.model(self._models.manifest(number))
-                prior[came] = prior_margins(model, rows.records[came])
+                prior[came] = prior_margins(pool.task, model, rows.records[came])
         self._priors = dict(zip(rows.serial.tolist(), prior.tolist(), strict=True))
         return replace(pool, rows=replace(rows, prior=prior))
 

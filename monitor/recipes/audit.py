@@ -19,7 +19,11 @@ def audit_recipe(
     records: Any,
     fit: Any,
     *,
+    task: str = "classification",
     label: str | None = None,
+    text: str | None = None,
+    prompt: str | None = None,
+    tokenizer: Any = None,
     id: str | None = None,
     group: str | None = None,
     features: Sequence[str] | None = None,
@@ -52,8 +56,10 @@ def audit_recipe(
     fit = as_fit(fit)
     check_writable(report)
     columns = {"label": label, "id": id, "group": group, "features": features}
+    columns |= {"task": task, "text": text, "prompt": prompt}
     sections = {"holdout": holdout, "monitor": monitor, "alerts": alerts}
-    folds = deal(records, asking_of(classes, outputs, batch_size), seed=seed, **columns, **sections)
+    asking = asking_of(classes, outputs, batch_size, tokenizer)
+    folds = deal(records, asking, seed=seed, **columns, **sections)
     run = partial(run_tasks, Fitter(folds, fit, copies_for(folds)), n_jobs=n_jobs, title="")
     with random_state_kept():
         findings = try_recipe(folds, attacks_for(folds), run).findings

@@ -9,7 +9,7 @@ from ...attacks.replicates import t_score
 from ..alerts.kinds import PRIVACY_KINDS
 from ..notebook import interval, paragraph, table
 from ..readings import RECIPE, Findings, Verdict
-from ..utility import UTILITIES
+from ..utility import LOWER_IS_BETTER
 from .chart import chart
 from .folds import PAIRS
 from .trial import RecipeTrial
@@ -76,7 +76,7 @@ def choose(trials: Mapping[str, RecipeTrial | str], scoring: str) -> Comparison:
     passed = [row["name"] for row in rows if row["status"] == "within budget"]
     sure = [name for name in passed if _is_sure(done[name], len(done))]
     ranked = [row for row in rows if row["name"] in sure and scoring in row]
-    sign = -1 if scoring == "log_loss" else 1
+    sign = -1 if scoring in LOWER_IS_BETTER else 1
     best = max(ranked, key=lambda row: sign * row[scoring].value)["name"] if ranked else None
     if best is not None:
         reason = f"Best: {best}, the most useful by {scoring} of those within budget."
@@ -100,7 +100,7 @@ def _row(trial: RecipeTrial | str, first: RecipeTrial | None) -> dict[str, Any]:
     status = "privacy alert" if alerted and verdict.status != "over budget" else verdict.status
     row: dict[str, Any] = {"status": status, "attack": trial.attack}
     own, base = ({"auc": each.leakage, **each.utility} for each in (trial, first))
-    for name in (name for name in ("auc", *UTILITIES, "score") if name in own):
+    for name in own:
         row[name] = own[name].estimate()
         if trial is not first and name in base:
             row[f"{name}_difference"] = (own[name] - base[name]).estimate()

@@ -16,11 +16,12 @@ import pyarrow as pa
 from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
 
-from ...attacks.scores.margin import margin
 from ...streams.batch import Array
+from ...streams.columns.targets import label_columns
 from ...streams.errors import InputError
 from ..api.fitting import Fit
 from ..api.perturbations import perturbed_rows
+from ..margins import margins_in
 from .folds import PAIRS, Folds
 
 Scorer = Callable[[Any, Any, Any], float]
@@ -35,7 +36,7 @@ class FoldFit:
     without: tuple[int, ...]
     """One fold for a model that is attacked, or both of a pair for their reference."""
     mislabelled: bool = False
-    """Whether each label is replaced by the next class, to see if the recipe notices."""
+    """Whether each label is replaced by another, to see if the recipe notices."""
 
     @property
     def pair(self) -> int:
@@ -78,7 +79,7 @@ class Fitter:
         table = _mislabelled(folds) if task.mislabelled else folds.table
         training = table.filter(~np.isin(folds.fold, task.without))
         with _naming(task, "fit"):
-            model = self.fit(adapter.form, adapter.features, training)
+            model = self.fit(adapter, training)
             _check_new(model)
         rows = folds.of_pair(task.pair)
         with _naming(task, "the model"):
@@ -88,8 +89,8 @@ class Fitter:
         if self.scorer is not None:
             with _naming(task, "the scorer"):
                 own = folds.table.filter(folds.fold == task.without[0])
-                x, y = adapter.inputs(model, own, "the model"), own[adapter.form.label]
-                answers = replace(answers, score=float(self.scorer(model, x, y.to_numpy())))
+                x, y = adapter.inputs(model, own, "the model"), adapter.targets(own)
+                answers = replace(answers, score=float(self.scorer(model, x, y)))
         try:
             return replace(answers, perturbed=self._perturbed(model, rows, task.pair))
         except Exception as error:
@@ -107,7 +108,7 @@ class Fitter:
         copies = perturbed_rows(folds.table.take(rows[chosen]), folds.adapter.features, random)
         if self.copies:
             logits = self._ask(model, pa.concat_tables(islice(copies, self.copies)))
-            found = margin(logits, np.tile(labels, self.copies))
+            found = margins_in(folds.adapter.task, logits, np.concatenate([labels] * self.copies))
             margins[:, chosen] = found.reshape(self.copies, -1)
         return margins
 
@@ -158,7 +159,13 @@ def _check_new(model: Any) -> None:
 
 
 def _mislabelled(folds: Folds) -> pa.Table:
-    _, first, number = np.unique(folds.labels, return_index=True, return_inverse=True)
-    table, label = folds.table, folds.adapter.form.label
-    wrong = table[label].take(np.roll(first, 1)[number])
-    return table.set_column(table.column_names.index(label), label, wrong)
+    """A class becomes the next one, and any other target that of a random record."""
+    table, adapter = folds.table, folds.adapter
+    if adapter.task.class_logits:
+        _, first, number = np.unique(folds.labels, return_index=True, return_inverse=True)
+        others = np.roll(first, 1)[number]
+    else:
+        others = np.random.default_rng(folds.seed).permutation(len(folds))
+    for name in label_columns(adapter.form.label, adapter.layout.task, table.column_names):
+        table = table.set_column(table.column_names.index(name), name, table[name].take(others))
+    return table

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...streams.batch import UNLABELLED, Array
+from ...streams.batch import Array
 from ...streams.columns.cells import as_piece
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout
 from ...streams.run.folder import role_key
 from ...streams.seeds import derive_seed
 from ...streams.transport.dead_letters import commonest_reasons
+from ..api.adapters import adapter_for
 from ..api.columns import check_ids, feature_names, first_layout
 from ..api.forms import PLACE, take_apart
 from ..api.incoming import usable_records
@@ -42,6 +43,7 @@ class Folds:
     adapter: ModelAdapter
     table: pa.Table
     labels: Array
+    """A batch's `y`."""
     unit: Array
     rank: Array
     """The unit's place in a random order."""
@@ -69,13 +71,16 @@ def deal(records: Any, asking: Asking, **arguments: Any) -> Folds:
     features = feature_names(table.column_names, form.label, options)
     _check_units(len(table))
     check_ids(table, (options.id, options.group))
-    done = usable_records(as_piece(table, "the records"), first_layout(table, form, options))
-    labelled = done.batch.y != UNLABELLED
+    done = usable_records(
+        as_piece(table, "the records"), first_layout(table, form, options, asking.declared)
+    )
+    labelled = done.batch.labelled
     batch, key = done.batch[labelled], role_key(options.seed, secrets.token_bytes(32))
     roles = Holdout(key, options.holdout).roles(batch)
     units, rank = np.unique(roles.priority, return_inverse=True)
     _check_units(len(units))
-    if len(np.unique(batch.y)) < 2:
+    adapter = adapter_for(form, features, done.layout, asking)
+    if adapter.task.class_logits and len(np.unique(batch.y)) < 2:
         raise InputError(f"the label {form.label!r} has one value, and a classifier needs two.")
 
     warnings = list(done.layout.warnings)
@@ -95,7 +100,7 @@ def deal(records: Any, asking: Asking, **arguments: Any) -> Folds:
         table = table.append_column(PLACE, pa.array(np.arange(len(table))))
     return Folds(
         options,
-        ModelAdapter(form, features, done.layout.classes, asking),
+        replace(adapter, form=form),
         table.filter(done.kept).filter(labelled),
         batch.y,
         roles.unit,

@@ -33,5 +33,5 @@ def trial_of(history: History, settings: MonitorSettings) -> RecipeTrial:
     leakage = Replicated(worst.value, np.array([r.auc().value if r else np.nan for r in rocs]))
     core = np.concatenate(list(pool.core.values()))
     held = core[~rows.member[core]]
-    utility = replicated_utilities(scores.logits[held], rows.records.y[held], part[held])
+    utility = replicated_utilities(pool.task, scores.logits[held], rows.records.y[held], part[held])
     return RecipeTrial(findings, worst.labels["attack"], leakage, utility, attacks)

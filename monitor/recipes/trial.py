@@ -9,13 +9,14 @@ from ...attacks.delong import Auc
 from ...attacks.estimate import TAIL
 from ...attacks.evidence import Attack, Evidence
 from ...attacks.replicates import Replicated
-from ...attacks.scores import learned, loss_of, margin
-from ...attacks.scores.margin import class_margins
+from ...attacks.scores import learned, loss_of
+from ...attacks.scores.margin import class_margins, own_margins
 from ...learners.settings import ReferenceSettings
 from ...streams.batch import Array
 from ...streams.errors import InputError
+from ...streams.tasks import Task
 from ..alerts.judge import Judge
-from ..alerts.misuse import mismatched_classes
+from ..alerts.misuse import doubts_of
 from ..alerts.sentences import undated
 from ..api.outputs import aligned
 from ..attack_choice import AttackChoice, choose_attacks
@@ -23,11 +24,13 @@ from ..attempts import isolated
 from ..leakage.comparisons import UnitKeys
 from ..leakage.crossed import CrossedComparisons, by_pair
 from ..leakage.sample import Sample, Slice, slices_of
+from ..margins import evidence_in, margins_in
 from ..notebook import interval
 from ..pool.pool import commonest
+from ..pool.slices import target_groups
 from ..probes.perturbations import FEW, MANY, near_and_distant
 from ..readings import ALL, RECIPE, Findings
-from ..utility import report_utility, utilities
+from ..utility import report_headline, report_utility, utilities
 from .fits import REFERENCES, TASKS, Answers, FoldFit
 from .folds import FOLDS, PAIRS, Folds
 
@@ -58,6 +61,8 @@ class RecipeTrial:
 
 
 def copies_for(folds: Folds) -> int:
+    if folds.options.text:
+        return 0
     usual = MANY if _is_small(folds) and not folds.images else FEW
     return usual if (asked := folds.options.monitor.perturbations) is None else asked
 
@@ -67,16 +72,20 @@ def attacks_for(folds: Folds) -> AttackChoice:
     shows every one of them a little, whatever the model, and by too unsteady an amount to bound.
     Whoever names one of those attacks is held to them all the same.
     """
-    choice = choose_attacks(folds.options.monitor.attacks, ReferenceSettings(offline=1, online=0))
+    options, references = folds.options, ReferenceSettings(offline=1, online=0)
+    choice = choose_attacks(options.monitor.attacks, references, options.task)
     if not _is_small(folds) or set(choice.named) & {*_SUBTRACTING, "learned"}:
         return choice
-    alone = Attack(lambda evidence: learned(replace(evidence, offline=None)), fitted=True)
+    alone = Attack(
+        lambda evidence: learned(replace(evidence, offline=None)), fitted=True, classes=False
+    )
     deciding = tuple(name for name in choice.deciding if name not in _SUBTRACTING)
-    return replace(choice, attacks=choice.attacks | {"learned": alone}, deciding=deciding)
+    primary = next(name for name in (choice.primary, "rmia_offline", "loss") if name in deciding)
+    return AttackChoice(choice.attacks | {"learned": alone}, primary, deciding, choice.named)
 
 
 def try_recipe(folds: Folds, choice: AttackChoice, run: RunTasks) -> RecipeTrial:
-    answers = dict(run(TASKS))
+    answers, task = dict(run(TASKS)), folds.adapter.task
     findings = Findings(RECIPE, warnings=list(folds.warnings), details={RECIPE: True})
     findings.warnings += {each.warning for each in answers.values() if each.warning}
     findings.add("references", {}, 1)
@@ -85,11 +94,12 @@ def try_recipe(folds: Folds, choice: AttackChoice, run: RunTasks) -> RecipeTrial
     crossed, rows = CrossedComparisons(sample, UnitKeys()), np.arange(len(sample.member))
     aucs = {name: each for name in scores if (each := crossed.by_model(scores[name], rows))}
     leakage = {name: Replicated(by_pair(each).mean(), by_pair(each)) for name, each in aucs.items()}
-    if not any(map(_shows_members, leakage.values())):
-        _check_learns(answers[REFERENCES[-1]], run)
+    # A text has no label that could be changed.
+    if task.target != "text" and not any(map(_shows_members, leakage.values())):
+        _check_learns(task, answers[REFERENCES[-1]], run)
 
     (inside, outside), budget = np.split(evidence.logits, 2), folds.options.alerts.budget
-    doubts = [*mismatched_classes(inside, folds.labels), *_leaky_models(aucs, folds, choice)]
+    doubts = [*doubts_of(task, inside, folds.labels), *_leaky_models(aucs, folds, choice)]
     doubts += [
         f"The {name} attack's AUC is {auc.value:.3f}, well over the budget of {budget:g}. A model "
         "that leaks less, or more records, would lift this."
@@ -101,16 +111,16 @@ def try_recipe(folds: Folds, choice: AttackChoice, run: RunTasks) -> RecipeTrial
         replace(sample, doubts=tuple(doubts)),
         scores,
         end_of_window=False,
-        losses=loss_of(margin(evidence.logits, evidence.labels)),
+        losses=loss_of(own_margins(evidence)),
         deciding=choice.deciding,
     )
     _as_of_a_recipe(findings, choice)
     for split, logits in (("member", inside), ("holdout", outside)):
-        right = logits.argmax(axis=1) == folds.labels
-        findings.add("accuracy", {"cohort": ALL, "split": split}, right.mean())
-    report_utility(findings, ALL, outside, folds.labels)
+        report_headline(findings, task, {"cohort": ALL, "split": split}, logits, folds.labels)
+    findings.warnings += task.warnings(outside)
+    report_utility(findings, task, ALL, outside, folds.labels)
 
-    utility = replicated_utilities(outside, folds.labels, folds.fold // 2)
+    utility = replicated_utilities(task, outside, folds.labels, folds.fold // 2)
     own = np.reshape([answers[FoldFit((fold,))].score for fold in range(FOLDS)], (-1, 2)).mean(
         axis=1
     )
@@ -123,12 +133,14 @@ def try_recipe(folds: Folds, choice: AttackChoice, run: RunTasks) -> RecipeTrial
     )
 
 
-def replicated_utilities(logits: Array, labels: Array, part: Array) -> dict[str, Replicated]:
+def replicated_utilities(
+    task: Task, logits: Array, labels: Array, part: Array
+) -> dict[str, Replicated]:
     """The rows are those of holdouts."""
-    parts = [utilities(logits[part == each], labels[part == each]) for each in range(PAIRS)]
+    parts = [utilities(task, logits[part == each], labels[part == each]) for each in range(PAIRS)]
     return {
         name: Replicated(value, np.array([each.get(name, np.nan) for each in parts]))
-        for name, value in utilities(logits, labels).items()
+        for name, value in utilities(task, logits, labels).items()
     }
 
 
@@ -145,15 +157,14 @@ def _evidence(folds: Folds, answers: Mapping[FoldFit, Answers]) -> Evidence:
         rows, names = folds.of_pair(task.pair), [str(number) for number in range(width)]
         wide = aligned(each.logits, names[: each.logits.shape[1]], names)[0]
         if task in REFERENCES:
-            reference[rows] = margin(wide, folds.labels[rows])
+            reference[rows] = margins_in(folds.adapter.task, wide, folds.labels[rows])
             continue
         places = rows + count * (folds.fold[rows] == task.without[0])
         logits[places] = wide
         perturbed[:, places] = np.nan if each.perturbed is None else each.perturbed
     near, distant = (perturbed, None) if folds.images else near_and_distant(perturbed)
-    return Evidence(
-        logits,
-        np.tile(folds.labels, 2),
+    return replace(
+        evidence_in(folds.adapter.task, logits, np.concatenate([folds.labels] * 2)),
         offline=np.tile(reference, (1, 2)),
         unit=np.tile(folds.unit, 2),
         perturbed=None if np.isnan(perturbed).all() else near,
@@ -167,8 +178,8 @@ def _sample(folds: Folds) -> Sample:
     def slices(metric: str, labels: Mapping[str, str], label: str, values: Array) -> list[Slice]:
         return slices_of(metric, labels, label, commonest(np.tile(values, 2), rows), most)
 
-    classes = np.array(folds.adapter.classes, dtype=object)[folds.labels]
-    parts = slices("mia_class_auc", {}, "class", classes)
+    groups = target_groups(folds.adapter.task, np.concatenate([folds.labels] * 2), rows)
+    parts = slices_of("mia_class_auc", {}, "class", groups, most)
     for name, values in folds.attributes.items():
         parts += slices("mia_attribute_auc", {"attribute": name}, "value", values)
     # A model has the number of the fold that it lacks, and trains on the other one of the pair.
@@ -181,23 +192,29 @@ def _shows_members(auc: Replicated) -> bool:
     return low - 0.5 > (auc.value - low) / 2
 
 
-def _check_learns(honest: Answers, run: RunTasks) -> None:
+def _check_learns(predicted: Task, honest: Answers, run: RunTasks) -> None:
     """No sign of members is also what a model gives that has trained on the holdouts too."""
     task = replace(REFERENCES[-1], mislabelled=True)
     try:
         misled = dict(run([task]))[task]
     except InputError:  # so it does read the labels
         return
-    width = min(honest.logits.shape[1], misled.logits.shape[1])
-    before, after = (np.exp(-loss_of(class_margins(a.logits)))[:, :width] for a in (honest, misled))
-    before, after = ((each - each.mean(axis=0)).round(9) for each in (before, after))
-    if (before * after).sum() > 0.5 * np.linalg.norm(before) * np.linalg.norm(after):
+    if _are_alike(predicted, honest.logits, misled.logits):
         raise InputError(
             f"{task} gave much the same answers when it was repeated with every label changed. So "
             "fit returns a model that is already fitted, keeps what earlier calls were given, or "
             "trains on other records than it is given. It then knows the holdouts, and reads "
             "falsely safe. Train a new model on the given records alone."
         )
+
+
+def _are_alike(task: Task, before: Array, after: Array) -> bool:
+    if not task.class_logits:  # A fit to shuffled targets may point the same way, but is far off.
+        return bool(np.linalg.norm(before - after) < np.linalg.norm(before - before.mean(0)) / 2)
+    width = min(before.shape[1], after.shape[1])
+    before, after = (np.exp(-loss_of(class_margins(each)))[:, :width] for each in (before, after))
+    before, after = ((each - each.mean(axis=0)).round(9) for each in (before, after))
+    return (before * after).sum() > 0.5 * np.linalg.norm(before) * np.linalg.norm(after)
 
 
 def _leaky_models(

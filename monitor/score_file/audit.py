@@ -7,18 +7,22 @@ import numpy as np
 
 from ...attacks.evidence import Evidence
 from ...attacks.scores import ATTACKS, loss_of
-from ...attacks.scores.margin import difference
+from ...attacks.scores.margin import difference, margin_of_loss
 from ...attacks.scores.rmia import rmia_from_losses
 from ...streams.batch import Array
 from ...streams.tables.source import quoted
+from ...streams.tasks import Task
+from ...streams.tasks.classification import Classification
 from ..alerts import AlertSettings
 from ..alerts.judge import Judge
-from ..alerts.misuse import mismatched_classes
-from ..attack_choice import AttackChoice, default_attacks
+from ..alerts.misuse import doubts_of
+from ..attack_choice import EVERY_DEFAULT, AttackChoice
 from ..attempts import isolated
 from ..leakage.sample import Sample, Slice, slices_of
+from ..margins import evidence_in
+from ..pool.slices import target_groups
 from ..readings import ALL, Findings
-from ..utility import report_utility
+from ..utility import report_headline, report_utility
 from .reader import ScoredRecords, ScoreFile
 
 DRAWN_ALIKE = (
@@ -26,32 +30,37 @@ DRAWN_ALIKE = (
     "one data set. Any other difference between them reads as leakage, or hides it."
 )
 MAX_CLASS_SLICES = 100
-_ON_OUTPUTS = [n for n, each in ATTACKS.items() if not (each.offline or each.online or each.prior)]
+_ON_OUTPUTS = [
+    n
+    for n, each in ATTACKS.items()
+    if not (each.offline or each.online or each.prior or each.signals)
+]
 _SATURATED = 1e-6
 _MIX_SIGNIFICANCE = 0.01
 _MIX_LEAST_DISTANCE = 0.05
 
 
 def audit_score_file(file: ScoreFile, settings: AlertSettings) -> Iterator[Findings]:
-    primary = _primary(file.snapshots[0])
+    task = file.task
+    primary = _primary(file.snapshots[0], task)
     judge = Judge(settings, primary, coins=False)
     unsure: tuple[str, ...] = ()
     for records in file.snapshots:
         findings = Findings(records.snapshot, warnings=[DRAWN_ALIKE, *file.notes])
-        if warning := _label_mix_warning(records):
+        if warning := _label_mix_warning(records, task):
             findings.warnings.append(warning)
         if records.id is not None and (units := len(set(records.id))) < len(records.id):
             findings.warnings.append(
                 f"The {len(records.id):,} rows have only {units:,} ids. Rows that share an id "
                 "count once, with their mean score."
             )
-        slices = _class_slices(records, file.classes, findings)
+        slices = _class_slices(records, file, findings)
         sample = Sample(records.member, records.id, records.cohorts, slices=slices)
-        scores, losses, made = _attack(records, file.from_probabilities, findings)
+        scores, losses, made = _attack(records, file, findings)
         if records.logits is not None and records.label is not None:
             members = records.logits[records.member], records.label[records.member]
-            sample = replace(sample, doubts=tuple(mismatched_classes(*members)))
-            _report_utility(findings, records.logits, records.label, records.member)
+            sample = replace(sample, doubts=tuple(doubts_of(task, *members)))
+            _report_utility(findings, task, records.logits, records.label, records.member)
         if primary in scores and (scores[primary] == scores[primary][0]).all():
             findings.warnings.append(
                 f"The {primary} attack gives every record the same score, so it can "
@@ -69,45 +78,47 @@ def audit_score_file(file: ScoreFile, settings: AlertSettings) -> Iterator[Findi
         yield findings
 
 
-def _report_utility(findings: Findings, logits: Array, labels: Array, member: Array) -> None:
-    right = logits.argmax(axis=1) == labels
+def _report_utility(
+    findings: Findings, task: Task, outputs: Array, y: Array, member: Array
+) -> None:
     for split, side in (("member", member), ("holdout", ~member)):
-        if side.any():
-            findings.add("accuracy", {"cohort": ALL, "split": split}, right[side].mean())
-    report_utility(findings, ALL, logits[~member], labels[~member])
+        report_headline(findings, task, {"cohort": ALL, "split": split}, outputs[side], y[side])
+    report_utility(findings, task, ALL, outputs[~member], y[~member])
 
 
-def _primary(records: ScoredRecords) -> str:
+def _primary(records: ScoredRecords, task: Task) -> str:
     if records.ref_loss is not None:
-        return "rmia_offline"
+        return task.calibrated[0]
     return "score" if records.score is not None and records.loss is None else "loss"
 
 
 def _attack(
-    records: ScoredRecords, from_probabilities: bool, findings: Findings
+    records: ScoredRecords, file: ScoreFile, findings: Findings
 ) -> tuple[dict[str, Array], Array | None, list[str]]:
     """The scores of every attack that the file allows, its losses, and the attacks that decide."""
-    scores, losses, references = {}, records.loss, records.ref_loss
-    names, evidence = _ON_OUTPUTS, None
+    scores, losses, references, task = {}, records.loss, records.ref_loss, file.task
+    names, evidence = ["learned", *(n for n in task.attacks if n in records.signals)], None
     if records.logits is not None and records.label is not None:
-        evidence = Evidence(records.logits, records.label)
-    elif losses is not None and references is not None:
-        # Any cross-entropy is that of some model of two classes.
-        logits = np.column_stack([_margins(losses), np.zeros(len(losses))])
-        labels = np.zeros(len(losses), int)
-        names, evidence = ["learned"], Evidence(logits, labels)
+        evidence = evidence_in(task, records.logits, records.label)
+        names = _ON_OUTPUTS if task.class_logits else ["loss", *names]
+    elif losses is not None and (references is not None or task.target == "text"):
+        nothing = np.empty((len(losses), 0)), np.zeros(len(losses), int)
+        evidence = Evidence(*nothing, margins=margin_of_loss(losses), signals=records.signals)
     if evidence is not None:
         cohort = np.zeros(len(records.member), int)
         for number, rows in enumerate(records.cohorts.values()):
             cohort[rows] = number
-        offline = None if references is None else _margins(references)[None]
+        offline = None if references is None else margin_of_loss(references)[None]
         evidence = replace(evidence, offline=offline, unit=records.id, cohort=cohort)
-        names = [*names, *["lira_offline"] * (references is not None)]
-        choice = AttackChoice({name: ATTACKS[name] for name in names}, _primary(records))
+        names = [
+            *names,
+            *["lira_offline"] * (references is not None and "lira_offline" in task.calibrated),
+        ]
+        choice = AttackChoice({name: ATTACKS[name] for name in names}, _primary(records, task))
         scores = choice.run(evidence, records.member, findings, isolated)
         if losses is None and "loss" in scores:
             losses = loss_of(scores["loss"])
-            if from_probabilities:
+            if file.from_probabilities:
                 losses = _stated_losses(evidence, losses)
                 scores["loss"] = -losses
     if records.loss is not None:
@@ -116,15 +127,13 @@ def _attack(
     if records.score is not None:
         scores["score"] = records.score
     if references is not None and losses is not None:
-        scores["rmia_offline"] = rmia_from_losses(losses, references[None])
-        scores["loss_difference"] = difference(references, losses)
+        if "rmia_offline" in task.calibrated:
+            scores["rmia_offline"] = rmia_from_losses(losses, references[None])
+        scores["loss_difference"] = difference(references, losses) * records.signals.get(
+            "tokens", 1
+        )
     possible = {*scores, *(names if evidence is not None else ())}
-    return scores, losses, [name for name in default_attacks(referenced=True) if name in possible]
-
-
-def _margins(losses: Array) -> Array:
-    with np.errstate(divide="ignore"):
-        return -losses - np.log(-np.expm1(-losses))
+    return scores, losses, [name for name in EVERY_DEFAULT if name in possible]
 
 
 def _stated_losses(evidence: Evidence, from_margins: Array) -> Array:
@@ -136,27 +145,25 @@ def _stated_losses(evidence: Evidence, from_margins: Array) -> Array:
     return np.where(stated > _SATURATED, stated, np.minimum(from_margins, _SATURATED))
 
 
-def _class_slices(
-    records: ScoredRecords, classes: list[str], findings: Findings
-) -> tuple[Slice, ...]:
+def _class_slices(records: ScoredRecords, file: ScoreFile, findings: Findings) -> tuple[Slice, ...]:
     if records.label is None:
         return ()
-    order = np.argsort(records.label, kind="stable")
-    present, starts = np.unique(records.label[order], return_index=True)
+    task = file.task if records.logits is not None else Classification(file.classes)
+    present = target_groups(task, records.label, np.arange(len(records.member)))
     if len(present) > MAX_CLASS_SLICES:
         findings.warnings.append(
             f"Only the {MAX_CLASS_SLICES} commonest of {len(present):,} classes have readings and "
             "alerts of their own. The verdict counts the others too."
         )
-    groups = zip((classes[label] for label in present), np.split(order, starts[1:]), strict=True)
-    ranked = sorted(groups, key=lambda group: (-len(group[1]), group[0]))
+    ranked = sorted(present, key=lambda group: (-len(group[1]), group[0]))
     return tuple(slices_of("mia_class_auc", {}, "class", ranked, MAX_CLASS_SLICES))
 
 
-def _label_mix_warning(records: ScoredRecords) -> str | None:
+def _label_mix_warning(records: ScoredRecords, task: Task) -> str | None:
     """Pearson's chi-squared test within cohorts, which are what the AUC compares."""
     if records.label is None:
         return None
+    strata = records.label if records.logits is None else task.strata(records.label)
     statistic, freedom, distances, sizes = 0.0, 0, [], []
     for rows in records.cohorts.values() or [np.arange(len(records.member))]:
         if records.id is not None:
@@ -166,7 +173,7 @@ def _label_mix_warning(records: ScoredRecords) -> str | None:
         share = member.mean()
         if share in (0, 1):
             continue
-        label = records.label[rows]
+        label = strata[rows]
         # The test fails where a side expects under one record of a class, so those are merged.
         rare = np.bincount(label)[label] * min(share, 1 - share) < 1
         merged = np.where(rare, -1, label)

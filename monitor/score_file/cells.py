@@ -27,7 +27,7 @@ _IS_MEMBER = {fold(word): word == pair[0] for pair in SIDES for word in pair}
 
 def read_names(piece: Piece, column: str) -> Array:
     names = piece.text(column)
-    _refuse(piece, column, names == "", "the cell is empty. Fill it in, or remove the column.")
+    refuse(piece, column, names == "", "the cell is empty. Fill it in, or remove the column.")
     return names
 
 
@@ -54,12 +54,12 @@ def read_classes(piece: Piece, column: str, classes: Sequence[str]) -> Array:
 def read_losses(piece: Piece, column: str, *, cross_entropy: bool) -> Array:
     losses = piece.numbers(column)
     cause = "a loss cannot be minus infinity. If higher means a member, pass the column as --score."
-    _refuse(piece, column, losses == -np.inf, cause)
+    refuse(piece, column, losses == -np.inf, cause)
     if not cross_entropy:
         return losses
     # Single-precision arithmetic can leave a loss of zero slightly negative.
     cause = "the loss is negative. With a reference, losses must be cross-entropies, -ln p."
-    _refuse(piece, column, losses < -1e-6, cause)
+    refuse(piece, column, losses < -1e-6, cause)
     return np.maximum(losses, 0.0)
 
 
@@ -69,18 +69,20 @@ def read_logits(piece: Piece, outputs: Outputs) -> Array:
     else:
         values = np.column_stack([piece.numbers(column) for column in outputs.columns])
 
-    def refuse(bad: Array, cause: str) -> None:
+    def refuse_any(bad: Array, cause: str) -> None:
         if bad.any():
             at, place = np.argwhere(bad)[0]
             raise piece.fault(at, outputs.columns[min(place, len(outputs.columns) - 1)], cause)
 
-    refuse(np.isnan(values), "an output is NaN or missing. Correct it, or remove the row.")
+    refuse_any(np.isnan(values), "an output is NaN or missing. Correct it, or remove the row.")
     if outputs.kind == "logit":
-        refuse(values == np.inf, "a logit cannot be plus infinity. Save the outputs in float32.")
+        refuse_any(
+            values == np.inf, "a logit cannot be plus infinity. Save the outputs in float32."
+        )
         cause = "every logit is minus infinity. Correct them, or remove the row."
-        _refuse(piece, None, (values == -np.inf).all(axis=1), cause)
+        refuse(piece, None, (values == -np.inf).all(axis=1), cause)
         return values
-    refuse(
+    refuse_any(
         (values < 0) | (values > 1 + SUM_TOLERANCE),
         "a probability must be from 0 to 1. If these are logits, name the columns logit_*.",
     )
@@ -109,6 +111,6 @@ def _translate(piece: Piece, column: str, meaning: Callable[[str], Any], complai
     return np.array([meanings[cell] for cell in cells])
 
 
-def _refuse(piece: Piece, column: str | None, bad: Array, cause: str) -> None:
+def refuse(piece: Piece, column: str | None, bad: Array, cause: str) -> None:
     if bad.any():
         raise piece.fault(int(bad.argmax()), column, cause)

@@ -7,8 +7,12 @@ from difflib import get_close_matches
 from ...streams.tables.names import fold, tidy
 from ...streams.tables.piece import Piece
 from ...streams.tables.source import quoted
+from ...streams.tasks import DEFAULT, TASKS
+from ...streams.tasks.causal_lm import SIGNALS
 
 ROLES = ("member", "loss", "score", "label", "ref_loss", "id", "cohort", "snapshot")
+_OWN_ROLES = {"amount": ("prediction", "ref_prediction"), "text": SIGNALS}
+"""Of the tasks with such a target."""
 OUTPUT_KINDS = ("logit", "prob")
 MAX_CLASSES = 25_000
 
@@ -20,9 +24,14 @@ class ColumnNames:
     roles: dict[str, str] = field(default_factory=dict)
     prefixes: dict[str, str] = field(default_factory=dict)
     """For "logit" or "prob", what comes before the class in a column's name."""
+    task: str = DEFAULT
+
+    @property
+    def known(self) -> tuple[str, ...]:
+        return *ROLES, *_OWN_ROLES.get(TASKS[self.task].target, ())
 
     def expected(self) -> list[str]:
-        return [*ROLES, *self.roles.values()]
+        return [*self.known, *self.roles.values()]
 
     def is_unused(self, column: str) -> bool:
         """Whether it can be neither a role nor a class's output."""
@@ -49,12 +58,19 @@ class ScoreColumns:
 
 def find_layout(piece: Piece, names: ColumnNames) -> ScoreColumns:
     roles, notes = _roles(piece, names), []
-    outputs = _outputs(piece, names, set(roles.values()))
+    target = TASKS[names.task].target
+    outputs = _outputs(piece, names, set(roles.values())) if target in ("class", "labels") else None
     if "member" not in roles:
         raise piece.source.fault(
             f"there is no column 'member'. {_offer(piece, 'member')} Name the column that says who "
             "was trained on with --member."
         )
+    if "prediction" in roles:
+        if "label" not in roles:
+            raise piece.source.fault("predictions need a column 'label'. Name it with --label.")
+        others = {role: roles[role] for role in roles if role not in ("loss", "ref_loss")}
+        return ScoreColumns(others, None, ())
+    roles.pop("ref_prediction", None)
     if outputs and "label" not in roles:
         if names.prefixes or not roles.keys() & {"loss", "score"}:
             raise piece.source.fault(
@@ -66,7 +82,7 @@ def find_layout(piece: Piece, names: ColumnNames) -> ScoreColumns:
         raise piece.source.fault(
             "there is no column 'loss' or 'score', nor 'label' with 'prob_*' or 'logit_*'. "
             f"{_offer(piece, 'loss')} Name one with --loss, --score, --prob-prefix or "
-            "--logit-prefix."
+            "--logit-prefix. For 'label' with 'prediction', give --task regression."
         )
     if "ref_loss" in roles and "loss" not in roles and not outputs:
         notes.append(
@@ -79,6 +95,8 @@ def find_layout(piece: Piece, names: ColumnNames) -> ScoreColumns:
 def _roles(piece: Piece, names: ColumnNames) -> dict[str, str]:
     roles: dict[str, str] = {}
     for role, wanted in names.roles.items():
+        if role not in names.known:
+            raise piece.source.fault(f"--{role.replace('_', '-')} needs --task regression.")
         if (found := piece.find(wanted)) is None:
             raise piece.source.fault(
                 f"there is no column {quoted(wanted)} for --{role.replace('_', '-')}. "
@@ -92,7 +110,7 @@ def _roles(piece: Piece, names: ColumnNames) -> dict[str, str]:
         settled |= {"loss", "score"}
     elif names.prefixes:
         settled.add("score")
-    for role in ROLES:
+    for role in names.known:
         found = None if role in settled else piece.find(role)
         if found is not None and found not in roles.values():
             roles[role] = found

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -16,8 +16,12 @@ from ...streams.tables.ordering import evident_order, natural_order
 from ...streams.tables.piece import Piece
 from ...streams.tables.reader import read_table
 from ...streams.tables.source import Source, quoted
+from ...streams.tasks import TASKS, Task
+from ...streams.tasks.causal_lm import SIGNALS
+from ...streams.tasks.regression import scale_and_bands
 from .cells import read_classes, read_logits, read_losses, read_members, read_names
 from .columns import ColumnNames, Outputs, ScoreColumns, find_layout
+from .targets import read_amounts, read_label_sets, read_log_odds
 
 MAX_VALUES = 100_000_000
 """Cells in use. A whole file's are in memory at once, since ranks need every score."""
@@ -39,7 +43,8 @@ class ScoredRecords:
     ref_loss: Array | None = None
     logits: Array | None = None
     label: Array | None = None
-    """Places in `ScoreFile.classes`."""
+    """Places in `ScoreFile.classes`; or, beside `logits`, the targets of the file's task."""
+    signals: dict[str, Array] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,7 @@ class ScoreFile:
     notes: list[str]
     from_probabilities: bool
     """Whether the logits are logarithms of the probabilities in the file."""
+    task: Task
     rival: str | None = None
     """Another snapshot than the last, which its name suggests is the newest."""
 
@@ -70,7 +76,7 @@ def read_score_file(
         unused=cache(names.is_unused),
     )
     first = next(pieces)
-    table = _Table(first.source, find_layout(first, names))
+    table = _Table(first.source, find_layout(first, names), TASKS[names.task])
     table.add(first)
     for piece in pieces:
         # In JSON Lines or among parts, a key may first appear far down.
@@ -85,8 +91,8 @@ def read_score_file(
 class _Table:
     """Gathers pieces, with snapshots, cohorts and labels as numbers in order of appearance."""
 
-    def __init__(self, source: Source, layout: ScoreColumns) -> None:
-        self.source, self.layout = source, layout
+    def __init__(self, source: Source, layout: ScoreColumns, task: type[Task]) -> None:
+        self.source, self.layout, self.task = source, layout, task
         self.parts: dict[str, list[Array]] = defaultdict(list)
         self.numbers: dict[str, dict[str, int]] = defaultdict(dict)
         self.size = 0
@@ -103,15 +109,23 @@ class _Table:
         for role, column in roles.items():
             self.parts[role].append(self._read(piece, role, column))
         if outputs:
-            self.parts["logits"].append(read_logits(piece, outputs))
+            read = read_logits if self.task.class_logits else read_log_odds
+            self.parts["logits"].append(read(piece, outputs))
 
     def finish(self) -> ScoreFile:
         columns = {role: np.concatenate(self.parts.pop(role)) for role in list(self.parts)}
         notes = [*self.source.notes, *self.layout.notes]
         for role, numbers in self.numbers.items():
             notes += _near_twins(role, numbers)
-        if self.layout.outputs:
-            notes += _unused_outputs(self.layout.outputs, columns["label"])
+        outputs = self.layout.outputs
+        task = self.task(classes := list(outputs.classes if outputs else self.numbers["label"]))
+        if "prediction" in columns:
+            task = self.task(["label"], *scale_and_bands(columns["label"]))
+            columns["logits"] = columns.pop("prediction")[:, None]
+            if (reference := columns.pop("ref_prediction", None)) is not None:
+                columns["ref_loss"] = task.losses(reference[:, None], columns["label"])
+        elif outputs and task.class_logits:
+            notes += _unused_outputs(outputs, columns["label"])
         moments, rival = columns.pop("snapshot", None), None
         if moments is None:
             snapshots = [self._records(None, columns)]
@@ -131,20 +145,23 @@ class _Table:
                 self._records(name, {role: all_[rows[name]] for role, all_ in columns.items()})
                 for name in order
             ]
-        outputs = self.layout.outputs
-        classes = outputs.classes if outputs else self.numbers["label"]
-        probabilities = bool(outputs and outputs.kind == "prob")
-        return ScoreFile(snapshots, list(classes), notes, probabilities, rival)
+        probabilities = bool(outputs and outputs.kind == "prob" and task.class_logits)
+        return ScoreFile(snapshots, classes, notes, probabilities, task, rival)
 
     def _read(self, piece: Piece, role: str, column: str) -> Array:
         if role == "member":
             return read_members(piece, column)
         if role == "score":
             return piece.numbers(column)
+        amount = role == "label" and "prediction" in self.layout.roles
+        if amount or role in ("prediction", "ref_prediction", *SIGNALS):
+            return read_amounts(piece, column)
         if role in ("loss", "ref_loss"):
-            return read_losses(piece, column, cross_entropy="ref_loss" in self.layout.roles)
+            cross_entropy = "ref_loss" in self.layout.roles or self.task.target == "text"
+            return read_losses(piece, column, cross_entropy=cross_entropy)
         if role == "label" and self.layout.outputs:
-            return read_classes(piece, column, self.layout.outputs.classes)
+            read = read_classes if self.task.class_logits else read_label_sets
+            return read(piece, column, self.layout.outputs.classes)
         names = read_names(piece, column)
         if role == "id":
             return names
@@ -176,7 +193,10 @@ class _Table:
         cohorts = {}
         if "cohort" in columns:
             cohorts = _group(columns.pop("cohort"), list(self.numbers["cohort"]))
-        return ScoredRecords(snapshot or ONLY_SNAPSHOT, cohorts=_oldest_first(cohorts), **columns)
+        signals = {name: columns.pop(name) for name in SIGNALS if name in columns}
+        return ScoredRecords(
+            snapshot or ONLY_SNAPSHOT, cohorts=_oldest_first(cohorts), signals=signals, **columns
+        )
 
 
 def _group(codes: Array, names: list[str]) -> dict[str, Array]:

@@ -1,6 +1,6 @@
 """Exports that name records: everyone's outputs for `privdrift audit`, and the most exposed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,32 +16,27 @@ def write_outputs(
     member: Array,
     cohort: Array | None,
     labels: Array,
-    logits: Array,
-    classes: Sequence[str],
+    outputs: Mapping[str, Array],
     ref_loss: Array | None = None,
     snapshot: str,
     records: Array | None = None,
     owners: Array | None = None,
 ) -> None:
-    """Write one row a record, as .parquet, .csv or .csv.gz. `labels` are places in `classes`.
+    """Write one row a record, as .parquet, .csv or .csv.gz. `outputs` are further columns.
 
     An audit counts rows that share an id once, so pass units as `ids` to repeat the monitor's.
     `records` names each row as `write_exposed` does, so that the two files join.
     `owners` are the names that erasure goes by, and are written only if they are not the `ids`.
     `ref_loss` is left out unless every record has one.
     """
-    if logits.shape != (len(ids), len(classes)):
-        raise ValueError(
-            f"logits have shape {logits.shape}, not ({len(ids)} records, {len(classes)} classes)"
-        )
     columns = {"id": _text(ids), "member": np.asarray(member, np.int8)}
     if cohort is not None:
         columns["cohort"] = _text(cohort)
     columns["snapshot"] = np.full(len(ids), str(snapshot), dtype=object)
-    columns["label"] = _text(classes)[labels]
+    columns["label"] = _text(labels)
     if ref_loss is not None and not np.isnan(ref_loss).any():
         columns["ref_loss"] = ref_loss
-    columns |= {f"logit_{name}": logits[:, place] for place, name in enumerate(classes)}
+    columns |= outputs
     if records is not None:
         columns["record"] = _text(records)
     if owners is not None and ((named := _text(owners)) != columns["id"]).any():

@@ -7,8 +7,8 @@ from ...streams.batch import Batch
 from ...streams.dataset import Schema
 from ...streams.errors import InputError, suggestion
 from ..leakage.membership import add_estimate
+from ..margins import logits_of
 from ..readings import Findings
-from ..scene import logits_of
 from .view import Part, View
 
 NONE = "(none)"

@@ -7,8 +7,8 @@ from ...attacks.share import Share, numbered
 from ...streams.batch import Array, Batch
 from ...streams.errors import InputError
 from ..leakage.membership import add_estimate
+from ..margins import logits_of
 from ..readings import Findings
-from ..scene import logits_of
 from .view import Part, View
 
 TARGETS, SOURCES, AUGMENTED = "targets", "sources", "augmented"

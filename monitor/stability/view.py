@@ -12,8 +12,8 @@ from ...learners.interfaces import Model
 from ...streams.batch import Array, Batch
 from ...streams.dataset import Schema
 from ...streams.seeds import derive_seed
+from ..margins import logits_of
 from ..pool.test_sample import in_target_domain
-from ..scene import logits_of
 from .evaluation import TEST
 from .settings import ProbeSettings
 from .units import units_of

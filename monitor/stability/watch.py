@@ -46,6 +46,9 @@ class StabilityWatch:
         records = self._evaluation.get(TEST, scene.records)
         if not settings.every or (records.domain is None and not settings.named):
             self.alerts.update(findings, {}, settled=False)
+        elif not scene.task.class_logits:
+            for metric in _HEADLINES:
+                findings.skip(metric, {}, "it needs class scores, which only classification has")
         elif last or self._audits % settings.every == 0:
             measures = run_probes(self._view(scene, units), findings)
             settled = trained and self._audits > self._settings.alerts.warmup

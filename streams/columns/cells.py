@@ -1,6 +1,7 @@
 """Single values as text or as numbers, the same whichever format they were saved in."""
 
 import json
+import math
 from collections import ChainMap
 from collections.abc import Iterable
 from dataclasses import replace
@@ -18,6 +19,8 @@ from .amounts import read_amounts, with_minus_first
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?", "\\N")
 """What people and programs write for a value that they do not have."""
+EMPTY_ONLY = ("",)
+"""The same in a typed table, which has nulls of its own."""
 _NO_NUMBER = pa.array([*MISSING, "None", "none", "na", "NAN", "-", "--", "."])
 _BOUND = (
     r"(?i)^(?:[<>]=?|[≤≥]|(?:under|over|less than|more than) ) *(.*\d.*)$"
@@ -78,6 +81,18 @@ def canonical(column: pa.Array, missing: tuple[str, ...] = MISSING) -> pa.Array:
 def canonical_names(names: Iterable[str], missing: tuple[str, ...] = ()) -> list[str]:
     """Names from the config, as cells that held them would be read."""
     return canonical(pa.array([name.strip() for name in names], pa.string()), missing).to_pylist()
+
+
+def class_order(names: Iterable[str]) -> tuple[str, ...]:
+    """Numbers by their value, then words by the alphabet."""
+
+    def key(name: str) -> tuple[float, str]:
+        try:
+            return (math.inf if math.isnan(value := float(name)) else value), name
+        except ValueError:
+            return math.inf, name
+
+    return tuple(sorted(names, key=key))
 
 
 def distinct(text: pa.Array) -> tuple[list[str | None], Array]:

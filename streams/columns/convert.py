@@ -13,12 +13,16 @@ from ..dataset import RESERVED_COHORTS
 from ..tables.kernels import pc
 from ..tables.piece import Piece
 from ..tables.source import quoted
+from ..tasks import TASKS
+from ..texts import as_rows
 from . import cells
-from .cells import MISSING, canonical, column_of
+from .cells import canonical, column_of
 from .layout import Feature, Layout
 from .limits import MAX_CLASSES, MAX_NAME
-from .lists import arrays
+from .lists import arrays, folded
 from .periods import days, period_of
+from .targets import read_labels
+from .values import amounts_of, texts_of
 
 UNKNOWN = "(missing)"
 """The domain, or the value of an attribute, of a record that has none."""
@@ -59,11 +63,13 @@ def convert(table: Piece | pa.Table, layout: Layout, *, most_classes: int = 0) -
     x = _features(rows, layout)
     text = _roles(rows, layout)
     attributes = {name: rows.text(name, ("",), UNKNOWN) for name in layout.attributes}
-    labels = rows.names(layout.roles["label"], MISSING)
+    if (target := TASKS[layout.task].target) == "class":
+        y, layout = _classes(rows, layout, min(most_classes, MAX_CLASSES))
+    else:
+        y = {"amount": _amount, "labels": _labels, "text": _length}[target](rows, layout)
     if not layout.features[0].is_image:
-        empty = np.isnan(x).all(axis=1) & labels.is_null().to_numpy(zero_copy_only=False)
+        empty = np.isnan(x).all(axis=1) & ~Batch(x, y).labelled
         rows.refuse(empty, "the record has neither a label nor any of the features")
-    y, layout = _classes(rows, labels, layout, min(most_classes, MAX_CLASSES))
     kept = rows.kept
     for role in ("id", "match"):
         if role in text and (nameless := kept & (text[role] == "")).any():
@@ -119,24 +125,38 @@ def _features(rows: _Rows, layout: Layout) -> Array:
     first = layout.features[0]
     if first.is_image:
         return _images(rows, first)
-    return np.concatenate([_columns(rows, feature) for feature in layout.features], axis=1)
+    if first.kind == "text":
+        texts = _texts(rows, first.name)
+        rows.refuse(np.array([not text for text in texts], bool), f"{quoted(first.name)} is empty")
+        prompts = _texts(rows, layout.prompt) if layout.prompt else [""] * len(texts)
+        # Cells lose the space at their ends, so a line break parts the two.
+        return as_rows(texts, [prompt and f"{prompt}\n" for prompt in prompts], first.shape[0])
+    parts = [_columns(rows, feature, layout.missing) for feature in layout.features]
+    return np.concatenate(parts, axis=1)
 
 
-def _columns(rows: _Rows, feature: Feature) -> Array:
+def _texts(rows: _Rows, name: str) -> list[str]:
+    texts, sound = texts_of(rows.piece, name)
+    rows.refuse(np.full(len(texts), not sound), f"{quoted(name)} is not text")
+    return texts
+
+
+def _numbers(rows: _Rows, feature: Feature) -> Array:
+    values, wrong = amounts_of(rows.piece, feature)
+    unit = f" in {quoted(feature.unit)}" if feature.unit else ""
+    rows.refuse(wrong, f"{quoted(feature.name)} is not a number{unit}")
+    return values
+
+
+def _columns(rows: _Rows, feature: Feature, missing: tuple[str, ...]) -> Array:
     piece, name = rows.piece, feature.name
     if feature.kind == "category":
-        values, places = cells.distinct(canonical(column_of(piece, name)))
+        values, places = cells.distinct(canonical(column_of(piece, name), missing))
         return category_codes(values)[places, None]
-    if feature.unit:
-        values, wrong = cells.amounts(
-            cells.unbounded(piece, name), name, feature.unit, feature.mark
-        )
-        rows.refuse(wrong, f"{quoted(name)} is not a number in {quoted(feature.unit)}")
-    elif feature.kind == "number":
-        values, wrong = cells.numbers(piece, name)
-        if wrong.any():
-            values, wrong = cells.numbers(cells.unbounded(piece, name), name)
-        rows.refuse(wrong, f"{quoted(name)} is not a number")
+    if feature.kind == "number":
+        values = _numbers(rows, feature)
+    elif feature.kind == "sparse":
+        values = folded(column_of(piece, name), feature.shape[0])
     else:
         values = _arrays(rows, feature)
     return _finite(rows, name, values.reshape(len(piece), math.prod(feature.shape)))
@@ -182,12 +202,12 @@ def _roles(rows: _Rows, layout: Layout) -> dict[str, Array]:
     text, roles = {}, layout.roles
     for role in ("id", "match"):
         if role in roles:
-            text[role] = rows.text(roles[role], MISSING)
+            text[role] = rows.text(roles[role], layout.missing)
     if "domain" in roles:
         text["domain"] = rows.text(roles["domain"], ("",), UNKNOWN)
     if "group" in roles:
         # It could belong to a group that is held out, so it must not train.
-        text["group"] = rows.text(roles["group"], MISSING)
+        text["group"] = rows.text(roles["group"], layout.missing)
         rows.refuse(text["group"] == "", f"the group {quoted(roles['group'])} is missing")
     if "cohort" in roles:
         text["cohort"], name = rows.text(roles["cohort"], ("",)), quoted(roles["cohort"])
@@ -202,7 +222,27 @@ def _roles(rows: _Rows, layout: Layout) -> dict[str, Array]:
     return text
 
 
-def _classes(rows: _Rows, labels: pa.Array, layout: Layout, most: int) -> tuple[Array, Layout]:
+def _amount(rows: _Rows, layout: Layout) -> Array:
+    (target,) = layout.targets
+    _finite(rows, target.name, (values := _numbers(rows, target)))
+    return values + 0.0
+
+
+def _labels(rows: _Rows, layout: Layout) -> Array:
+    y, wrong = read_labels(rows.piece, layout)
+    count = f"{len(layout.classes):,}"
+    fault = f"{count} zeros and ones" if layout.targets else f"all among the {count} classes"
+    rows.refuse(wrong, f"the labels are not {fault}")
+    return y
+
+
+def _length(rows: _Rows, layout: Layout) -> Array:
+    sizes = [len(text.encode()) for text in texts_of(rows.piece, layout.roles["label"])[0]]
+    return np.searchsorted(layout.bands, sizes, side="right")
+
+
+def _classes(rows: _Rows, layout: Layout, most: int) -> tuple[Array, Layout]:
+    labels = rows.names(layout.roles["label"], layout.missing)
     # Only sound rows may add a class, so that rubbish cannot use up the room.
     names, places = cells.distinct(pc.if_else(rows.kept, labels, None))
     known = {name: number for number, name in enumerate(layout.classes)}

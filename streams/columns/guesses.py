@@ -13,6 +13,23 @@ from .profile import Profile
 
 _FEW = 20
 _MANY = 100
+_FEWEST_AMOUNTS = 6
+_AMOUNT_WORDS = {
+    *("minutes", "hours", "days", "weeks", "months", "years", "age", "duration", "length", "stay"),
+    *(
+        "los",
+        "time",
+        "count",
+        "cnt",
+        "num",
+        "total",
+        "amount",
+        "quantity",
+        "price",
+        "cost",
+        "visits",
+    ),
+}
 _ID_WORDS = {"id", "uid", "uuid", "guid", "identifier", "mrn", "ssn", "email"}
 _UNITS = r"(patient|subject|user|customer|client|person|member|participant|account|row|record)"
 _ID_NAME = re.compile(
@@ -43,7 +60,7 @@ def why_left_out(profile: Profile) -> str | None:
         if profile.whole and dense and profile.repeats == 1 and different > _FEW:
             return f"it looks like a row number. {_ADD}"
     elif different > _FEW and profile.repeats < 2:
-        return f"it looks like an id or free text. {_ADD}"
+        return f"it looks like an id or free text. {_ADD}, or name it with --text"
     return None
 
 
@@ -102,25 +119,39 @@ def lookalike_warnings(classes: Iterable[str]) -> list[str]:
     return []
 
 
+def amount_warnings(profile: Profile) -> list[str]:
+    """For whole numbers that are named as a quantity, or that thin out as counts do."""
+    if kind_of(profile) != "number" or (different := len(profile.values)) < _FEWEST_AMOUNTS:
+        return []
+    gaps = profile.high - profile.low + 1 > different
+    counts = different >= 2 * _FEWEST_AMOUNTS and (gaps or profile.thins_out)
+    if not (counts or _AMOUNT_WORDS.intersection(_words(profile.name))):
+        return []
+    return [
+        f"The label {quoted(profile.name)} looks like an amount, from {profile.low:g} to "
+        f"{profile.high:g}, but is read as {different:,} classes. If a near miss is better than a "
+        "far one, give --task regression."
+    ]
+
+
 def check_label(profile: Profile, place: str, *, trusted: bool) -> None:
     """Refuse a column that cannot be classes. A `trusted` one need only keep to the limit."""
     different, where = len(profile.values), f"{place}, column {quoted(profile.name)}"
     if profile.shape is not None:
-        raise InputError(f"{where}: the label is a list. Give one class for each record.")
+        raise InputError(f"{where}: the label is a list. Give one class, or --task multilabel.")
     if not trusted and different > _FEW:
         sparse = profile.high - profile.low > 2 * different and profile.repeats < _FEW
         if kind_of(profile) == "number" and (not profile.whole or sparse):
             raise InputError(
                 f"{where}: the label looks like a regression target, with at least {different:,} "
-                f"different numbers from {profile.low:g} to {profile.high:g}. privdrift audits "
-                "classifiers. Put the values into bands or, if they are classes, list the column "
-                "in data.categorical."
+                f"different numbers from {profile.low:g} to {profile.high:g}. Give --task "
+                "regression or, if they are classes, list the column in data.categorical."
             )
         if profile.repeats < 1.5 and not profile.overflowed:
             raise InputError(
                 f"{where}: almost every record has a label of its own, as with an id or a "
-                "regression target. Name the column of classes, or list this one in "
-                "data.categorical."
+                "regression target. Name the column of classes, give --task regression, or list "
+                "this one in data.categorical."
             )
     if profile.overflowed:
         raise InputError(
@@ -129,8 +160,11 @@ def check_label(profile: Profile, place: str, *, trusted: bool) -> None:
         )
 
 
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()) or [""]
+
+
 def _is_named_as_id(profile: Profile) -> bool:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", profile.name)
-    words = re.findall(r"[^\W_]+", spaced.lower()) or [""]
+    words = _words(profile.name)
     named = words[0] == "id" or words[-1] in _ID_WORDS or _ID_NAME.fullmatch("".join(words))
     return bool(named) and (profile.whole or kind_of(profile) == "category")

@@ -11,6 +11,9 @@ from ..batch import Array
 from ..tables.kernels import pc
 from .cells import holds_numbers, python_values
 
+SPARSE = pa.map_(pa.int64(), pa.float64())
+"""The rows of a sparse matrix."""
+_GOLDEN = (5**0.5 - 1) / 2
 _SAMPLE = 25
 
 
@@ -35,6 +38,26 @@ def arrays(column: pa.Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
         else:
             wrong[at] = cell not in (None, "")
     return values, wrong
+
+
+def is_sparse(kind: pa.DataType) -> bool:
+    return kind == SPARSE
+
+
+def entries_of(column: pa.Array) -> tuple[Array, Array, Array]:
+    """Of sparse rows: where each starts among the entries, and the entries' places and values."""
+    starts = column.offsets.to_numpy()
+    places, values = (each[starts[0] : starts[-1]] for each in (column.keys, column.items))
+    return starts - starts[0], places.to_numpy(), values.to_numpy()
+
+
+def folded(column: pa.Array, width: int) -> Array:
+    """Sparse rows, added up into `width` columns."""
+    starts, places, values = entries_of(column)
+    rows, dense = np.repeat(np.arange(len(column)), np.diff(starts)), np.zeros((len(column), width))
+    # Each turn round the columns has a weight of its own, so that rows which differ still do.
+    np.add.at(dense, (rows, places % width), values * (1 + places // width * _GOLDEN % 1))
+    return dense
 
 
 def _regular(column: pa.Array, shape: tuple[int, ...]) -> Array | None:

@@ -9,18 +9,20 @@ from ..batch import Array
 from ..tables.kernels import pc
 from ..tables.piece import Piece
 from .amounts import Amounts
-from .cells import canonical, column_of, numbers, numerals
-from .lists import arrays, usual_shape
+from .cells import MISSING, canonical, column_of, numbers, numerals
+from .lists import arrays, is_sparse, usual_shape
 from .periods import LOOKS_LIKE_A_DATE
 
+FOLLOWED = 1000
 _WORDS_ENOUGH = 10_000
 
 
 class Profile:
     """Follows the first `most` different values, and counts how often they come again."""
 
-    def __init__(self, name: str, most: int = 1000) -> None:
-        self.name, self._most = name, most
+    def __init__(self, name: str, most: int = FOLLOWED, missing: tuple[str, ...] = MISSING) -> None:
+        self.name, self._most, self._missing = name, most, missing
+        self.sparse = False
         self.filled = self.numbers = self.others = 0
         """Cells with a value; those that are numbers; and those that cannot be read as one."""
         self.amounts = Amounts()
@@ -30,10 +32,13 @@ class Profile:
         self.shape: tuple[int, ...] | None = None
         """Of its cells, if they are arrays."""
         self.values = pa.array([], pa.string())
-        self._hits = 0
+        self._hits, self._sum = 0, 0.0
 
     def add(self, piece: Piece) -> None:
         column = column_of(piece, self.name)
+        if is_sparse(column.type):
+            self.sparse = True
+            return
         if not self.filled:
             self.shape = usual_shape(column)
         if self.shape is not None:
@@ -45,12 +50,13 @@ class Profile:
             self.numbers += int((~np.isnan(values)).sum())
             self.others += int(others.sum())
             self._measure(values)
+            self._sum += float(values[np.isfinite(values)].sum())
             if others.any():
                 self.amounts.add(numerals(column.filter(others)))
         if self.overflowed and not self.whole and self.numbers > self.others:
             self.filled = self.numbers + self.others  # measurements: no need to follow the values
             return
-        text = canonical(column).drop_null()
+        text = canonical(column, self._missing).drop_null()
         self.filled += len(text)
         if not self.overflowed:
             self.values = pa.concat_arrays([self.values, text]).unique()
@@ -65,6 +71,11 @@ class Profile:
     def repeats(self) -> float:
         """The mean number of rows that share a value."""
         return self._hits / max(1, len(self.values))
+
+    @property
+    def thins_out(self) -> bool:
+        """Whether the numbers crowd at the low end of their range, as those of classes do not."""
+        return self._sum / max(1, self.numbers) - self.low < (self.high - self.low) / 3
 
     @property
     def holds_amounts(self) -> bool:

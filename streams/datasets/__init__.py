@@ -27,4 +27,9 @@ def load_dataset(settings: DataSettings, seed: int) -> Dataset:
             f"the loader {settings.name!r} returned a {type(dataset).__name__}. It must return a "
             "privdrift.streams.Dataset."
         )
+    if dataset.schema.task != settings.task:
+        raise InputError(
+            f"the data set {settings.name!r} is for the task {dataset.schema.task}, but data.task "
+            f"is {settings.task}. Set it alike."
+        )
     return dataset

@@ -22,6 +22,7 @@ FOLDER_KEYS = (*_OWN, "encoding", "image_size")
 TABLE_KEYS = (
     *_OWN,
     *("id", "time", "period", "ignore", "numeric", "categorical", "encoding", "decimal"),
+    *("task", "classes", "bounds", "text", "prompt", "text_bytes"),
 )
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..batch import UNLABELLED, Array, Batch
+from ..batch import Array, Batch
 
 _FILL = 0xA5
 """Every byte of a blank's features: finite as float32, and unlike any real record."""
@@ -13,7 +13,7 @@ _FILL = 0xA5
 def blanked(batch: Batch, rows: Array, keep: str = "") -> Batch:
     """`rows` lose all but their cohort and the attribute `keep`. Without a label none can train.
 
-    >>> records = Batch(np.ones((3, 2)), np.array([0, 1, UNLABELLED]), id=np.arange(3))
+    >>> records = Batch(np.ones((3, 2)), np.array([0, 1, -1]), id=np.arange(3))
     >>> after = blanked(records, records.id == "1")
     >>> after.id.tolist(), is_blank(after).tolist()
     (['0', '', '2'], [False, True, False])
@@ -25,16 +25,15 @@ def blanked(batch: Batch, rows: Array, keep: str = "") -> Batch:
     x = np.array(batch.x, order="C")
     x.view(np.uint8)[rows] = _FILL
     return replace(
-        batch,
+        batch.unlabelled(rows),
         x=x,
-        y=np.where(rows, UNLABELLED, batch.y),
         attributes=emptied(dict(batch.attributes), keep),
         **emptied(batch.text(), "cohort"),
     )
 
 
 def is_blank(batch: Batch) -> Array:
-    blank = batch.y == UNLABELLED
+    blank = ~batch.labelled
     if blank.any():
         features = np.ascontiguousarray(batch.x[blank]).view(np.uint8)
         blank[blank.copy()] = (features == _FILL).reshape(len(features), -1).all(axis=1)

@@ -7,9 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..batch import UNLABELLED, Array, Batch
+from ..batch import Array, Batch
 from ..dataset import RESERVED_COHORTS, Dataset, Schema
 from ..errors import InputError
+from ..tasks import task_of
 from .evaluation import StreamHeader
 from .wire import WireMessage
 
@@ -23,7 +24,7 @@ _OVERHEAD_A_COLUMN = 256
 def evaluation_messages(dataset: Dataset, header: StreamHeader) -> Iterator[WireMessage]:
     def messages() -> Iterator[WireMessage]:
         yield WireMessage("header", 0, fields=header.fields())
-        for batch in _checked(dataset.evaluation(), dataset.schema, 0):
+        for batch in _checked(dataset.evaluation(), dataset.schema, labelled=True):
             yield from cut_to_size(batch, header.message_bytes, None)
         yield WireMessage("end", 0)
 
@@ -37,7 +38,7 @@ def record_messages(
 
     def messages() -> Iterator[WireMessage]:
         cohort = None
-        for batch in _checked(batches, header.schema, UNLABELLED):
+        for batch in _checked(batches, header.schema, labelled=False):
             for name, part in _by_cohort(batch):
                 if cohort is not None and name != cohort:
                     yield from [
@@ -67,18 +68,27 @@ def _numbered(messages: Iterable[WireMessage]) -> Iterator[WireMessage]:
         yield replace(message, sequence=sequence, fields=message.fields | sums)
 
 
-def _checked(batches: Iterable[Batch], schema: Schema, lowest: int) -> Iterator[Batch]:
-    before = 0
+def _checked(batches: Iterable[Batch], schema: Schema, *, labelled: bool) -> Iterator[Batch]:
+    before, task = 0, task_of(schema)
+    form = task.no_targets(0)
     for batch in filter(len, batches):
         if batch.x.shape[1:] != schema.shape:
             raise InputError(
                 f"record {before + 1} has features of shape {batch.x.shape[1:]}, but the data set "
                 f"declares {schema.shape}."
             )
-        if (wrong := np.flatnonzero((batch.y < lowest) | (batch.y >= len(schema.classes)))).size:
+        if batch.y.shape[1:] != form.shape[1:] or not np.can_cast(batch.y.dtype, form.dtype):
+            raise InputError(
+                f"record {before + 1} has the label {batch.y[0]}, of type {batch.y.dtype}, which "
+                f"is none for the task {schema.task} with {len(schema.classes)} classes. Correct "
+                "the labels, or the data set's Schema."
+            )
+        batch = replace(batch, y=batch.y.astype(form.dtype, copy=False))
+        if (wrong := np.flatnonzero(task.invalid(batch.y) | (labelled & ~batch.labelled))).size:
+            declared = f"{len(schema.classes)} classes, numbered from 0"
             raise InputError(
                 f"record {before + wrong[0] + 1} has label {batch.y[wrong[0]]}, but the data set "
-                f"declares {len(schema.classes)} classes, numbered from 0."
+                f"declares {declared if task.target == 'class' else f'the task {schema.task}'}."
             )
         if batch.x.dtype != np.uint8 and not (finite := _sound(batch.x, schema)).all():
             row = np.argmin(finite.reshape(len(batch), -1).all(axis=1))
@@ -114,7 +124,7 @@ def _by_cohort(batch: Batch) -> Iterator[tuple[str | None, Batch]]:
 def cut_to_size(batch: Batch, limit: int, most_rows: int | None) -> Iterator[WireMessage]:
     columns = [*batch.text().values(), *batch.attributes.values()]
     room = limit - _OVERHEAD - sum(_OVERHEAD_A_COLUMN + len(n.encode()) for n in batch.attributes)
-    sizes = np.full(len(batch), batch.x[0].nbytes + 8 + 4 * len(columns))
+    sizes = np.full(len(batch), batch.x[0].nbytes + batch.y[0].nbytes + 4 * len(columns))
     for column in columns:
         sizes += np.fromiter(map(len, map(str.encode, column.tolist())), np.int64, len(batch))
     if sizes.max() > room:

@@ -7,6 +7,7 @@ from typing import Any
 from ..batch import Batch
 from ..dataset import Schema
 from ..errors import InputError
+from ..tasks import DEFAULT
 from . import wire
 from .stream import EVALUATION, Stream
 
@@ -29,7 +30,9 @@ class StreamHeader:
     def fields(self) -> dict[str, Any]:
         """A header that release 0.1 sent gets no new fields when its replay resumes."""
         unsaid = (("caveat", ""), ("reader", 1))
-        return dict(field for field in asdict(self).items() if field not in unsaid)
+        fields = dict(field for field in asdict(self).items() if field not in unsaid)
+        usual = (("task", DEFAULT), ("scale", ()), ("bands", ()), ("text", False))
+        return fields | {"schema": dict(f for f in fields["schema"].items() if f not in usual)}
 
     @staticmethod
     def parse(fields: dict[str, Any]) -> "StreamHeader":

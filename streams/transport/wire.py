@@ -9,12 +9,12 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from ..batch import TEXT_COLUMNS, Batch
+from ..batch import TEXT_COLUMNS, Array, Batch
 from ..errors import InputError, RunError
-from ..formats import Format
+from ..formats import Format, unchanged
 
-FORMAT = Format()
-"""An upgrade gets the envelope, with the columns as `table`."""
+FORMAT = Format(unchanged)
+"""An upgrade gets the envelope, with the columns as `table`. Version 2 has every task's labels."""
 _KEY = b"privdrift"
 _ATTRIBUTE = "attribute:"
 
@@ -34,12 +34,11 @@ def encode(message: WireMessage) -> bytes:
     envelope["fields"] = message.fields
     columns = {}
     if (batch := message.batch) is not None:
-        envelope["shape"] = shape = batch.x.shape[1:]
-        values = pa.array(np.ascontiguousarray(batch.x).reshape(-1))
+        envelope["shape"] = batch.x.shape[1:]
         text = batch.text() | {_ATTRIBUTE + k: v for k, v in batch.attributes.items()}
         columns = {
-            "x": pa.FixedSizeListArray.from_arrays(values, math.prod(shape)),
-            "y": pa.array(batch.y),
+            "x": _lists(batch.x),
+            "y": pa.array(batch.y) if batch.y.ndim == 1 else _lists(batch.y),
             **{name: pa.array(column, pa.string()) for name, column in text.items()},
         }
     table = pa.table(columns, metadata={_KEY: json.dumps(envelope)})
@@ -69,13 +68,23 @@ def decode(value: bytes, place: str) -> WireMessage:
         ) from error
 
 
-def _batch(table: pa.Table, shape: list[int]) -> Batch:
-    columns = {name: table[name].to_numpy() for name in table.column_names if name != "x"}
+def _lists(rows: Array) -> pa.Array:
+    values = pa.array(np.ascontiguousarray(rows).reshape(-1))
+    return pa.FixedSizeListArray.from_arrays(values, math.prod(rows.shape[1:]))
+
+
+def _array(column: pa.ChunkedArray) -> Array:
+    if not pa.types.is_fixed_size_list(column.type):
+        return column.to_numpy()
     # Combining copies even a single chunk.
-    rows = table["x"].chunk(0) if table["x"].num_chunks == 1 else table["x"].combine_chunks()
-    x = rows.flatten().to_numpy()
+    rows = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return rows.flatten().to_numpy().reshape(len(rows), column.type.list_size)
+
+
+def _batch(table: pa.Table, shape: list[int]) -> Batch:
+    columns = {name: _array(table[name]) for name in table.column_names}
     return Batch(
-        x.reshape(len(table), *shape),
+        columns["x"].reshape(len(table), *shape),
         columns["y"],
         **{name: columns[name] for name in TEXT_COLUMNS if name in columns},
         attributes={

@@ -21,10 +21,10 @@ from ...monitor.probes.protocols import protocols
 from ...monitor.readings import ALL, RECENT, Findings, Gap, Reading
 from ...monitor.scene import Scene, Scored, logits_of
 from ...monitor.settings import MonitorSettings
-from ...monitor.utility import UTILITIES
 from ...streams.batch import Array, Batch
 from ...streams.holdout import Holdout
 from ...streams.seeds import derive_seed
+from ...streams.tasks.classification import Classification
 from ..records import Records
 
 MOST_AUDITED = MonitorSettings.model_construct().pool
@@ -72,7 +72,7 @@ def measure_phase(
 
 
 def _needs_holdouts(gap: Gap) -> bool:
-    return gap.metric in UTILITIES and gap.labels.get("split") != "member"
+    return gap.metric in Classification.utility and gap.labels.get("split") != "member"
 
 
 def _audited(partition: Batch, holdout: Holdout) -> tuple[Batch, Array, Array]:

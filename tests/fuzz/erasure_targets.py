@@ -44,8 +44,9 @@ def export(file, write, erase):
 
 
 def outputs(path):
-    sides = {"member": NUMBERS % 2, "labels": NUMBERS % 2, "classes": ("no", "yes")}
-    write_outputs(path, ids=IDS, cohort=COHORT, logits=VALUES, snapshot="1", **sides)
+    sides = {"member": NUMBERS % 2, "labels": np.array(["no", "yes"])[NUMBERS % 2]}
+    logits = {"logit_no": VALUES[:, 0], "logit_yes": VALUES[:, 1]}
+    write_outputs(path, ids=IDS, cohort=COHORT, outputs=logits, snapshot="1", **sides)
 
 
 TARGETS = {

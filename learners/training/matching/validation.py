@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ....streams.batch import UNLABELLED, Array, Batch
+from ....streams.batch import Array, Batch
 from ....streams.dataset import Schema
 from ..augment import augmented
 from ..training_set import TrainingSet
@@ -40,7 +40,7 @@ def read_validation(
     for batch in evaluation:
         if batch.split is None or batch.domain is None:
             continue
-        wanted = (batch.split == "validation") & (batch.y != UNLABELLED)
+        wanted = (batch.split == "validation") & batch.labelled
         records = TrainingSet.of(batch[wanted], schema.sources)
         assert records.domain is not None
         if len(records := records[np.isin(records.domain, sources)]):

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection
 from itertools import groupby, islice
 
-from ...batch import UNLABELLED, Batch
-from ...columns.infer import class_order
+from ...batch import Batch
+from ...columns.cells import class_order
 from ...columns.limits import MAX_DOMAINS
 from ...dataset import DataSettings
 from ...errors import InputError, suggestion
@@ -36,7 +36,7 @@ class CohortCounts:
         if batch.domain is not None and len(self._sources) <= MAX_DOMAINS:
             self._sources.update(batch.domain[~aside])
             self._aside.update(batch.domain[aside])
-            self.tests.update(batch.domain[aside & (batch.y != UNLABELLED)])
+            self.tests.update(batch.domain[aside & batch.labelled])
         if batch.cohort is not None:
             self._cohorts.update(cohorts := batch.cohort[~aside].tolist())
             for name, _ in groupby(cohorts):

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from ...batch import UNLABELLED, Batch, Rejected
+from ...batch import Batch, Rejected
 from ...columns.convert import convert
 from ...columns.guesses import is_image_shape
 from ...columns.lists import usual_shape
@@ -42,7 +42,7 @@ def load(settings: DataSettings, seed: int) -> Dataset:
         quota = Quota(settings.limit)
         for piece in read_pieces(settings, lambda _: None) if settings.targets else ():
             batch = convert(piece, scan.layout).batch
-            batch = batch[targets.holds(batch) & (batch.y != UNLABELLED)]
+            batch = batch[targets.holds(batch) & batch.labelled]
             yield as_test(batch[quota.admits(batch.domain, len(batch))])
 
     schema = replace(scan.layout.schema(), sources=scan.sources)
@@ -54,6 +54,8 @@ def holds_images(settings: DataSettings) -> bool:
     """Judged by the first rows, so that a model can be chosen before the file is read."""
     if image_folder.is_one(_path(settings)):
         return True
+    if settings.text:
+        return False
     with closing(read_pieces(settings, lambda _: None)) as pieces:
         piece = next(pieces)
     shapes = (usual_shape(c) for name, c in piece.columns.items() if name not in settings.ignore)
@@ -75,7 +77,7 @@ def _converted(settings: DataSettings, scan: Scan, targets: Targets) -> Iterator
         aside = targets.holds(done.batch)
         yield done.batch[~aside] if aside.any() else done.batch
         yield from (*unread, *done.rejected)
-        for row in piece.rows[done.kept][aside & (done.batch.y == UNLABELLED)]:
+        for row in piece.rows[done.kept][aside & ~done.batch.labelled]:
             yield Rejected(f"{piece.source.name}, row {row}", NO_LABEL)
         unread.clear()
     yield from unread

@@ -20,6 +20,7 @@ from ...tables.ordering import natural_order
 from ...tables.piece import Piece
 from ...tables.reader import read_table
 from ...tables.source import quoted
+from ...tasks import TASKS
 from .cohort_counts import CohortCounts
 
 _LONG_RUN = 10
@@ -46,6 +47,7 @@ def read_pieces(settings: DataSettings, reject: Callable[[Rejected], None]) -> G
         reject(Rejected(*found.groups()) if found else Rejected(str(settings.path), str(error)))
 
     roles = [name for role in ROLES if (name := getattr(settings, role))]
+    roles += [name for name in (settings.text, settings.prompt) if name]
     unused = set(map(fold, settings.ignore)).difference(map(fold, (*roles, *settings.attributes)))
     yield from read_table(
         settings.path,
@@ -63,7 +65,8 @@ def scan_file(settings: DataSettings) -> Scan:
     tally = _Tally(settings)
     layout = infer_layout(tally.pieces(), settings)
     label, classes = quoted(layout.roles["label"]), len(layout.classes)
-    if classes < 2:
+    of_classes = TASKS[layout.task].target == "class"
+    if of_classes and classes < 2:
         raise InputError(
             f"{settings.path}, column {label}: the label has {classes} different values, and a "
             "classifier needs two. Check that it is the right column."
@@ -71,7 +74,7 @@ def scan_file(settings: DataSettings) -> Scan:
     sentences = [f"{settings.path} has {tally.rows:,} rows.", *tally.notes]
     sentences += [f"  {sentence}" for sentence in layout.sentences()]
     warnings = list(layout.warnings)
-    if tally.is_sorted(classes):
+    if of_classes and tally.is_sorted(classes):
         warnings.append(
             f"The file is sorted by its label {label}. It is learned in its own order, so a model "
             "may see one class at a time. Shuffle the rows, unless they really came that way."

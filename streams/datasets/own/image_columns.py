@@ -8,9 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from ...batch import Batch, Rejected
-from ...columns.cells import MISSING
+from ...columns.cells import MISSING, class_order
 from ...columns.convert import convert
-from ...columns.infer import class_order
 from ...columns.layout import ROLES, Feature, Layout, Role
 from ...columns.limits import MAX_CLASSES
 from ...dataset import DataSettings

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from ...batch import UNLABELLED, Array, Batch, Rejected
+from ...batch import Array, Batch, Rejected
 from ...columns.guesses import lookalike_warnings
 from ...dataset import Dataset, DataSettings, Schema
 from ...errors import InputError
@@ -56,7 +56,7 @@ def load(settings: DataSettings, seed: int) -> Dataset:
     shape = _shape(root, files, settings.image_size)
     schema = Schema(listing.classes, shape, sources=cohort_counts.sources())
     listed = _shuffled(listing.records, seed)
-    aside, labelled = Targets(settings).holds(listed), listed.y != UNLABELLED
+    aside, labelled = Targets(settings).holds(listed), listed.labelled
     training, tests = _by_cohort(listed[~aside], cohort_counts), listed[aside & labelled]
     training = training[Quota(settings.limit).admits(training.cohort, len(training))]
     tests = as_test(tests[Quota(settings.limit).admits(tests.domain, len(tests))])

@@ -92,7 +92,7 @@ def test_the_exports_join_on_the_record_and_lose_an_erased_group(out, tmp_path):
 def test_a_record_id_beside_a_hash_is_erased_without_the_pool(tmp_path):
     two = np.arange(2)
     names = {"ids": ["hash0", "hash1"], "records": ["p1", "v1"], "owners": ["p0", "p1"]}
-    rest = {"member": two, "labels": two, "logits": np.eye(2), "classes": "ab", "cohort": None}
+    rest = {"member": two, "labels": two, "outputs": {"loss": two}, "cohort": None}
     write_outputs(file := tmp_path / "1.parquet", snapshot="1", **names, **rest)
     assert erase_from_outputs(file, WantedUnits(["p1"], "person"), set()) == 1
     assert [*pd.read_parquet(file)["id"]] == ["hash0"]

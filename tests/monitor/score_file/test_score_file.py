@@ -247,9 +247,8 @@ def test_exported_outputs_read_back_as_they_were(tmp_path, name):
         ids=ids,
         member=MEMBER,
         cohort=cohort,
-        labels=LABELS,
-        logits=logits,
-        classes=classes,
+        labels=np.array(classes)[LABELS],
+        outputs={f"logit_{name}": logits[:, at] for at, name in enumerate(classes)},
         ref_loss=loss_of(margin(REFERENCE, LABELS)),
         snapshot="12",
     )
