@@ -23,7 +23,7 @@ from privdrift.cli.run_folder.opening import open_run, resolve_config, run_of
 from privdrift.learners.loop import learn
 from privdrift.learners.river.pipeline import build_pipeline
 from privdrift.learners.river.rows import rows_of
-from privdrift.learners.settings import RIVER_MODELS
+from privdrift.learners.settings import RIVER_CLASSIFIERS
 from privdrift.learners.snapshots.model_sets import LEARNER
 from privdrift.streams import Batch, Dataset, Schema
 from privdrift.streams.dataset import DataSettings
@@ -71,7 +71,7 @@ def measure(out: Path, overrides: list[str]) -> tuple[float, float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=list(RIVER_MODELS))
+    parser.add_argument("models", nargs="*", default=list(RIVER_CLASSIFIERS))
     parser.add_argument("--brokers", default="")
     parser.add_argument("--records", type=int, default=100_000)
     parser.add_argument("--repeats", type=int, default=5)

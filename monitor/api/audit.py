@@ -102,13 +102,13 @@ def audit(
     else:
         doubts.append(guards.NEVER_ASKED)
     doubts += guards.known_holdouts(task, rows, logits, others)
-    findings.warnings += doubts + ([] if others else guards.perfect_holdouts(task, rows, logits))
     if isinstance(adapter, LanguageAdapter):
 
         def of_secrets(texts: list[str]) -> Array:
             return adapter.outputs(model, texts, [""] * len(texts), "the model")
 
         doubts += report_exposure(findings, of_secrets, settings.holdout.key, settings.canaries)
+    findings.warnings += doubts + ([] if others else guards.perfect_holdouts(task, rows, logits))
 
     def ask(chosen: Array, random: np.random.Generator) -> Iterator[Array]:
         copies = perturbed_rows(raw.take(chosen), stored.features, random)

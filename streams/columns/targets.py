@@ -161,4 +161,4 @@ def _listed(text: str) -> list[str]:
     try:
         return [item if isinstance(item, str) else json.dumps(item) for item in json.loads(text)]
     except (ValueError, RecursionError):  # as pandas writes a list, or an array
-        return re.findall(r"'([^']*)'", text) or re.findall(r"[^\s,\[\]]+?(?=\.?[\s,\]])", text)
+        return re.findall(r"'([^']*)'", text) or re.split(r"\.?[\s,\]]", text[1:])

@@ -15,12 +15,12 @@ from privdrift.learners.factory import build_learner, build_model
 from privdrift.learners.federated.settings import FederationSettings
 from privdrift.learners.interfaces import PICKLE, WEIGHTS, Learner, Model
 from privdrift.learners.recipe import Recipe
-from privdrift.learners.settings import RIVER_MODELS, LearnerSettings
+from privdrift.learners.settings import RIVER_CLASSIFIERS, LearnerSettings
 from privdrift.streams import Batch, Schema
 from support.onnx_files import linear
 
 SCHEMA = Schema(("a", "b", "c"), (4,))
-NAMES = ["mlp", "federated", *RIVER_MODELS]
+NAMES = ["mlp", "federated", *RIVER_CLASSIFIERS]
 every_model = pytest.mark.parametrize("name", NAMES)
 
 

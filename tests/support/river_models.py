@@ -78,3 +78,9 @@ def diverged(schema, seed):
 
 def wordy(schema, seed):
     return Scripted([{"cat": 1.0}])
+
+
+def bag_of_words(schema, seed):
+    from river import feature_extraction, naive_bayes
+
+    return feature_extraction.BagOfWords(on="text") | naive_bayes.MultinomialNB()

@@ -24,8 +24,8 @@ SMALL = (
 )
 
 
-def run_jobs(out, *overrides, jobs=None, progress=silent, supervised=True):
-    config = resolve_config(None, out, (*SMALL, *overrides))
+def run_jobs(out, *overrides, jobs=None, progress=silent, supervised=True, file=None):
+    config = resolve_config(file, out, (*SMALL, *overrides))
     folder = open_run(config, replays=False)
     for job in jobs or jobs_of(config):
         do_job(job, config, folder, progress, supervised=supervised)

@@ -12,8 +12,21 @@ from sklearn.metrics import roc_auc_score
 
 import privdrift.attacks.scores as package
 from privdrift.attacks.evidence import Evidence
-from privdrift.attacks.scores import ATTACKS
+from privdrift.attacks.scores.margin import own_margins
 
+
+def with_signals(attack):
+    """An attack on a language model, whose signals follow the margins here."""
+
+    def score(evidence):
+        margins = own_margins(evidence)
+        signals = {"zlib": 20 + evidence.labels, "min_k": margins, "min_k_plus": margins}
+        return attack.score(replace(evidence, signals=signals))
+
+    return replace(attack, score=score) if attack.signals else attack
+
+
+ATTACKS = {name: with_signals(attack) for name, attack in package.ATTACKS.items()}
 pytestmark = pytest.mark.filterwarnings("error")
 every_attack = pytest.mark.parametrize("name", ATTACKS)
 CLASSES = 6
@@ -46,7 +59,8 @@ def simulate(rows=600, leak=0.0, seed=0):
 
 def take(evidence, rows):
     arrays = {field.name: getattr(evidence, field.name) for field in fields(evidence)}
-    taken = {name: array[..., rows] for name, array in arrays.items() if name != "logits"}
+    others = arrays.keys() - {"logits", "margins", "signals"}
+    taken = {name: arrays[name][..., rows] for name in others}
     return Evidence(logits=evidence.logits[rows], **taken)
 
 
@@ -73,7 +87,7 @@ def test_every_function_of_evidence_is_registered():
         for name, function in inspect.getmembers(import_module(module.name), inspect.isfunction)
         if not name.startswith("_") and list(inspect.signature(function).parameters) == ["evidence"]
     }
-    assert found == {attack.score for attack in ATTACKS.values()}
+    assert found - {own_margins} == {attack.score for attack in package.ATTACKS.values()}
 
 
 @every_attack

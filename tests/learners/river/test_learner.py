@@ -11,11 +11,11 @@ from privdrift.learners.interfaces import PICKLE
 from privdrift.learners.recipe import Recipe
 from privdrift.learners.river.classifiers import MAX_DEPTH
 from privdrift.learners.river.pipeline import dump_pipeline, load_pipeline
-from privdrift.learners.settings import RIVER_MODELS, LearnerSettings
+from privdrift.learners.settings import RIVER_CLASSIFIERS, LearnerSettings
 from privdrift.streams import Batch, InputError, RunError, Schema
 from support.river_models import table, table_schema
 
-every_model = pytest.mark.parametrize("name", RIVER_MODELS)
+every_model = pytest.mark.parametrize("name", RIVER_CLASSIFIERS)
 
 
 def trained(name, schema, *windows, key=b"key"):
