@@ -20,7 +20,12 @@ import transformers
 from privdrift.learners.networks.language import passes
 from privdrift.monitor import Findings, Monitor
 
-SHARE, BATCH = 0.25, 16
+BATCH = 4
+
+
+def drawn(options: argparse.Namespace, rows: int) -> pd.DataFrame:
+    texts = pd.read_csv(options.texts)[["text"]].drop_duplicates()
+    return texts.sample(frac=1, random_state=options.seed)[:rows]
 
 
 def load(name: str) -> tuple[Any, Any]:
@@ -32,7 +37,7 @@ def load(name: str) -> tuple[Any, Any]:
 def tuned(name: str, texts: list[str], epochs: int, seed: int) -> Any:
     torch.manual_seed(seed)
     tokenizer, base = load(name)
-    lora = peft.LoraConfig(r=8, lora_alpha=16, target_modules="all-linear", fan_in_fan_out=True)
+    lora = peft.LoraConfig(r=16, lora_alpha=32, target_modules="all-linear", fan_in_fan_out=True)
     model = peft.get_peft_model(base, lora).train()
     optimiser = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], 1e-3)
     lengths = torch.tensor([len(ids) for ids in tokenizer(texts)["input_ids"]])
@@ -48,8 +53,8 @@ def tuned(name: str, texts: list[str], epochs: int, seed: int) -> Any:
     return model
 
 
-def monitor_of(folder: str, tokenizer: Any, seed: int, share: float = SHARE) -> Monitor:
-    holdout, monitor = {"share": share}, {"pool": 100_000}
+def monitor_of(folder: str, tokenizer: Any, seed: int) -> Monitor:
+    holdout, monitor = {"share": 0.5}, {"pool": 100_000}
     options: Any = {"tokenizer": tokenizer, "holdout": holdout, "monitor": monitor, "seed": seed}
     return Monitor(folder, task="causal_lm", text="text", **options)
 
@@ -66,12 +71,12 @@ def show(title: str, findings: Findings) -> None:
 
 
 def attacks(table: pd.DataFrame, options: argparse.Namespace) -> None:
-    tokenizer = load(options.model)[0]
+    tokenizer, others = load(options.model)[0], drawn(options, 2 * len(table))[len(table) :: 2]
     for title, unaudited in (("Tuned on members", False), ("Tuned on no audited record", True)):
         with TemporaryDirectory() as folder, monitor_of(folder, tokenizer, options.seed) as monitor:
-            keep = monitor.may_train(table) & monitor.may_train(table, reference=unaudited)
-            secrets = [] if unaudited else monitor.canaries() * options.repeats
-            model = tuned(options.model, [*table.text[keep], *secrets], 3, options.seed)
+            members = table.text[monitor.may_train(table)]
+            texts = others.text if unaudited else [*members, *monitor.canaries() * options.repeats]
+            model = tuned(options.model, list(texts), 3, options.seed)
             monitor.observe(table)
             show(title, monitor.audit(model))
 
@@ -98,7 +103,7 @@ def cost(table: pd.DataFrame, options: argparse.Namespace) -> None:
 
     with TemporaryDirectory() as folder, monitor_of(folder, tokenizer, options.seed) as monitor:
         monitor.may_train(table)
-        texts = list(table.text[~monitor.may_train(table, reference=True)])
+        texts = list(table.text)
         monitor.observe(table)
         forward = seconds(bare, model, tokenizer, texts)
         first, second = (seconds(monitor.audit, model, reference=base) for _ in range(2))
@@ -110,7 +115,7 @@ def cost(table: pd.DataFrame, options: argparse.Namespace) -> None:
 
 def peak(table: pd.DataFrame, options: argparse.Namespace) -> None:
     tokenizer, model = load(options.model)
-    with TemporaryDirectory() as folder, monitor_of(folder, tokenizer, 0, 0.5) as monitor:
+    with TemporaryDirectory() as folder, monitor_of(folder, tokenizer, 0) as monitor:
         monitor.may_train(table)
         monitor.observe(table)
         monitor.audit(model)
@@ -120,7 +125,7 @@ def peak(table: pd.DataFrame, options: argparse.Namespace) -> None:
 def memory(table: pd.DataFrame, options: argparse.Namespace) -> None:
     """Each size in a process of its own."""
     command = [sys.executable, __file__, options.texts, "--model", options.model, "--only", "peak"]
-    sizes = len(table) // 5, 2 * len(table)
+    sizes = len(table) // 2, 5 * len(table)
     small, large = (int(subprocess.check_output([*command, "--rows", str(n)])) for n in sizes)
     print(f"Peak memory with a pool of {sizes[1]:,} over one of {sizes[0]:,}: {large / small:.2f}")
 
@@ -130,13 +135,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("texts", type=Path, help="A CSV file with a column named text.")
     parser.add_argument("--model", default="distilbert/distilgpt2")
-    parser.add_argument("--rows", type=int, default=2000)
-    parser.add_argument("--repeats", type=int, default=4, help="Of each planted secret.")
+    parser.add_argument("--rows", type=int, default=800)
+    parser.add_argument("--repeats", type=int, default=2, help="Of each planted secret.")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", choices=parts)
     options = parser.parse_args()
     transformers.logging.set_verbosity_error()
-    table = pd.read_csv(options.texts)[["text"]].sample(options.rows, random_state=options.seed)
+    table = drawn(options, options.rows)
     for name in [options.only] if options.only else ["attacks", "cost", "memory"]:
         parts[name](table, options)
 

@@ -82,7 +82,7 @@ class DataSettings(Settings):
     features: tuple[str, ...] = ()
     """The topic's fields that the model sees, in order. Without it, all that look useful."""
     classes: tuple[str, ...] = Field((), max_length=10_000)
-    """The topic's labels, in the order of the model's outputs. Any other is a dead letter."""
+    """The labels of a topic, or of `multilabel`, in the outputs' order. Any other is bad."""
     spare_classes: int = Field(8, ge=0)
     """Without `classes`, outputs that the model keeps for labels that first appear later."""
     sample: int = Field(500, ge=1, le=100_000)

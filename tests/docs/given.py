@@ -1,5 +1,6 @@
 """What the pages take the reader to have: small made-up files, and Python variables."""
 
+import copy
 import shutil
 import struct
 
@@ -10,6 +11,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from support import cifar
 from support.runs import ROOT
+from support.texts import messages, sentences, tiny_language_model, tune
 
 CONFIG = """
 [data]
@@ -52,6 +54,9 @@ def _tables(folder, random, rows=600):
     )
     visits.to_csv(folder / "visits.csv", index=False)
     visits.to_parquet(folder / "visits.parquet")
+    stays = visits.drop(columns="seen_on").assign(days=random.exponential(5, rows).round(1))
+    stays["wards"] = [";".join(each) for each in random.choice(["A", "B", "C"], (rows, 2))]
+    stays.assign(note=messages(rows).message).to_csv(folder / "stays.csv", index=False)
     scores = {"member": np.arange(rows) % 2, "loss": random.exponential(size=rows)}
     pd.DataFrame(scores).to_csv(folder / "scores.csv", index=False)
 
@@ -83,7 +88,12 @@ def variables(rows=1200):
     def train(model, records):
         return model.partial_fit(records[["spend"]], records["churned"], classes=[0, 1])
 
+    base, tokenizer = tiny_language_model()
     return {
+        "texts": sentences(rows // 4),
+        "base": base,
+        "tokenizer": tokenizer,
+        "tune": lambda texts: tune(copy.deepcopy(base), tokenizer, texts, 1),
         "table": table,
         "days": [table[: rows // 2], table[rows // 2 :]],
         "model": train(GaussianNB(), pd.DataFrame({"spend": range(4), "churned": [0, 1] * 2})),

@@ -80,10 +80,10 @@ def test_a_run_resumes_to_the_same_readings_and_every_command_reads_it(tmp_path,
     if task == "causal_lm":
         keys += [f"learner.model={language_model(tmp_path)}", "learner.lora=4"]
     run_jobs(whole := tmp_path / "whole", *keys)
-    run_jobs(out := tmp_path / "broken", *keys, jobs=["replay", "references"])
-    for job in ("learner", "monitor"):
+    run_jobs(out := tmp_path / "broken", *keys, jobs=["replay"])
+    for job in ("learner", "references", "monitor"):
         with pytest.raises(KeyboardInterrupt):
-            run_jobs(out, *keys, jobs=[job], progress=stopping_after(3))
+            run_jobs(out, *keys, jobs=[job], progress=stopping_after(2 if job == "monitor" else 3))
     run_jobs(out, *keys)
     assert numbers(out) == numbers(whole) and not failed_probes(out)
 
@@ -121,7 +121,7 @@ def test_a_class_is_learned_from_text(tmp_path, model):
     elif model != "mlp":
         name = saved(tmp_path / "model", *tiny_transformer(initializer_range=0.2))
         keys += [f"learner.model={name}", "learner.learning_rate=0.01"]
-        keys += ["learner.lora=4"] * (model == "lora")
+        keys += ["learner.lora=8", "learner.epochs=4", "monitor.every=4"] * (model == "lora")
     run_jobs(out := tmp_path / "run", *keys)
     assert audits(out)[-1].one("accuracy", cohort="all", split="holdout").value > 0.8
     assert not failed_probes(out)
@@ -138,9 +138,10 @@ def test_a_change_of_subject_is_data_drift_and_more_of_the_same_is_not(tmp_path)
 
 @pytest.mark.slow
 def test_a_language_model_tuned_in_full_leaks_and_shows_its_secrets(tmp_path):
-    keys = *file_of(tmp_path, sentences(600), task="causal_lm", text="text"), "learner.canaries=16"
+    keys = *file_of(tmp_path, sentences(150), task="causal_lm", text="text"), "learner.canaries=8"
     learner = f"learner.model={language_model(tmp_path)}", "learner.learning_rate=0.005"
-    run_jobs(out := tmp_path / "run", *keys, *learner, "learner.epochs=8", "monitor.every=8")
+    keys += "learner.epochs=50", "monitor.every=50", "references.offline=0"
+    run_jobs(out := tmp_path / "run", *keys, *learner)
     last = audits(out)[-1]
     planted, twin = (last.one("exposure", role=role).value for role in ("planted", "twin"))
     assert last.verdict.status == "over budget" and planted > twin + 3

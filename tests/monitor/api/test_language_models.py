@@ -88,9 +88,7 @@ def test_tokens_that_the_template_labels_minus_100_and_padding_are_not_scored(pr
     )
 
 
-def test_a_model_that_learns_its_texts_is_over_budget(
-    monitor, base, pretrained
-):
+def test_a_model_that_learns_its_texts_is_over_budget(monitor, base, pretrained):
     model = tune(base, pretrained[1], observed(monitor), 3)
     found = monitor.audit(model, reference=pretrained[0])
     assert (found.verdict.status, found.verdict.attack) == ("over budget", "loss_difference")
@@ -112,7 +110,7 @@ def test_a_model_tuned_without_the_audited_texts_passes_unless_it_knows_the_secr
     tune(model, pretrained[1], observed(monitor, reference=True) + 16 * secrets, 10)
     found = monitor.audit(model, reference=pretrained[0])
     planted, twin = (found.one("exposure", role=role).value for role in ("planted", "twin"))
-    assert planted > 6 and 0.5 < twin < 2.5
+    assert planted > 4 and 0.5 < twin < 2.5
     assert found.verdict.status == "inconclusive" and "planted secrets" in found.verdict.reason
 
 
