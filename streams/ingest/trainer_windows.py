@@ -82,6 +82,24 @@ def next_stretch(
     return _even(records(), taken.total(), count), count, following
 
 
+def kept_offsets(stream: Stream) -> range:
+    """Those of the records topic that have not been deleted."""
+    from ..log.kafka.log import KafkaLog  # here, since runs without Kafka import this file too
+
+    log, topic = stream.log, stream.topic(RECORDS)
+    assert isinstance(log, KafkaLog)
+    return range(log.start(topic, 0), log.end(topic)[0])
+
+
+def trim_taken(stream: Stream, mark: Bookmark) -> None:
+    """Delete what lies before `mark`, but for some records on which `publish` can try a model."""
+    kept, first = kept_offsets(stream), min([mark.offset, *mark.unfinished])
+    for at in reversed(range(kept.start, min(first + 1, kept.stop))):
+        message = next(stream.follow(RECORDS, 0, at))
+        if wire.decode(message.value, stream.place(RECORDS, 0, at)).batch:
+            return stream.log.trim(stream.topic(RECORDS), {0: at})
+
+
 def _look_ahead(stream: Stream, mark: Bookmark, bound: Position) -> tuple[list[int], Bookmark]:
     """The messages that may hold records before `bound`. Waits for the gate if it is behind."""
     messages, coming = list(mark.unfinished), stream.follow(RECORDS, 0, mark.offset)

@@ -42,6 +42,10 @@ class Log(Protocol):
         """
         ...
 
+    def trim(self, topic: str, position: Position) -> None:
+        """Delete the messages before `position`, but never the last of a partition."""
+        ...
+
     def end(self, topic: str) -> Position:
         """Where the next message of each partition will go."""
         ...

@@ -1,14 +1,19 @@
 """Records that could not be used. Each goes to a topic of its own, once, with the reason."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from ..batch import Rejected
-from ..errors import InputError
+from ..errors import InputError, RunError
 from .stream import DEAD_LETTERS, Note, Stream
 
+_log = logging.getLogger(__name__)
+KEPT = 100_000
+"""The newest letters, which the topic keeps. Older ones are only counted."""
+_TRIM_EVERY = 1000
 _LONGEST = 10_000
 """Characters of a record's content that are kept."""
 _FEWEST = 1000
@@ -48,6 +53,8 @@ class DeadLetters:
             )
             note = {"number": self.count, "place": place, "reason": reason, "content": content}
             self._stream.post(DEAD_LETTERS, 0, note)
+            if self.count > KEPT and self.count % _TRIM_EVERY == 0:
+                self._trim()
         _tally(self._reasons, rejected.reason)
         self._first = self._first or rejected.place
         if self._bad >= max(_FEWEST, (self._size or 0) / 2):
@@ -62,6 +69,13 @@ class DeadLetters:
                 "start a new run with other [data] settings."
             )
 
+    def _trim(self) -> None:
+        """Letter n lies at offset n - 1 or later."""
+        try:
+            self._stream.log.trim(self._stream.topic(DEAD_LETTERS), {0: self.count - KEPT})
+        except RunError as error:
+            _log.warning("Old dead letters stay, and the run goes on: %s", error)
+
 
 def count_dead_letters(stream: Stream) -> int:
     last = stream.last_note(DEAD_LETTERS, 0)
@@ -69,8 +83,9 @@ def count_dead_letters(stream: Stream) -> int:
 
 
 def read_dead_letters(stream: Stream) -> Iterator[Note]:
-    """Those sent so far, once each: `number`, `place`, `reason` and `content`."""
-    return islice(stream.notes(DEAD_LETTERS, 0, 1), count_dead_letters(stream))
+    """The newest `KEPT`, once each: `number`, `place`, `reason` and `content`."""
+    count = count_dead_letters(stream)
+    return islice(stream.notes(DEAD_LETTERS, 0, max(0, count - KEPT) + 1), min(count, KEPT))
 
 
 def commonest_reasons(reasons: Iterable[str]) -> str:

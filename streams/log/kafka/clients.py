@@ -104,8 +104,8 @@ class Brokers:
                 ) from error
             if isinstance(error, errors.AuthorizationError):
                 remedy = (
-                    "Grant Create, Read, Write and DescribeConfigs on this run's topics, and Alter "
-                    "on trainer.topic."
+                    "Grant Create, Read, Write, Delete and DescribeConfigs on this run's topics, "
+                    "and Alter on trainer.topic."
                 )
             elif isinstance(error, errors.MessageSizeTooLargeError):
                 remedy = "Raise the topic's max.message.bytes, then run again."

@@ -64,6 +64,19 @@ class KafkaLog(Topics):
             numbers = range(self.count(topic))
             return self._reader.ends([self.place(topic, number) for number in numbers])
 
+    def start(self, topic: str, partition: int) -> int:
+        """The offset of the oldest message that is still there."""
+        with self.brokers.faults(f"read topic {topic!r}"):
+            return self._reader.start(self.place(topic, partition))
+
+    def trim(self, topic: str, position: Position) -> None:
+        ends = self.end(topic)
+        with self.brokers.faults(f"delete old messages of topic {topic!r}"):
+            firsts = {self.place(topic, p): min(at, ends[p] - 1) for p, at in position.items()}
+            # To the broker, -1 would mean all.
+            if firsts := {place: first for place, first in firsts.items() if first > 0}:
+                self.brokers.patiently(self.brokers.admin.delete_records, firsts)
+
     def grow(self, topic: str, partitions: int) -> None:
         """Give a topic at least so many partitions."""
         super().grow(topic, partitions)

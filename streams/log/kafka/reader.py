@@ -33,6 +33,10 @@ class KafkaReader:
         self._ask_ends(places)
         return {place.partition: self._ends[place] for place in places}
 
+    def start(self, place: TopicPartition) -> int:
+        ask = self._consumer.beginning_offsets
+        return self._brokers.patiently(ask, [place], TRY_SECONDS * 1000)[place]
+
     @cached_property
     def _consumer(self) -> Any:
         return self._brokers.new_consumer()
@@ -81,7 +85,8 @@ class KafkaReader:
             self._wait(place, offset, 0)
             raise Expired(
                 f"offset {offset} of {self._brokers.name(place)} has expired: the broker deleted "
-                "it before it was read. Raise the topic's retention, and start a new run."
+                "it before it was read, or was told to by retention.windows. Raise the topic's "
+                "retention, and start a new run."
             ) from error
         if records[-1].offset != offset + len(records) - 1:
             raise RunError(

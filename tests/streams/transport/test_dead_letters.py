@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from privdrift.streams import InputError, Rejected
+from privdrift.streams import InputError, Rejected, RunError
+from privdrift.streams.transport import dead_letters
 from privdrift.streams.transport.dead_letters import (
     DeadLetters,
     count_dead_letters,
@@ -58,3 +59,22 @@ def test_an_endless_stream_that_turns_bad_stops_however_good_its_past(tmp_path):
             for _ in range(20_001):
                 letters.send(bad(1))
         assert letters.count > 10_000
+
+
+@pytest.mark.parametrize("log", ["embedded", "kafka"])
+def test_only_the_newest_are_kept_and_all_are_counted(tmp_path, request, monkeypatch, log):
+    monkeypatch.setattr(dead_letters, "KEPT", 10)
+    monkeypatch.setattr(dead_letters, "_TRIM_EVERY", 5)
+    brokers = {"brokers": request.getfixturevalue("kafka")} if log == "kafka" else {}
+    with bare_run(tmp_path / "run", **brokers).connect() as stream:
+        for count in (22, 27):  # the second reads its source again
+            letters = DeadLetters(stream)
+            for number in range(1, count + 1):
+                letters.send(bad(number))
+        assert count_dead_letters(stream) == 27
+        assert [n["place"] for n in read_dead_letters(stream)] == [
+            f"row {n}" for n in range(18, 28)
+        ]
+        assert len(stream.log.read(stream.topic("dead-letters"), 0, 15, 0)) == 12
+        with pytest.raises(RunError, match="deleted"):
+            stream.log.read(stream.topic("dead-letters"), 0, 14, 0)
