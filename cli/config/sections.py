@@ -1,9 +1,9 @@
 """The config file: every folder's settings as one model."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ...learners.external.settings import TrainerSettings
 from ...learners.federated.settings import FederationSettings
@@ -17,6 +17,7 @@ from ...monitor.settings import MonitorSettings, RetentionSettings
 from ...monitor.stability.settings import ProbeSettings
 from ...streams.dataset import DataSettings
 from ...streams.holdout import HoldoutSettings
+from ...streams.ingest.settings import LabelSettings, RegistrySettings
 from ...streams.log.settings import LogSettings
 from ...streams.settings import Settings
 from ...streams.storage.settings import StorageSettings
@@ -38,6 +39,8 @@ class Config(Settings):
     seed: int | None = None
     """Derives the roles and all shuffling, for studies. Without it they come from a secret."""
     data: DataSettings = _section(DataSettings)
+    registry: RegistrySettings = _section(RegistrySettings)
+    labels: LabelSettings = _section(LabelSettings)
     log: LogSettings = _section(LogSettings)
     storage: StorageSettings = _section(StorageSettings)
     replay: ReplaySettings = _section(ReplaySettings)
@@ -54,6 +57,29 @@ class Config(Settings):
     alerts: AlertSettings = _section(AlertSettings)
     drift: DriftSettings = _section(DriftSettings)
     retention: RetentionSettings = _section(RetentionSettings)
+
+    @model_validator(mode="after")
+    def _check_topics(self) -> Self:
+        data, labels = self.data, self.labels
+        faults = {
+            "[registry] and [labels] are for a Kafka topic. Name one as data.topic": (
+                data.topic is None and (self.registry.url or labels.topic)
+            ),
+            "[labels] needs labels.topic, which may be data.topic itself": (
+                labels.topic is None and labels.model_dump(exclude_defaults=True)
+            ),
+            "labels are joined to records by id. Name that field as data.id": (
+                labels.topic and not data.id
+            ),
+            "labels.id and labels.label are for another topic than data.topic. Leave them out": (
+                labels.topic == data.topic and (labels.id or labels.label)
+            ),
+            "labels.topic cannot be used with trainer.topic. Gate the topic of joined records "
+            "that your trainer reads": labels.topic and self.trainer.topic,
+        }
+        if fault := next((fault for fault, present in faults.items() if present), None):
+            raise ValueError(fault)
+        return self
 
     @property
     def recipe(self) -> Recipe:

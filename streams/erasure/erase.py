@@ -10,6 +10,7 @@ from typing import Any
 from ..errors import RunError
 from ..ingest.journal import Journal
 from ..ingest.trainer_windows import SOURCE
+from ..ingest.waiting import WaitingRoom
 from ..log.sqlite import SqliteLog
 from ..storage.atomic import write_atomically
 from ..storage.checksums import naming_damage, seal, stamp, unstamp
@@ -51,7 +52,7 @@ def erase_from_log(path: Path, wanted: WantedUnits) -> int:
 
 
 def erase_from_journal(path: Path, wanted: WantedUnits) -> int:
-    """What the ingest has committed and not yet sent."""
+    """What the ingest has committed and not yet sent, and what waits to be joined."""
     with closing(Journal(path.parent)) as journal:
         journal.state()  # refuses a file that this release cannot read
     count = 0
@@ -66,6 +67,8 @@ def erase_from_journal(path: Path, wanted: WantedUnits) -> int:
             value, erased = _letter(unstamp(text), f"letter {number} in {path}", wanted)
             db.execute("UPDATE letters SET letter = ? WHERE number = ?", (stamp(value), number))
             count += erased
+        if room := WaitingRoom.existing(db):
+            count += room.erase(wanted.among)
     return count
 
 

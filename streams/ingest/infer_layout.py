@@ -3,7 +3,9 @@
 import logging
 import threading
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import cycle
 
 from ..batch import Rejected
 from ..columns.cells import MISSING, canonical_names
@@ -16,8 +18,10 @@ from ..log.interface import Cancelled
 from ..log.kafka.log import KafkaLog
 from ..tables.names import fold
 from ..transport.dead_letters import commonest_reasons
-from .json_messages import Fields, fields_of, piece_of
-from .reader import TopicReader
+from .decoder import Decoder
+from .json_messages import Fields, fields_of, is_filled, piece_of
+from .reader import TopicReader, partitions_of
+from .settings import LabelSettings
 
 _log = logging.getLogger(__name__)
 _SAMPLE_BYTES = 64 << 20
@@ -28,7 +32,11 @@ _HOPELESS = 1000
 
 
 def sample_topic(
-    log: KafkaLog, settings: DataSettings, cancelled: threading.Event | None
+    log: KafkaLog,
+    settings: DataSettings,
+    decoder: Decoder,
+    cancelled: threading.Event | None,
+    wanted: Callable[[Fields], bool] = lambda _: True,
 ) -> list[Fields] | None:
     """The first records. Without `cancelled` it does not wait, and gives None for too few."""
     reader = TopicReader(log, str(settings.topic), {})
@@ -39,10 +47,12 @@ def sample_topic(
     size, told = 0, False
     while len(rows) < settings.sample and size < _SAMPLE_BYTES:
         records = reader.read(settings.sample - len(rows))
-        for record in (record for record in records if record.value is not None):
+        decoded, letters = decoder.decode(records)
+        bad += letters
+        for record in (record for record in decoded if record.value is not None):
             if isinstance(found := fields_of(record), Rejected):
                 bad.append(replace(found, content=""))
-            else:
+            elif wanted(found):
                 rows.append(found)
                 size += len(record.value)
         ended = reader.finished
@@ -50,7 +60,8 @@ def sample_topic(
             raise InputError(
                 f"most records cannot be used ({len(bad):,} of {len(bad) + len(rows):,}): "
                 f"{commonest_reasons(each.reason for each in bad)}. The first is at "
-                f"{bad[0].place}. Name a topic of JSON objects as data.topic."
+                f"{bad[0].place}. Name a topic of JSON objects, or set registry.url for one with "
+                "schemas."
             )
         if ended:
             break
@@ -66,6 +77,40 @@ def sample_topic(
             if cancelled.wait(0.2):
                 raise Cancelled
     return rows
+
+
+def sample_with_labels(
+    log: KafkaLog,
+    data: DataSettings,
+    labels: LabelSettings,
+    decoder: Decoder,
+    cancelled: threading.Event | None,
+) -> list[Fields] | None:
+    """Records whose labels come later borrow some: only what labels look like matters here."""
+    if labels.topic is None:
+        return sample_topic(log, data, decoder, cancelled)
+    own, apart = str(data.label), labels.topic != data.topic
+    field, cells = labels.label or own, list(data.classes)
+    partitions_of(log, labels.topic)
+    rows = sample_topic(log, data, decoder, cancelled, lambda r: apart or not is_filled(r, own))
+    if rows is None:
+        return None
+    # Taken for a feature, it would give the label away.
+    if odd := {name for row in rows for name in row if name != own and fold(name) == fold(own)}:
+        raise InputError(f"with labels.topic, spell data.label exactly, as {min(odd)!r}.")
+    if not cells:
+        theirs = data.model_copy(update={"topic": labels.topic})
+        found = sample_topic(log, theirs, decoder, cancelled, lambda r: apart or is_filled(r, own))
+        if found is None:
+            return None
+        if not (cells := [row[field] for row in found if is_filled(row, field)]):
+            offer = suggestion(field, {name for row in found for name in row}) if found else ""
+            raise InputError(
+                f"no message of topic {labels.topic!r} has a label in {field!r}. Check "
+                f"labels.label, or list the labels as data.classes. {offer[:500]}".strip()
+            )
+    pairs = zip(rows, cycle(cells), strict=False)
+    return [row if is_filled(row, own) else row | {own: cell} for row, cell in pairs]
 
 
 def layout_of(rows: list[Fields], settings: DataSettings, *, as_stated: bool) -> Layout:

@@ -15,10 +15,11 @@ from ..formats import Format
 from ..log.interface import Position, as_position
 from ..storage.checksums import dump_sealed, load_sealed, naming_damage, stamp, unstamp
 from ..storage.sqlite import has_format, naming_faults, open_private
+from .waiting import WaitCounts, WaitingRoom
 
 
 def _allow_more_state(db: sqlite3.Connection) -> sqlite3.Connection:
-    """`State` gained `opened` and `topic`, for which their defaults can stand."""
+    """`State` gained fields, for which their defaults can stand."""
     return db
 
 
@@ -49,6 +50,8 @@ class IngestCounts:
     repeated: int = 0
     dead: int = 0
     tombstones: int = 0
+    labels: int = 0
+    """Those that came later. Their records count as unlabelled until they are joined."""
 
     @property
     def records(self) -> int:
@@ -59,7 +62,7 @@ class IngestCounts:
             f"Topic {topic!r}: {sum(asdict(self).values()):,} messages read: {self.trainable:,} to "
             f"learn from, {self.held_out:,} held out, {self.unlabelled:,} unlabelled, "
             f"{self.repeated:,} repeated, {self.dead:,} dead letters, {self.tombstones:,} "
-            "tombstones."
+            f"tombstones{f', {self.labels:,} labels' if self.labels else ''}."
         )
 
 
@@ -77,6 +80,9 @@ class State:
     """When it got its first record, as a Unix time; 0 if that is not known."""
     topic: str | None = None
     """The identity of the user's topic."""
+    label_position: Position = field(default_factory=dict)
+    label_topic: str | None = None
+    """The same two for the labels' topic, if that is another."""
     expired: int = 0
     ended: bool = False
     account: IngestCounts = field(default_factory=IngestCounts)
@@ -92,7 +98,8 @@ class Journal:
         with self._faults():
             ((content,),) = self._db.execute("SELECT state FROM state").fetchall()
             stored = load_sealed(content, _SEAL, str(self._path))
-        stored |= {key: as_position(stored[key]) for key in ("position", "gated")}
+        positions = "position", "gated", "label_position"
+        stored |= {key: as_position(stored.get(key, {})) for key in positions}
         stored["account"] = IngestCounts(**stored["account"])
         return State(**stored)
 
@@ -109,6 +116,18 @@ class Journal:
                 insert = "INSERT OR IGNORE INTO seen (digest) VALUES (?)"
                 new.append(self._db.execute(insert, values).rowcount)
         return np.array(new, bool)
+
+    @contextmanager
+    def waiting(self) -> Iterator[WaitingRoom]:
+        """What changes in it lasts from the next commit."""
+        with self._faults():
+            yield WaitingRoom(self._db)
+
+    def waits(self) -> WaitCounts | None:
+        """None in a run without late labels."""
+        with self._faults():
+            room = WaitingRoom.existing(self._db)
+            return room and room.waits()
 
     def commit(self, state: State, messages: Sequence[bytes], letters: Sequence[Rejected]) -> None:
         """The messages and dead letters are the last that `state` counts."""

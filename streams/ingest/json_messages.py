@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..batch import Rejected
+from ..columns.cells import MISSING
 from ..tables.json_lines import encodable, json_object, text_column, typed_column
 from ..tables.limits import MAX_COLUMNS
 from ..tables.names import tidy
@@ -24,8 +25,7 @@ Fields = dict[str, Any]
 
 def fields_of(record: Record, wanted: Collection[str] | None = None) -> Fields | Rejected:
     """An object where `wanted` names a field stays whole, to be refused as no number."""
-    headers = sum(len(name) + len(value or b"") for name, value in record.headers)
-    if len(record.value) + len(record.key or b"") + headers > MAX_MESSAGE:
+    if is_too_large(record):
         return rejected(record, f"the message is larger than the limit of {MAX_MESSAGE:,} bytes")
     try:
         fields: Fields = {}
@@ -37,9 +37,18 @@ def fields_of(record: Record, wanted: Collection[str] | None = None) -> Fields |
                 raise ValueError(f"the record has more fields than the limit of {MAX_COLUMNS:,}")
         return fields
     except UnicodeDecodeError:
-        return rejected(record, "the message is not UTF-8 text. Only JSON can be read.")
+        return rejected(record, "the message is not UTF-8 text. Write JSON, or use a schema.")
     except ValueError as error:
         return rejected(record, str(error).replace(" a line.", " a message."))
+
+
+def is_too_large(record: Record) -> bool:
+    headers = sum(len(name) + len(value or b"") for name, value in record.headers)
+    return len(record.value) + len(record.key or b"") + headers > MAX_MESSAGE
+
+
+def is_filled(row: Fields, name: str) -> bool:
+    return (cell := row.get(name)) is not None and str(cell).strip() not in MISSING
 
 
 def rejected(record: Record, reason: str) -> Rejected:

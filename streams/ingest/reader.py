@@ -49,6 +49,8 @@ class TopicReader:
     ) -> None:
         self.topic, self.expired = topic, 0
         """`expired` counts offsets that the broker deleted before they were read."""
+        self.clock = 0
+        """The timestamp of the last message that `read` gave."""
         self._log, self._stop = log, stop
         self._next: Position = dict(start)
         self._ends: Position = {}
@@ -100,7 +102,7 @@ class TopicReader:
         heapq.heapify(heads)
         found, size = [], 0
         while heads and len(found) < most and size < READ_BYTES:
-            _, partition = heapq.heappop(heads)
+            self.clock, partition = heapq.heappop(heads)
             queue = self._waiting[partition]
             found.append(queue.popleft())
             size += len(found[-1].value or b"")

@@ -11,7 +11,7 @@ from ..columns.convert import convert
 from ..columns.layout import Layout
 from ..holdout import Holdout
 from ..tables.piece import Piece
-from .json_messages import fields_of, piece_of, rejected
+from .json_messages import Fields, fields_of, piece_of, rejected
 from .reader import Record
 
 
@@ -20,6 +20,8 @@ class Triaged:
     batch: Batch | None
     sources: list[Record]
     """The message of each row."""
+    rows: list[Fields]
+    """The fields of each row."""
     held_out: Array
     """For each row."""
     letters: list[Rejected]
@@ -30,18 +32,23 @@ class Triaged:
     """With any classes that were added."""
 
 
+def columns_of(layout: Layout) -> tuple[set[str], set[str]]:
+    """The fields that are read, and those of them that are read as text."""
+    texts = {*layout.roles.values(), *(f.name for f in layout.features if f.kind == "category")}
+    return {*texts, *layout.attributes, *(feature.name for feature in layout.features)}, texts
+
+
 def sort_messages(
     messages: Sequence[Record], layout: Layout, most_classes: int, holdout: Holdout
 ) -> Triaged:
-    texts = {*layout.roles.values(), *(f.name for f in layout.features if f.kind == "category")}
-    names = {*texts, *layout.attributes, *(feature.name for feature in layout.features)}
+    names, texts = columns_of(layout)
     filled = [message for message in messages if message.value is not None]
     tombstones = len(messages) - len(filled)
     found = [fields_of(message, names) for message in filled]
     letters = {at: each for at, each in enumerate(found) if isinstance(each, Rejected)}
     places = [at for at in range(len(found)) if at not in letters]
     if not places:
-        return Triaged(None, [], np.empty(0, bool), [*letters.values()], tombstones, [], layout)
+        return Triaged(None, [], [], np.empty(0, bool), [*letters.values()], tombstones, [], layout)
 
     rows = [each for each in found if isinstance(each, dict)]
     piece = piece_of(filled[0].topic, rows, names, texts)
@@ -55,6 +62,7 @@ def sort_messages(
     return Triaged(
         done.batch if len(done.batch) else None,
         [filled[places[row]] for row in np.flatnonzero(done.kept)],
+        [rows[row] for row in np.flatnonzero(done.kept)],
         held_out,
         [letters[at] for at in sorted(letters)],
         tombstones,

@@ -1,0 +1,119 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.tree import DecisionTreeClassifier
+from typer.testing import CliRunner
+
+from privdrift.cli.main import app
+from privdrift.monitor import Monitor
+from privdrift.streams import InputError
+
+RANDOM = np.random.default_rng(0)
+TABLE = pd.DataFrame({"id": [f"n-{n}" for n in range(4000)], "a": RANDOM.normal(size=4000)})
+TABLE = TABLE.assign(b=RANDOM.normal(size=4000), y=RANDOM.integers(2, size=4000))
+BARE, LABELS = TABLE.drop(columns="y"), TABLE[["id", "y"]]
+FORMS = {
+    "no column": lambda rows: rows,
+    "None": lambda rows: rows.assign(y=None),
+    "NaN": lambda rows: rows.assign(y=np.nan),
+    "polars": lambda rows: pl.DataFrame(rows.to_dict("list")),
+}
+
+
+def fit(records):
+    return DecisionTreeClassifier(random_state=0).fit(records[["a", "b"]], records["y"])
+
+
+def opened(folder, **options):
+    return Monitor(folder, **{"label": "y", "id": "id", "seed": 1, "labels": {}} | options)
+
+
+def counts(findings):
+    names = "join_waiting", "join_expired", "joined_labels", "second_labels"
+    found = (r for r in findings.readings if r.metric in names and r.value)
+    return {" ".join((r.metric, *r.labels.values())): r.value for r in found}
+
+
+def aucs(findings):
+    return [(r.labels, r.value) for r in findings.select("mia_auc", cohort="all")]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", FORMS)
+def test_late_labels_give_the_audit_that_whole_records_give(tmp_path, form):
+    with opened(tmp_path / "whole", labels=None, fit=fit) as monitor:
+        model = fit(TABLE[monitor.may_train(TABLE)])
+        monitor.observe(TABLE)
+        expected = monitor.audit(model)
+    with opened(tmp_path / "late", fit=fit) as monitor:
+        assert monitor.observe_labels(LABELS[:500]) == 0
+        assert monitor.observe(FORMS[form](BARE)) == 4000
+        assert (monitor.may_train(FORMS[form](BARE)) == monitor.may_train(TABLE)).all()
+    with opened(tmp_path / "late", fit=fit) as monitor:
+        assert monitor.observe_labels(LABELS[:499:-1]) == 3500
+        assert monitor.observe_labels(LABELS[:10].assign(y=1 - LABELS.y)) == 0
+        found = monitor.audit(model)
+    assert found.verdict.status == expected.verdict.status == "over budget"
+    assert aucs(found) == aucs(expected) != []
+    assert counts(found) == {"joined_labels": 4000, "second_labels": 10}
+
+
+def test_records_wait_across_audits_within_bounds_and_count_once_for_data_drift(tmp_path):
+    def features(findings):
+        return [(r.labels, r.value) for r in findings.readings if "feature" in r.labels]
+
+    with opened(tmp_path, labels={"most": 2500}) as monitor:
+        model = fit(TABLE[monitor.may_train(BARE)])
+        monitor.observe(TABLE[:1000])
+        monitor.audit(model)
+        monitor.observe(BARE[1000:].assign(a=BARE.a + 3))
+        before = monitor.audit(model)
+        assert "data_drift" in [alert.kind for alert in before.alerts]
+        assert counts(before) == {"join_waiting record": 2500, "join_expired record": 500}
+        assert monitor.observe_labels(LABELS[1400:3000], before=model) == 1500
+        after = monitor.audit(model)
+        assert features(after) == features(before) != []
+        assert after.one("prequential_accuracy")
+    with opened(tmp_path, labels={"seconds": 1e-6}) as monitor:
+        assert monitor.observe_labels({"id": ["n-3000"], "y": [1]}) == 1
+        assert counts(monitor.audit(model)) == {
+            "joined_labels": 1501,
+            "join_expired record": 1499,
+            "join_expired label": 100,
+        }
+
+
+def test_erasure_reaches_what_waits(tmp_path):
+    with opened(tmp_path) as monitor:
+        monitor.observe(BARE[:100])
+        monitor.observe_labels(LABELS[777:778])
+    assert CliRunner().invoke(app, ["erase", str(tmp_path), "n-77", "n-777"]).exit_code == 0
+    assert b"n-77" not in (tmp_path / "records.sqlite").read_bytes()
+    with opened(tmp_path) as monitor:
+        assert monitor.observe_labels(LABELS[:100]) == 99
+
+
+def test_mistakes_are_named_and_change_nothing(tmp_path):
+    for options in ({"id": None}, {"refit": True}):
+        with pytest.raises(InputError, match="labels= needs id="):
+            opened(tmp_path, **options)
+    with pytest.raises(InputError, match="Did you mean 'most'"):
+        opened(tmp_path, labels={"mots": 1})
+    with (
+        opened(tmp_path, labels=None) as monitor,
+        pytest.raises(InputError, match="no record waits"),
+    ):
+        monitor.observe_labels(LABELS)
+    with opened(tmp_path) as monitor:
+        monitor.observe(BARE[:100])
+        monitor.observe_labels(LABELS[:1])
+        faults = {
+            "no column 'y'": BARE,
+            "row 2 of the labels has no 'id'": pd.DataFrame({"id": ["n-1", None], "y": [0, 1]}),
+            "but earlier records had int64": LABELS[200:].assign(y="yes"),
+        }
+        for message, labels in faults.items():
+            with pytest.raises(InputError, match=message):
+                monitor.observe_labels(labels)
+        assert monitor.observe_labels(LABELS[:100]) == 99
