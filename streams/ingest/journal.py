@@ -51,18 +51,21 @@ class IngestCounts:
     dead: int = 0
     tombstones: int = 0
     labels: int = 0
-    """Those that came later. Their records count as unlabelled until they are joined."""
+    """Those that came apart from their records."""
+    waiting: int = 0
+    """Records whose labels may still come. They count as unlabelled only once they expire."""
 
     @property
     def records(self) -> int:
-        return self.trainable + self.held_out + self.unlabelled
+        return self.trainable + self.held_out + self.unlabelled + self.waiting
 
     def sentence(self, topic: str) -> str:
+        late = f", {self.waiting:,} waiting for a label, {self.labels:,} labels"
         return (
             f"Topic {topic!r}: {sum(asdict(self).values()):,} messages read: {self.trainable:,} to "
             f"learn from, {self.held_out:,} held out, {self.unlabelled:,} unlabelled, "
             f"{self.repeated:,} repeated, {self.dead:,} dead letters, {self.tombstones:,} "
-            f"tombstones{f', {self.labels:,} labels' if self.labels else ''}."
+            f"tombstones{late if self.waiting or self.labels else ''}."
         )
 
 

@@ -244,10 +244,12 @@ class _Ingest:
             with self._journal.waiting() as room:
                 due = take_records(room, found, new, labelled)
             account.labels += int(due.sum())
+            account.waiting += int((new & ~labelled).sum())
             new &= ~due
+        else:
+            account.unlabelled += int((new & ~labelled).sum())
         account.trainable += int((new & labelled & ~found.held_out).sum())
         account.held_out += int((new & labelled & found.held_out).sum())
-        account.unlabelled += int((new & ~labelled).sum())
         if gated:
             sources = np.array([f"{r.partition}:{r.offset}" for r in found.sources], object)
             batch = replace(batch, attributes={**batch.attributes, SOURCE: sources})
@@ -262,11 +264,12 @@ class _Ingest:
             room.expire(self._labels, by_age=False)
             waits = room.waits()
         account.labels += len(labels) - len(bad)
+        account.waiting -= len(late) if late else 0
+        self._count_expired(waits)
         if late is None:
             return [], bad, waits
         self._journal.first_deliveries(late)  # in case it is sent again, whole
         held_out = int(self._run.holdout.roles(late).holdout.sum())
-        account.unlabelled -= len(late)
         account.held_out += held_out
         account.trainable += len(late) - held_out
         return [marked(late, True)], bad, waits
@@ -275,9 +278,16 @@ class _Ingest:
         """Only once the topics are read, so that a label that came in time is never too late."""
         if self._labels.topic is not None:
             with self._journal.waiting() as room:
-                changed = room.expire(self._labels, by_age=True)
-            if changed:
+                changed, waits = room.expire(self._labels, by_age=True), room.waits()
+            if self._count_expired(waits) or changed:
                 self._commit([])
+
+    def _count_expired(self, waits: WaitCounts) -> int:
+        """Also those that were erased while the run was stopped."""
+        account = self.state.account
+        gone = account.waiting - int(waits["waiting_record"])
+        account.waiting, account.unlabelled = account.waiting - gone, account.unlabelled + gone
+        return gone
 
     def _messages(self, batch: Batch, fields: dict[str, WaitCounts]) -> list[WireMessage]:
         if not len(batch):

@@ -92,7 +92,8 @@ def test_every_message_is_accounted_for(broker, tmp_path):
     account = asdict(topic.state().account)
     assert account == {
         **{"trainable": LABELLED - roles["holdout"], "held_out": roles["holdout"]},
-        **{"unlabelled": 50, "repeated": 1, "dead": 2, "tombstones": 1, "labels": LABELLED + 2},
+        **{"unlabelled": 0, "waiting": 50},
+        **{"repeated": 1, "dead": 2, "tombstones": 1, "labels": LABELLED + 2},
     }
     written = [part for each in (topic, outcomes) for part in each.read(each.name)]
     assert sum(account.values()) == sum(map(len, written))

@@ -98,8 +98,8 @@ def test_labels_are_joined_in_any_order_over_a_crash_at_every_write(topic, outco
     assert waits(topic) == {"joined": 200, "second": 2, "waiting_label": 1, "waiting_record": 20}
     held_out = sum(role(f"c-{n}") == "holdout" for n in (*range(200), 220))
     assert asdict(topic.state().account) == {
-        **{"trainable": 201 - held_out, "held_out": held_out, "unlabelled": 20, "repeated": 1},
-        **{"dead": 4, "tombstones": 1, "labels": 203},
+        **{"trainable": 201 - held_out, "held_out": held_out, "waiting": 20, "repeated": 1},
+        **{"dead": 4, "tombstones": 1, "labels": 203, "unlabelled": 0},
     }
     with topic.run.connect() as stream:
         assert Counter(letter["reason"][:35] for letter in read_dead_letters(stream)).keys() == {
@@ -143,6 +143,7 @@ def test_the_oldest_expire_beyond_the_most_and_all_after_their_time(topic, outco
     topic.open("own_topic", *choices, "data.stop_at_end=true")
     topic.do("replay")
     assert sent(topic) == ([*range(50)], truth([20, 21]))
+    assert (topic.state().account.unlabelled, topic.state().account.waiting) == (48, 0)
 
 
 def test_backlogs_are_read_in_step_so_that_the_bound_loses_nothing(topic, outcomes, monkeypatch):
@@ -175,6 +176,7 @@ def test_erasure_reaches_what_waits(topic, outcomes):
     topic.open("own_topic", *choices, "data.stop_at_end=true")
     topic.do("replay")
     assert sent(topic)[1] == truth([8])
+    assert (topic.state().account.unlabelled, topic.state().account.waiting) == (1, 28)
 
 
 @pytest.mark.parametrize("model", ["mlp", "river.logistic"])
