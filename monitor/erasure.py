@@ -12,6 +12,7 @@ import pyarrow.parquet
 from ..streams.batch import Array
 from ..streams.erasure.owners import WantedUnits, owners_of
 from ..streams.errors import RunError
+from ..streams.ingest.waiting import WaitingRoom
 from ..streams.storage.sqlite import scrubbing
 from ..streams.tables.names import fold, tidy
 from ..streams.tables.piece import Piece
@@ -63,6 +64,8 @@ def erase_from_record_store(path: Path, wanted: WantedUnits) -> int:
             rows = wanted.among(owners_of(stored.records(np.arange(len(stored.rows)))))
             if count := int(rows.sum()):
                 store.replace(stored.rows.filter(~rows))
+        if room := WaitingRoom.existing(db):
+            count = max(count, room.erase(wanted.among))  # its records are among the rows
     return count
 
 

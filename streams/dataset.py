@@ -78,7 +78,7 @@ class DataSettings(Settings):
     image_size: int | None = Field(None, ge=4, le=1024)
     """The side that images are scaled to. Without it, a folder's get up to 64, ChestXray's 224."""
     topic: str | None = Field(None, pattern=TOPIC_NAME)
-    """With `name = "topic"`, the Kafka topic of JSON records. It is only read."""
+    """With `name = "topic"`, the Kafka topic of records. It is only read."""
     features: tuple[str, ...] = ()
     """The topic's fields that the model sees, in order. Without it, all that look useful."""
     classes: tuple[str, ...] = Field((), max_length=10_000)

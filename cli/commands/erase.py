@@ -85,7 +85,7 @@ def _erase(run: RunFolder, wanted: "WantedUnits") -> Iterator[tuple[str, int]]:
         )
     files = (
         ("your own loop's records", "records.sqlite", erase_from_record_store),
-        ("the ingest's unsent records", "ingest.sqlite", erase_from_journal),
+        ("the ingest's unsent and waiting records", "ingest.sqlite", erase_from_journal),
         ("the embedded log", "log.sqlite", erase_from_log),
         ("the copy of the dead letters", "dead-letters.jsonl", erase_from_letters),
         ("the buffers of Flower's nodes", "clients/*.safetensors", erase_from_node),

@@ -21,6 +21,7 @@ MOVABLE = frozenset(
     | {"monitor.perturbations", "alerts.resolution", "alerts.two_releases"}
     | {f"probes.{key}" for key in ("every", "attributes", "randomised", "augmented")}
     | {f"federation.{key}" for key in ("timeout", "superlink", "min_clients")}
+    | {"registry.url", "registry.ssl_cafile", "labels.seconds", "labels.most"}
     | {"log.replication", "storage.url", "storage.endpoint"}
     | {f"retention.{key}" for key in RetentionSettings.model_fields}
 )

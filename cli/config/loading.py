@@ -44,7 +44,7 @@ def build_config(table: Table, overrides: Sequence[str] = ()) -> Config:
     except ValidationError as error:
         raise InputError(" ".join(map(_explain, error.errors()))) from None
     refuse_conflicts(config)
-    check_retention(config.retention, config.log)
+    check_retention(config.retention)
     table = _absolute(config.model_dump())
     if config.learner.weights not in (None, "imagenet"):
         table["learner"]["weights"] = str(_absolute(Path(table["learner"]["weights"])))
@@ -90,7 +90,7 @@ def _explain(error: ErrorDetails) -> str:
     if error["type"] != "extra_forbidden":
         cause = error["msg"].removeprefix("Value error, ").rstrip(".")
         cause = "it must be a section" if error["type"] == "model_type" else cause
-        return f"config key {key}: {cause[0].lower()}{cause[1:]}."
+        return f"config key {key}: {cause[0].lower()}{cause[1:]}." if key else f"{cause}."
     *sections, name = error["loc"]
     if name in Config.model_fields and not _fields([name]):
         return f"unknown config key {key}. Put {name} at the top, before any section."

@@ -88,7 +88,8 @@ def _replay(config: Config, run: Run, progress: Progress) -> None:
             from ...streams.ingest.outbox import check_journal
 
             check_journal(stream, run.folder.path)
-            return ingest(run, stream, config.data, config.trainer.topic, progress)
+            gated, sections = config.trainer.topic, (config.registry, config.labels)
+            return ingest(run, stream, config.data, gated, progress, *sections)
         if (path := config.data.path) and not path.exists() and is_replayed(stream):
             return _log.info("%s is not there, but the log has had all of it already.", path)
         try:

@@ -43,8 +43,9 @@ def _report_bad_records(config: Config, folder: RunFolder) -> None:
         with writing_atomically(path) as file:
             reasons = dead_letters.commonest_reasons(_copied(letters, file))
         topic = f" and in the topic {stream.topic(DEAD_LETTERS)}" if config.log.brokers else ""
+    each = "Each is" if count <= dead_letters.KEPT else f"The last {dead_letters.KEPT:,} are"
     sentence = (
-        f"Records that could not be used: {count:,}. Commonest reasons: {reasons}. Each is in "
+        f"Records that could not be used: {count:,}. Commonest reasons: {reasons}. {each} in "
         f"{path}{topic}, with its place and reason."
     )
     results.print(printable(sentence), style="yellow", soft_wrap=True)

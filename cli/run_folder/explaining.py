@@ -141,13 +141,15 @@ def _source(config: Config, *, broker: bool) -> Generator[Piece]:
             if data.path and data.path.is_file():
                 yield from read_pieces(data, lambda _: None)
         elif data.topic and broker:
+            from ...streams.ingest.decoder import Decoder
             from ...streams.ingest.infer_layout import sample_topic
             from ...streams.ingest.json_messages import piece_of
             from ...streams.log.kafka.log import KafkaLog
 
             first = data.model_copy(update={"sample": _SAMPLED, "stop_at_end": True})
-            with closing(KafkaLog(config.log, known=True)) as log:
-                rows = sample_topic(log, first, Event()) or []
+            decoder = Decoder(data, config.registry, config.labels, None)
+            with closing(decoder), closing(KafkaLog(config.log, known=True)) as log:
+                rows = sample_topic(log, first, decoder, Event()) or []
             names = {name for row in rows for name in row}
             yield piece_of(data.topic, rows, names, names)
     except (InputError, RunError, OSError) as error:

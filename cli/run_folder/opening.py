@@ -78,7 +78,8 @@ def open_run(config: Config, *, replays: bool) -> RunFolder:
         if replays and config.data.topic:
             from ...streams.ingest.loop import check_topic
 
-            check_topic(config.log, config.data, config.trainer.topic)
+            sections = config.registry, config.labels
+            check_topic(config.log, config.data, config.trainer.topic, *sections)
         elif replays:
             from ...monitor.stability.suite import check_probes
 

@@ -12,6 +12,7 @@ from ...streams.errors import InputError
 from ...streams.formats import Format
 from ...streams.ingest.gate import source_position
 from ...streams.ingest.journal import Journal
+from ...streams.ingest.trainer_windows import kept_offsets
 from ...streams.log.interface import Position, as_position
 from ...streams.log.kafka.log import KafkaLog
 from ...streams.run.run import Run
@@ -122,8 +123,8 @@ def _read(path: Path) -> bytes:
 
 
 def _trial_records(stream: Stream) -> Array:
-    end = stream.log.end(stream.topic(RECORDS))[0]
-    for message in islice(stream.follow(RECORDS, 0, 0), end):
+    kept = kept_offsets(stream)
+    for message in islice(stream.follow(RECORDS, 0, kept.start), len(kept)):
         batch = wire.decode(message.value, stream.place(RECORDS, 0, message.offset)).batch
         if batch is not None:
             return batch.x[:_TRIAL_RECORDS]

@@ -12,11 +12,13 @@ import numpy as np
 from ...learners.settings import ReferenceSettings
 from ...streams.batch import Array, Batch
 from ...streams.errors import InputError, RunError
+from ...streams.late import marked
 from ..attack_choice import AttackChoice, choose_attacks
 from ..audit_settings import AuditSettings
 from ..history.history import History
 from ..history.sweep import kept_snapshots_of, sweep_audits
 from ..inspector import Inspector
+from ..late_labels import report_waits
 from ..pool.pool import Pool
 from ..probes.exposure import report_exposure
 from ..readings import Findings
@@ -92,6 +94,7 @@ def audit(
     findings = Findings(str(int(last.snapshot) + 1 if last else 1))
     findings.details |= {HANDOVER: stored.handovers, _PREDICTED: predicted}
     caveats.report_records(findings, stored)
+    report_waits(findings, stored.waits)
     doubts = []
     if task.class_logits:
         doubts += guards.unmatched_labels(logits, classes, len(schema.classes))
@@ -139,6 +142,7 @@ def audit(
 def _watch(inspector: Inspector, stored: StoredRecords, records: Batch, sample: int) -> bool:
     """Show the new records to the drift signals. True if most came with predictions."""
     predicted, labelled = stored.note(PREDICTED)[stored.places(records)], records.labelled
+    records = marked(records, np.isin(stored.note(ARRIVAL)[stored.places(records)], stored.joins))
     lacking = labelled & (predicted == UNPREDICTED)
     usable = 2 * lacking.sum() < labelled.sum()
     rows = np.flatnonzero(~lacking) if usable else np.arange(len(records))

@@ -25,6 +25,7 @@ from .columns import check_columns, check_ids, check_widths, feature_names, firs
 from .forms import Form, take_apart
 from .options import Options
 from .record_store import RecordStore
+from .unlabelled import with_open_label
 
 _FEWEST_BAD = 30
 
@@ -86,6 +87,8 @@ def read_incoming(
 ) -> IncomingRecords | None:
     """None if there are no rows. It notes what roles depend on: the layout and the older units."""
     table, form = take_apart(records, options.label, options.wanted)
+    if options.labels is not None:
+        table, form = with_open_label(table, form)
     features = feature_names(table.column_names, form.label, options)
     if not len(table):
         return None

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...streams.batch import UNLABELLED, Array
-from ...streams.columns.cells import MISSING, canonical
+from ...streams.batch import Array
+from ...streams.columns.cells import EMPTY_ONLY, canonical
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout
 from ...streams.ingest.waiting import RECORD, WaitingRoom
@@ -29,8 +29,9 @@ def hold_records(incoming: IncomingRecords, options: Options, store: RecordStore
     keys, ids = incoming.identities()[0], batch.id.tolist()
     owners = ids if batch.group is None else batch.group.tolist()
     firsts = np.sort(np.unique(keys, return_index=True)[1])
+    waits = ~batch.labelled
     for at in firsts[store.seen(keys[firsts])[1] == 0].tolist():
-        if batch.y[at] == UNLABELLED:
+        if waits[at]:
             room.add_record(ids[at], owners[at], store.get("serial", 0) + at)
         else:
             room.note_labelled(ids[at])
@@ -50,7 +51,7 @@ def hold_labels(labels: Any, options: Options, store: RecordStore) -> None:
         raise InputError(f"row {ids.index(None) + 1} of the labels has no {id!r}. Leave it out.")
     room, owners = WaitingRoom(store.db), _names(table, options.group or id)
     for name, owner, cell in zip(ids, owners, cells, strict=True):
-        if cell is not None and str(cell).strip() not in MISSING:
+        if cell is not None and cell == cell and str(cell).strip():
             try:
                 room.add_label(str(name), owner or "", cell)
             except TypeError:
@@ -73,7 +74,7 @@ def joined_records(
     stored, label = store.rows(), str(options.label)
     rows = stored.take(np.searchsorted(stored[SERIAL].to_numpy(), serials))
     rows = rows.drop_columns([*NOTES, label]).append_column(label, pa.array(cells))
-    incoming = read_incoming(rows, options, holdout, store)
+    incoming = read_incoming(rows, options, None, holdout, store)
     assert incoming is not None
     if not store.seen(incoming.identities()[0])[1].all():
         store.put(joins=[*store.get("joins", []), store.get("handovers") + 1])
@@ -92,7 +93,7 @@ def after_audit(store: RecordStore, rows: pa.Table) -> Array:
 def _names(table: pa.Table, name: str) -> list[str | None]:
     if name not in table.column_names:
         return [None] * len(table)
-    return canonical(table[name].combine_chunks()).to_pylist()
+    return canonical(table[name].combine_chunks(), EMPTY_ONLY).to_pylist()
 
 
 def _check_type(table: pa.Table, label: str, store: RecordStore) -> None:

@@ -32,6 +32,7 @@ from .handover import check_trained, hand_over
 from .incoming import IncomingRecords, read_incoming
 from .isolation import random_state_kept
 from .language_models import LanguageAdapter, references_of
+from .late_labels import after_audit, hold_labels, hold_records, joined_records
 from .models import KnownOutputs, asking_of, check_model, is_unfitted
 from .options import hold_to, open_folder, parse_options
 from .record_store import RecordStore, open_record_store
@@ -65,6 +66,7 @@ class Monitor:
         batch_size: Most records that a model is asked about at once.
         holdout, monitor, probes, alerts, drift: The keys of these sections of the config file.
         retention: Likewise. Only `audits` applies.
+        labels: `seconds` and `most` of that section, or `{}`, to let records wait for labels.
         seed: Derives the roles, for tests. Whoever knows it knows who is a member.
 
     >>> from tempfile import TemporaryDirectory
@@ -106,6 +108,7 @@ class Monitor:
         alerts: Mapping[str, Any] | None = None,
         drift: Mapping[str, Any] | None = None,
         retention: Mapping[str, Any] | None = None,
+        labels: Mapping[str, Any] | None = None,
         name: str | None = None,
         seed: int | None = None,
     ) -> None:
@@ -115,6 +118,7 @@ class Monitor:
             {"label": label, "id": id, "group": group, "cohort": cohort, "time": time}
             | {"period": period, "features": features, "refit": refit, "cutoff": cutoff}
             | {"name": name, "seed": seed, "task": task, "text": text, "prompt": prompt}
+            | {"labels": labels}
             | {key: section or {} for key, section in sections.items()}
         )
         self._asking = asking_of(classes, outputs, batch_size, tokenizer)
@@ -201,15 +205,9 @@ class Monitor:
                 if self._options.refit:
                     raise InputError("the table is empty. Hand over all that the model trains on.")
                 return 0
-            adapter = adapter_for(
-                incoming.form, store.get("features"), incoming.layout, self._asking
-            )
-
-            def predict(rows: pa.Table) -> Array:
-                return adapter.ask(before, rows, "before=", older=True)[0]
-
-            asked = None if before is None or is_unfitted(before) else predict
-            new = hand_over(incoming, store, asked, whole=self._options.refit)
+            hold_records(incoming, self._options, store)
+            new = self._hand_over(incoming, store, before)
+            self._hand_over(joined_records(self._options, self._holdout, store), store, before)
         if bad := incoming.rejected:
             _log.warning(
                 "%d records cannot be used. %s: %s.", len(bad), bad[0].place, bad[0].reason
@@ -217,6 +215,19 @@ class Monitor:
         if incoming.batch.y.dtype.kind == "f" and (count := np.isnan(incoming.batch.y).sum()):
             _log.warning("%d records have NaN for a target. They count for data drift only.", count)
         return new
+
+    def observe_labels(self, labels: Any, *, before: Any = None) -> int:
+        """Hand over ids with their labels, and return how many records have now got theirs.
+
+        Those then count as if `observe` had been given them, with `before`. A label whose record
+        has not come waits for it.
+        """
+        if before is not None:
+            check_model(before, "before=")
+        with self._store() as store, random_state_kept():
+            hold_labels(labels, self._options, store)
+            joined = joined_records(self._options, self._holdout, store)
+            return self._hand_over(joined, store, before)
 
     def audit(self, model: Any, *, reference: Any = None) -> Findings:
         """Attack a model, store the audit as the run's next snapshot, and return it.
@@ -271,7 +282,7 @@ class Monitor:
         if not options.refit and (last is None or last.details[HANDOVER] < stored.handovers):
             kept = np.union1d(pooled, np.flatnonzero(stored.unaudited() & self._keeps_all))
             with self._store() as store:
-                store.replace(stored.rows.take(kept))
+                store.replace(stored.rows.take(np.union1d(kept, after_audit(store, stored.rows))))
         log_news(findings, last)
         return findings
 
@@ -307,6 +318,17 @@ class Monitor:
         self._check_open()
         with open_record_store(self._path) as store:
             yield store
+
+    def _hand_over(self, incoming: IncomingRecords | None, store: RecordStore, before: Any) -> int:
+        if incoming is None:
+            return 0
+        adapter = adapter_for(incoming.form, store.get("features"), incoming.layout, self._asking)
+
+        def predict(rows: pa.Table) -> Array:
+            return adapter.ask(before, rows, "before=", older=True)[0]
+
+        asked = None if before is None or is_unfitted(before) else predict
+        return hand_over(incoming, store, asked, whole=self._options.refit)
 
     def _read(
         self, records: Any, store: RecordStore, *, earlier: bool = False

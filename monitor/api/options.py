@@ -7,10 +7,11 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from ...streams.columns.targets import label_columns
+from ...streams.columns.targets import check_late, label_columns
 from ...streams.dataset import with_own_label
 from ...streams.errors import InputError, suggestion
 from ...streams.holdout import HoldoutSettings
+from ...streams.ingest.settings import WaitSettings
 from ...streams.run.folder import RunFolder
 from ...streams.settings import Settings, dotted
 from ...streams.tasks import DEFAULT, TASKS, check_task
@@ -24,7 +25,7 @@ OWN_LOOP = "own_loop"
 
 _SHARED = ("name", "seed", "holdout", "monitor", "probes", "alerts", "drift")
 _MOVABLE = (
-    {"name", "retention"}
+    {"name", "retention", "labels"}
     | {f"monitor.{key}" for key in ("host", "port", "ssl_certfile", "ssl_keyfile")}
     | {f"monitor.{key}" for key in ("exposed", "outputs", "probes")}
     | {"monitor.perturbations", "alerts.resolution", "alerts.two_releases"}
@@ -55,6 +56,7 @@ class Options(Settings):
     alerts: AlertSettings
     drift: DriftSettings
     retention: RetentionSettings
+    labels: WaitSettings | None = None
 
     _known_task = field_validator("task")(check_task)
 
@@ -74,6 +76,10 @@ class Options(Settings):
             )
         if self.features and TASKS[self.task].target == "text":
             raise ValueError("a language model gets its text and prompt. Leave features out")
+        if self.labels is not None and (self.refit or not (self.id and self.label)):
+            raise ValueError("labels= needs id= and label=, and cannot be used with refit=True")
+        if self.labels is not None:
+            check_late(self.task, str(self.label))
         if self.label in (self.features or ()):
             raise ValueError(f"the label {self.label!r} cannot be one of the features")
         if unused := self.monitor.model_fields_set & _NO_EFFECT:
@@ -123,6 +129,7 @@ def parse_options(arguments: Mapping[str, Any]) -> Options:
         key, cause = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
         if first["type"] == "extra_forbidden":
             section: Any = Options.model_fields[str(first["loc"][0])].annotation
+            section = WaitSettings if first["loc"][0] == "labels" else section
             offer = suggestion(str(first["loc"][-1]), section.model_fields)
             raise InputError(f"unknown setting {key}. {offer}") from None
         raise InputError(f"{key}: {cause}." if key else f"{cause}.") from None

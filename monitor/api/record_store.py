@@ -49,7 +49,7 @@ _LISTED = "(SELECT value FROM json_each(?))"
 
 class RecordStore:
     def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+        self.db = self._db = db
         with _naming_damage():
             rows = db.execute("SELECT value FROM state").fetchall()
             self._state = dict(unstamp(row).decode().split("=", 1) for (row,) in rows)

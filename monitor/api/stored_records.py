@@ -8,6 +8,7 @@ import pyarrow as pa
 from ...streams.batch import Array, Batch
 from ...streams.columns.convert import convert
 from ...streams.columns.layout import Layout
+from ...streams.ingest.waiting import WaitCounts, WaitingRoom
 from .forms import Form
 from .handover import ARRIVAL, AUDITED, NOTES, PRIORITY, SERIAL
 from .incoming import asked_keys
@@ -34,6 +35,9 @@ class StoredRecords:
     """Whether the roles were handed out, so that others may have asked about those rows."""
     clashes: int
     rejected: list[str]
+    joins: list[int]
+    """The handovers since the last audit that only gave labels to earlier records."""
+    waits: WaitCounts | None
 
     @staticmethod
     def read(store: RecordStore) -> "StoredRecords":
@@ -58,6 +62,8 @@ class StoredRecords:
             store.get("viewed", False),
             store.get("clashes", 0),
             store.rejected(),
+            store.get("joins", []),
+            (room := WaitingRoom.existing(store.db)) and room.waits(),
         )
 
     def note(self, name: str) -> Array:

@@ -2,6 +2,7 @@
 
 from .alerts import ALERTS
 from .drift import DRIFT
+from .late_labels import LATE_LABELS
 from .learners import LEARNERS
 from .membership import MEMBERSHIP
 from .metric import PREFIX as PREFIX
@@ -12,7 +13,16 @@ from .tasks import TASK_METRICS
 
 AUDIT_METRICS = {
     metric.name: metric
-    for metric in (*MEMBERSHIP, *ALERTS, *LEARNERS, *DRIFT, *STABILITY, *PIPELINE, *TASK_METRICS)
+    for metric in (
+        *MEMBERSHIP,
+        *ALERTS,
+        *LEARNERS,
+        *DRIFT,
+        *STABILITY,
+        *LATE_LABELS,
+        *PIPELINE,
+        *TASK_METRICS,
+    )
 }
 """Measured once an audit, and stored in the history."""
 

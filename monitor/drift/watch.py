@@ -9,6 +9,7 @@ from ...streams.batch import UNLABELLED, Array, Batch
 from ...streams.erasure.blanks import is_blank
 from ...streams.errors import InputError
 from ...streams.formats import Format
+from ...streams.late import first_sights
 from ..readings import Findings
 from .concept import ConceptDrift
 from .prequential import Prequential
@@ -72,6 +73,8 @@ class DriftWatch:
         if (known := records.y != UNLABELLED).any():
             guesses = None if predicted is None else np.asarray(predicted)[known]
             self._observe_labels(records if known.all() else records[known], guesses)
+        if not len(records := first_sights(records)):
+            return
         x = records.x[_independent(records)]
         if x.ndim == 4:
             self._images.observe(x)

@@ -17,6 +17,7 @@ from ...streams.transport.windows import follow_plan, planned_window
 from ..audit_settings import AuditSettings
 from ..history.history import History
 from ..inspector import Inspector
+from ..late_labels import report_waits, waits_after
 from ..pool.test_sample import draw_test_records
 from ..probes.exposure import report_exposure
 from ..readings import Findings
@@ -87,6 +88,7 @@ class SnapshotAudits:
         self._damage.report(findings)
         done, bad = self._reached(manifest)
         findings.add("bad_records", {}, count_dead_letters(self._stream) if bad is None else bad)
+        report_waits(findings, waits_after(self._run, self._stream, manifest.window))
         if self._models.settings.count and not present:
             findings.warnings.append(_NO_REFERENCES)
         doubts = self._of_texts(findings, model) if self._header.schema.text else []

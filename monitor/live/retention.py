@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from ...learners.snapshots.model_sets import LEARNER, REFERENCES
 from ...streams.errors import RunError
-from ...streams.log.sqlite import SqliteLog
+from ...streams.ingest.trainer_windows import Bookmark, trim_taken
 from ...streams.transport.stream import RECORDS, SNAPSHOTS, WINDOWS, Stream
 from ...streams.transport.windows import planned_window
 from ..audit_settings import AuditSettings
@@ -54,7 +54,10 @@ class Retention:
         reading = references.number if references and not references.diverged else None
         if (count := self._settings.retention.windows) and reading != 0:
             with _noted(faults):
-                self._sweep_log(count, audited, reading)
+                if mark := last.details.get("bookmark"):  # of an outside trainer, which has no plan
+                    trim_taken(self._stream, Bookmark.parse(mark))
+                else:
+                    self._sweep_log(count, audited, reading)
         for fault in faults:
             if fault not in self._faults:
                 _log.warning("Retention failed, and the audits go on: %s", fault)
@@ -77,7 +80,6 @@ class Retention:
         if references is not None and references < audited:
             model_set, number = REFERENCES, references
         stream, slowest = self._stream, self._stores[model_set].manifest(number)
-        assert isinstance(stream.log, SqliteLog)
         if (window := slowest.window - count) <= self._trimmed:
             return
         try:

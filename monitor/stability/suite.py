@@ -87,7 +87,7 @@ def _applicable(view: View) -> dict[str, Callable[[View, Findings], Share | None
     if domains:
         probes = {"generalization": domain_accuracies, "loss_threshold": loss_threshold}
         pairs = [TARGETS, SOURCES] if view.targets else [SOURCES]
-        attributes = attributes or (DOMAIN, *sorted(records.attributes))
+        attributes = attributes or (DOMAIN, *sorted(filter(str.isprintable, records.attributes)))
     unmatched = images and domains and not has_pairs(records)
     if settings.augmented or (unmatched and settings.augmented is None):
         pairs.append(AUGMENTED)

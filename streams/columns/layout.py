@@ -87,7 +87,13 @@ class Layout:
     def columns(self) -> set[str]:
         """All that are read."""
         named = (each.name for each in (*self.features, *self.targets))
-        return {*self.roles.values(), *self.attributes, *named, *filter(None, [self.prompt])}
+        return {*self.roles.values(), *self.attributes, *named, *self.free_texts}
+
+    @property
+    def free_texts(self) -> tuple[str, ...]:
+        """The columns of the text and its prompt, if the model reads text."""
+        first = self.features[0]
+        return tuple(filter(None, (first.name, self.prompt))) if first.kind == "text" else ()
 
     def schema(self, slots: int = 0) -> Schema:
         """`slots` pads the classes, so that a model has outputs for those still to come."""

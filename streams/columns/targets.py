@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ..batch import Array
 from ..dataset import DataSettings
+from ..errors import InputError
 from ..tables.names import fold
 from ..tables.piece import Piece
 from ..tables.source import Source, quoted
@@ -39,6 +40,11 @@ def label_columns(label: str, task: str, names: Collection[str]) -> list[str]:
     if TASKS[task].target != "labels" or fold(label) in map(fold, names):
         return [label]
     return [name.strip() for name in label.split(",")]
+
+
+def check_late(task: str, label: str) -> None:
+    if TASKS[task].target == "text" or len(label_columns(label, task, ())) > 1:
+        raise InputError("a label can come late only if it is one field, apart from the text.")
 
 
 def label_lists(column: pa.Array, missing: tuple[str, ...] = MISSING) -> list[list[str] | None]:
@@ -139,6 +145,9 @@ class TargetSurvey:
 
     def _of_amount(self, profile: Profile, source: Source) -> dict[str, Any]:
         name, values = profile.name, self._sample
+        if not self.filled:
+            cause = "none of the first records has a label, from which its scale would be taken."
+            raise source.fault(f"{cause} Begin with some that have one.", column=name)
         if profile.shape is not None or 2 * self._rows <= self.filled:
             raise source.fault(
                 f"the task {self._settings.task} needs one number for each record, and most "

@@ -12,11 +12,13 @@ from ..columns.cells import MISSING, canonical_names
 from ..columns.convert import convert
 from ..columns.infer import class_order, infer_layout
 from ..columns.layout import ROLES, UNLISTED, Layout
+from ..columns.targets import check_late, label_columns
 from ..dataset import DataSettings
 from ..errors import InputError, suggestion
 from ..log.interface import Cancelled
 from ..log.kafka.log import KafkaLog
 from ..tables.names import fold
+from ..tasks import TASKS
 from ..transport.dead_letters import commonest_reasons
 from .decoder import Decoder
 from .json_messages import Fields, fields_of, is_filled, piece_of
@@ -90,7 +92,8 @@ def sample_with_labels(
     if labels.topic is None:
         return sample_topic(log, data, decoder, cancelled)
     own, apart = str(data.label), labels.topic != data.topic
-    field, cells = labels.label or own, list(data.classes)
+    check_late(data.task, own)
+    field, cells = labels.label or own, list(data.classes) if _of_classes(data) else []
     partitions_of(log, labels.topic)
     rows = sample_topic(log, data, decoder, cancelled, lambda r: apart or not is_filled(r, own))
     if rows is None:
@@ -118,13 +121,15 @@ def layout_of(rows: list[Fields], settings: DataSettings, *, as_stated: bool) ->
     topic, counts = str(settings.topic), Counter(name for row in rows for name in row)
     listed = (*settings.attributes, *settings.ignore, *settings.numeric, *settings.categorical)
     roles = [name for role in ROLES if (name := getattr(settings, role))]
-    named = set(map(fold, (*roles, *listed, *settings.features)))
+    roles += label_columns(str(settings.label), settings.task, counts)
+    texts = filter(None, (settings.text, settings.prompt))
+    named = set(map(fold, (*roles, *listed, *settings.features, *texts)))
     names = [n for n, count in counts.items() if count >= _RARE * len(rows) or fold(n) in named]
     rare = sorted(counts.keys() - names)[:_RARE_SHOWN]
     order = _features(topic, settings, names, roles) if rows else []
     if order:
         settings = _with_only(order, names, settings, as_stated)
-    if settings.classes:  # the label's values need not look like classes
+    if settings.classes and _of_classes(settings):  # the label's values need not look like classes
         settings = settings.model_copy(
             update={"categorical": (*settings.categorical, settings.label)}
         )
@@ -149,6 +154,8 @@ def layout_of(rows: list[Fields], settings: DataSettings, *, as_stated: bool) ->
         layout = replace(layout, features=tuple(by_name[name] for name in order))
         left_out = dict.fromkeys(left_out, UNLISTED)
     layout = replace(layout, left_out=left_out, warnings=_lasting(layout.warnings))
+    if not _of_classes(settings):
+        return layout
     if settings.classes:
         return replace(layout, classes=class_names(settings))
     # A bad record's label must not take up a class.
@@ -164,6 +171,10 @@ def class_names(settings: DataSettings) -> tuple[str, ...]:
             "missing value, such as NA."
         )
     return tuple(names)
+
+
+def _of_classes(settings: DataSettings) -> bool:
+    return TASKS[settings.task].target == "class"
 
 
 def _features(topic: str, settings: DataSettings, names: list[str], roles: list[str]) -> list[str]:
@@ -195,5 +206,5 @@ def _with_only(
 
 
 def _lasting(warnings: tuple[str, ...]) -> tuple[str, ...]:
-    """The sample's count of unlabelled records says little about the stream."""
-    return tuple(warning for warning in warnings if "have no label" not in warning)
+    """The sample's counts of unlabelled records and long texts say little about the stream."""
+    return tuple(w for w in warnings if "have no label" not in w and "are cut" not in w)

@@ -73,6 +73,7 @@ def take_labels(
     # Read as records without features, so that a label which waits is known to be sound.
     piece, nothing = piece_of(sources[0].topic, rows, names, names), (Feature("\0", "number"),)
     alone = replace(layout, roles={"id": id, "label": label}, features=nothing, attributes=())
+    alone = replace(alone, targets=tuple(replace(each, name=label) for each in layout.targets))
     done = convert(piece, alone, most_classes=most_classes)
     for at, refused in zip(np.flatnonzero(~done.kept), done.rejected, strict=True):
         letters.append(rejected(sources[at], refused.reason))
@@ -80,8 +81,7 @@ def take_labels(
     assert done.batch.id is not None
     for at, name in zip(np.flatnonzero(done.kept), done.batch.id, strict=True):
         room.add_label(name, owners[at], rows[at][label])
-    rest = {"roles": layout.roles, "features": layout.features, "attributes": layout.attributes}
-    return letters, replace(done.layout, **rest)
+    return letters, replace(layout, classes=done.layout.classes)
 
 
 def joined_records(room: WaitingRoom, layout: Layout) -> Batch | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..batch import UNLABELLED, Batch, Rejected
+from ..batch import Batch, Rejected
 from ..columns.layout import Layout
 from ..columns.limits import MAX_CLASSES
 from ..dataset import DataSettings
@@ -238,7 +238,7 @@ class _Ingest:
     def _admit(self, found: Triaged, batch: Batch, gated: bool) -> Batch:
         """Count the records, and return those that go on."""
         account = self.state.account
-        new, labelled = self._journal.first_deliveries(batch), batch.y != UNLABELLED
+        new, labelled = self._journal.first_deliveries(batch), batch.labelled
         account.repeated += int((~new).sum())
         if self._labels.topic is not None:
             with self._journal.waiting() as room:

@@ -11,6 +11,7 @@ from ..columns.convert import convert
 from ..columns.layout import Layout
 from ..holdout import Holdout
 from ..tables.piece import Piece
+from ..tables.source import quoted
 from .json_messages import Fields, fields_of, piece_of, rejected
 from .reader import Record
 
@@ -34,8 +35,8 @@ class Triaged:
 
 def columns_of(layout: Layout) -> tuple[set[str], set[str]]:
     """The fields that are read, and those of them that are read as text."""
-    texts = {*layout.roles.values(), *(f.name for f in layout.features if f.kind == "category")}
-    return {*texts, *layout.attributes, *(feature.name for feature in layout.features)}, texts
+    categories = (feature.name for feature in layout.features if feature.kind == "category")
+    return layout.columns, {*layout.roles.values(), *categories, *layout.free_texts}
 
 
 def sort_messages(
@@ -44,7 +45,7 @@ def sort_messages(
     names, texts = columns_of(layout)
     filled = [message for message in messages if message.value is not None]
     tombstones = len(messages) - len(filled)
-    found = [fields_of(message, names) for message in filled]
+    found = [_checked(message, fields_of(message, names), layout) for message in filled]
     letters = {at: each for at, each in enumerate(found) if isinstance(each, Rejected)}
     places = [at for at in range(len(found)) if at not in letters]
     if not places:
@@ -69,6 +70,13 @@ def sort_messages(
         [filled[places[row]] for row in np.flatnonzero(trainable)],
         done.layout,
     )
+
+
+def _checked(message: Record, row: Fields | Rejected, layout: Layout) -> Fields | Rejected:
+    for name in layout.free_texts:
+        if isinstance(row, dict) and not isinstance(row.get(name), str | None):
+            return rejected(message, f"{quoted(name)} is not text")
+    return row
 
 
 def _known_to_train(piece: Piece, rows: Array, layout: Layout, holdout: Holdout) -> Array:

@@ -435,6 +435,29 @@ class OwnLoop(Stored):
         assert ("mia_budget", "1") in {(alert.kind, alert.since) for alert in found.alerts}
 
 
+class LateLabels(Stored):
+    """Records wait for their labels, and labels for their records."""
+
+    def monitor(self):
+        options = {"holdout": {"share": 0.3}, "labels": {"seconds": 1e12}}
+        return Monitor(self.out, label="y", id="key", seed=1, **options)
+
+    def begin(self):
+        table = own_loop.table(0, 1000)
+        with self.monitor() as monitor:
+            monitor.observe(table[:900].drop(columns="y"))
+            monitor.observe_labels(pd.concat([table[:600], table[900:]]))
+            monitor.audit(own_loop.tree(own_loop.allowed(monitor, table[:600])))
+
+    def resume(self):
+        table = own_loop.table(0, 1000)
+        with self.monitor() as monitor:
+            assert monitor.observe_labels(table[500:900]) == 300
+            monitor.observe(table[900:].drop(columns="y"))
+            found = monitor.audit(own_loop.tree(own_loop.allowed(monitor, table)))
+        assert [found.one(f"{n}_labels").value for n in ("joined", "second")] == [1000, 100]
+
+
 class Study(Stored):
     """One seed is done, and a second is asked for later."""
 
@@ -506,6 +529,7 @@ KINDS = {
     "bucket": Bucket,
     "trainer": Trainer,
     "own-loop": OwnLoop,
+    "late-labels": LateLabels,
     "study": Study,
     "comparison": Comparison,
 }

@@ -7,7 +7,6 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from privdrift.cli.config.loading import build_config
 from privdrift.cli.run_folder.opening import run_of, stored_config
 from privdrift.learners.external.publishing import publish
 from privdrift.learners.snapshots import store as snapshots
@@ -262,11 +261,6 @@ def test_a_replay_resumes_behind_deleted_records_and_still_refuses_other_data(
     run_jobs(tmp_path, *settings, jobs=("replay", "learner"))
     assert readable(tmp_path) == [3, 4, 5, 6]
     assert weights(tmp_path, LEARNER) == weights(trained, LEARNER)
-
-
-def test_with_kafka_the_limit_on_records_is_refused():
-    with pytest.raises(InputError, match="for the embedded log"):
-        build_config({"log": {"brokers": "host:1"}, "retention": {"windows": 2}})
 
 
 def test_what_may_yet_become_the_baseline_stays_and_then_what_did(tmp_path, monkeypatch):
