@@ -1,16 +1,19 @@
 """False alarms and detections of the drift alerts on seeded streams whose truth is known.
 
-docs/performance.md sums up the tables that it prints.
+docs/drift.md sums up the tables that it prints.
 """
 
 import argparse
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from river import drift
 from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
 
 from privdrift.monitor.drift.settings import DriftSettings
 from privdrift.monitor.drift.watch import DriftWatch
@@ -130,10 +133,61 @@ def detections(runs: int) -> None:
             row(name, kind, len(caught), sum(len(run) == 1 for run in delays), median)
 
 
+def electricity(folder: Path) -> tuple[Batch, list[Array], tuple[int, ...]]:
+    """The records, the rows of each day, and the columns that hold categories."""
+    rows = pd.read_csv(folder / "tables/electricity.csv.gz")
+    records = Batch(rows.drop(columns="class").to_numpy(float), rows["class"].to_numpy(int))
+    return records, np.split(np.arange(len(rows)), len(rows) // 48), ()
+
+
+def bicycles(folder: Path) -> tuple[Batch, list[Array], tuple[int, ...]]:
+    """The class is whether an hour had more hires than the median."""
+    rows = pd.read_csv(folder / "tables/bike-sharing-hourly.csv.gz")
+    x = rows.drop(columns=["instant", "dteday", "casual", "registered", "cnt"])
+    records = Batch(x.to_numpy(float), (rows.cnt > rows.cnt.median()).to_numpy(int))
+    coded = x.columns.get_indexer(pd.Index(["season", "weekday", "weathersit"]))
+    return records, [np.asarray(day) for day in rows.groupby("dteday").indices.values()], (*coded,)
+
+
+def firing(records: Batch, predicted: Array, size: int, coded: tuple[int, ...]) -> Array:
+    """For each audit after the first, whether each kind fires."""
+    watch, audits = DriftWatch(DEFAULTS), []
+    for start in range(0, len(records) - size + 1, size):
+        window = slice(start, start + size)
+        watch.observe(records[window], predicted[window], categorical=coded)
+        kinds = watch.report(Findings(str(start), time=""))
+        audits.append([kind in kinds for kind in KINDS])
+    return np.array(audits[1:])
+
+
+def clustered(runs: int, folder: Path) -> None:
+    """Real streams with whole days shuffled: stationary, but a day's records are alike."""
+    row("Stream", "Window", *KINDS, "Any", "Any, in the worst run", "Any, with the days in order")
+    row(*["---"] * 8)
+    for load in (electricity, bicycles):
+        records, days, coded = load(folder)
+        scaled = (records.x - records.x.mean(axis=0)) / records.x.std(axis=0)
+        predicted = LogisticRegression().fit(scaled, records.y).predict(scaled)
+        for size in (200, 336, 1000, 2000):
+            orders = (
+                np.random.default_rng((size, run)).permutation(len(days)) for run in range(runs)
+            )
+            streams = (np.concatenate([days[day] for day in order]) for order in orders)
+            fired = np.array([firing(records[r], predicted[r], size, coded) for r in streams])
+            any_kind = fired.any(axis=2).mean(axis=1)
+            in_order = firing(records, predicted, size, coded).any(axis=1).mean()
+            shares = *fired.mean(axis=(0, 1)), any_kind.mean(), any_kind.max(), in_order
+            row(load.__name__, size, *(f"{share:.1%}" for share in shares))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=50)
-    count = parser.parse_args().runs
-    false_alarms(count)
+    parser.add_argument("--data", type=Path, help="a folder whose tables/ has the real streams")
+    given = parser.parse_args()
+    false_alarms(given.runs)
     print()
-    detections(count)
+    detections(given.runs)
+    if given.data:
+        print()
+        clustered(given.runs, given.data)

@@ -14,12 +14,12 @@ def marked(records: Batch, again: Array | bool) -> Batch:
     return replace(records, attributes={**records.attributes, _AGAIN: marks})
 
 
-def first_sights(records: Batch) -> Batch:
-    """Those whose features have not been counted before.
+def first_sights(records: Batch) -> Array:
+    """Marks those whose features have not been counted before.
 
     >>> records = Batch(np.zeros((2, 1)), np.zeros(2, int), id=np.arange(2))
-    >>> first_sights(marked(records, records.id == "0")).id.tolist(), len(first_sights(records))
-    (['1'], 2)
+    >>> first_sights(marked(records, records.id == "0")).tolist(), first_sights(records).tolist()
+    ([False, True], [True, True])
     """
     marks = records.attributes.get(_AGAIN)
-    return records if marks is None else records[marks == ""]
+    return np.ones(len(records), bool) if marks is None else marks == ""

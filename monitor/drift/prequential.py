@@ -16,13 +16,13 @@ class Prequential:
     """Scores the last window, with earlier records added if it has less than a block."""
 
     def __init__(self, state: dict[str, Any] | None) -> None:
-        self._pairs = unpack(state["pairs"]) if state else np.empty((0, 2), np.int32)
+        self._pairs = unpack(state["pairs"]) if state else np.empty((0, 2))
 
     def state(self) -> dict[str, Any]:
         return {"pairs": pack(self._pairs)}
 
-    def observe(self, labels: Array, predicted: Array) -> None:
-        pairs = np.stack([labels, labels == predicted], axis=1).astype(np.int32)
+    def observe(self, strata: Array, errors: Array) -> None:
+        pairs = np.stack([strata, 1.0 - errors], axis=1, dtype=np.float64)
         self._pairs = np.concatenate([self._pairs, pairs])[-max(BLOCK, len(pairs)) :]
 
     def report(self, findings: Findings) -> None:

@@ -5,18 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from ...streams.batch import UNLABELLED, Array, Batch
+from ...streams.batch import Array, Batch
 from ...streams.erasure.blanks import is_blank
 from ...streams.errors import InputError
 from ...streams.formats import Format
 from ...streams.late import first_sights
 from ..readings import Findings
 from .concept import ConceptDrift
+from .outcomes import outcomes_of
 from .prequential import Prequential
 from .settings import DriftSettings
 from .shift import ImageShift, LabelShift, TableShift
+from .upgrades import to_series
 
-FORMAT = Format()
+FORMAT = Format(to_series)
 
 
 class DriftWatch:
@@ -65,30 +67,24 @@ class DriftWatch:
         """
         if (blank := is_blank(records)).all():
             return
-        self._check(records, predicted, features)
-        if blank.any():
-            records = records[~blank]
-            predicted = None if predicted is None else np.asarray(predicted)[~blank]
+        self._check(records, features)
+        outcomes = outcomes_of(records, predicted)
         self._shape = list(records.x.shape[1:])
-        if (known := records.y != UNLABELLED).any():
-            guesses = None if predicted is None else np.asarray(predicted)[known]
-            self._observe_labels(records if known.all() else records[known], guesses)
-        if not len(records := first_sights(records)):
+        if len(known := np.flatnonzero(outcomes.labelled & ~blank)):
+            rows = _independent(records, known)
+            if outcomes.errors is not None:
+                self._prequential.observe(outcomes.strata[known], outcomes.errors[known])
+                self._concept.observe(outcomes.errors[rows])
+            self._labels.observe(outcomes.strata[rows])
+        if not len(rows := _independent(records, np.flatnonzero(~blank & first_sights(records)))):
             return
-        x = records.x[_independent(records)]
+        x = records.x if len(rows) == len(records) else records.x[rows]
         if x.ndim == 4:
             self._images.observe(x)
         else:
             self._table.names = tuple(features) if x.ndim == 2 else ()
             self._table.categorical = tuple(categorical)
             self._table.observe(x.reshape(len(x), -1).astype(np.float32, copy=False))
-
-    def _observe_labels(self, records: Batch, predicted: Array | None) -> None:
-        rows = _independent(records)
-        if predicted is not None:
-            self._prequential.observe(records.y, predicted)
-            self._concept.observe((records.y != predicted)[rows])
-        self._labels.observe(records.y[rows])
 
     def report(self, findings: Findings) -> list[str]:
         """Add the standing readings and alerts to an audit, and return the kinds that fire."""
@@ -100,7 +96,7 @@ class DriftWatch:
         )
         return [kind for kind, label, s in signals if s.episode.report(findings, kind, label)]
 
-    def _check(self, records: Batch, predicted: Array | None, features: Sequence[str]) -> None:
+    def _check(self, records: Batch, features: Sequence[str]) -> None:
         """Refuse a window before any signal has taken it in."""
         shape = list(records.x.shape[1:])
         if self._shape not in (None, shape):
@@ -108,13 +104,6 @@ class DriftWatch:
                 f"a window's records have shape {shape}, but earlier ones had {self._shape}. "
                 "Start a new run when the features change."
             )
-        if predicted is not None and np.shape(predicted) != records.y.shape:
-            raise InputError(
-                f"predictions of shape {np.shape(predicted)} do not match {len(records)} records. "
-                "Give one class number for each record."
-            )
-        if records.y.min() < UNLABELLED:
-            raise InputError(f"a window has the label {records.y.min()}. Number classes from 0.")
         if len(shape) == 1 and features and not len(features) == len(set(features)) == shape[0]:
             raise InputError(
                 f"{len(set(features))} different feature names do not match {shape[0]} columns. "
@@ -122,8 +111,8 @@ class DriftWatch:
             )
 
 
-def _independent(records: Batch) -> Array | slice:
-    """One row of each group: the tests would take a patient's ten visits for ten patients."""
+def _independent(records: Batch, rows: Array) -> Array:
+    """One of `rows` for each group: the tests would take one patient's visits for many patients."""
     if records.group is None:
-        return slice(None)
-    return np.sort(np.unique(records.group, return_index=True)[1])
+        return rows
+    return rows[np.sort(np.unique(records.group[rows], return_index=True)[1])]

@@ -49,6 +49,18 @@ def test_electricity_drifts_and_its_shuffled_copy_does_not(real_data):
     assert not any(follow(records[np.random.default_rng(0).permutation(len(records))], 1000))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [336, 1000])
+def test_electricity_with_whole_days_shuffled_is_quiet_until_it_changes(real_data, size):
+    table = np.loadtxt(real_data / "tables/electricity.csv.gz", delimiter=",", skiprows=1)
+    days = np.random.default_rng(size).permutation(table.reshape(-1, 48, table.shape[1]))
+    table = np.concatenate(days)[: 44 * size]
+    table[40 * size :, 2] += 1  # Demand, which runs from 0 to 1.
+    firing = follow(Batch(table[:, :-1], table[:, -1].astype(int)), size)
+    assert np.mean([bool(kinds) for kinds in firing[:40]]) <= 0.05
+    assert "data_drift" in firing[41]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_digits_raise_concept_drift_only_where_labels_turn_random(seed):
     records, rng = digits(seed), np.random.default_rng(seed)

@@ -1,27 +1,35 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from privdrift.monitor.drift import distances
 from privdrift.monitor.drift.rise import find_rises
+from privdrift.monitor.drift.variation import Variation
 
 
-def compare(count, against, before, after, level=0.05):
-    cuts = distances.deciles(before)
-    return against(count(before, cuts), count(after, cuts), level)
+def compare(measure, before, after, level=0.05):
+    cuts = measure.cuts(before)
+    tallies = (measure.count(rows, cuts) for rows in (before, after))
+    return measure.compare(*tallies, level / before.shape[1], np.ones(before.shape[1]))
 
 
 def features(before, after):
-    return compare(distances.count_features, distances.compare_features, before, after)
+    return compare(distances.Amounts(), before, after)
 
 
 def ranks(before, after):
-    return compare(distances.count_ranks, distances.compare_ranks, before, after)
+    return compare(distances.Embeddings(), before[:, None], after[:, None])
 
 
-def classes(before, after):
-    tallies = (distances.count_classes((rows[:, 0] * 3).astype(int)) for rows in (before, after))
-    return distances.compare_classes(*tallies, 0.05)
+def classes(before, after, steps=3):
+    codes = ((rows[:, :1] * steps).astype(int) for rows in (before, after))
+    return compare(distances.Mixes(), *codes)
+
+
+def many_classes(before, after):
+    return classes(before, after, 300)
 
 
 def test_a_features_distance_is_just_under_kolmogorov_smirnovs():
@@ -37,13 +45,13 @@ def test_the_embeddings_distance_is_just_under_the_total_variation_of_shifted_ga
     assert 0.85 * exact < ranks(before, after + 0.1).effect <= exact
 
 
-@pytest.mark.parametrize("test", [features, ranks, classes])
+@pytest.mark.parametrize("test", [features, ranks, classes, many_classes])
 def test_skewed_correlated_samples_of_one_source_keep_within_the_level(test):
     rng = np.random.default_rng(0)
     mix = rng.random((6, 6)) ** 4
     samples = ([rng.exponential(size=(n, 6)) @ mix for n in (200, 600)] for _ in range(300))
     results = [test(*pair) for pair in samples]
-    assert np.mean([result.effect > result.radius for result in results]) <= 0.05
+    assert np.mean([result.exceeds(0).any() for result in results]) <= 0.05
 
 
 @pytest.mark.parametrize(("old", "new"), [(0, 20), (4, 30), (40, 80), (100, 150), (170, 200)])
@@ -55,3 +63,30 @@ def test_a_rise_takes_fishers_exact_test_and_a_fall_is_no_rise(old, new):
     fisher = stats.fisher_exact(counts, alternative="greater").pvalue
     assert rise.p_value == pytest.approx(fisher, abs=0, rel=1e-6)
     assert not find_rises(errors[::-1], (), 0.05, 0.05)
+
+
+def test_replacing_a_share_of_many_categories_reads_as_nearly_that_share():
+    before, after = np.random.default_rng(0).integers(1000, size=(2, 2000, 1))
+    after[after < 600] += 1000
+    assert 0.5 < classes(before, after, 1).effect[0] <= 0.6
+
+
+def test_errors_between_0_and_1_are_tested_by_their_own_variance():
+    errors = np.random.default_rng(0).normal(np.repeat([0.4, 0.47], 200), 0.15).clip(0, 1)
+    (rise,) = find_rises(errors, (), 0.05, 0.01)
+    student = stats.ttest_ind(errors[200:], errors[:200], alternative="greater").pvalue
+    assert np.log(rise.p_value) == pytest.approx(np.log(student), rel=0.2)
+
+
+@pytest.mark.parametrize("cluster", [1, 10, 50])
+def test_the_design_effect_of_repeated_records_is_about_their_number_of_copies(cluster):
+    rng, measure, variation, last = np.random.default_rng(0), distances.Amounts(), Variation(), None
+    cuts = measure.cuts(rng.normal(size=(2000, 50)))
+    for _ in range(32):
+        block = np.repeat(rng.normal(size=(2000 // cluster, 50)), cluster, axis=0)
+        pieces = [measure.count(piece, cuts) for piece in np.split(block, 8)]
+        inside = np.array([measure.scatter(*pair) for pair in pairwise(pieces)])
+        tally = measure.count(block, cuts)
+        factor, last = variation.observe(inside, last and measure.scatter(last, tally)), tally
+    # Kish's formula gives the number of copies. The estimate is meant to err high.
+    assert cluster <= np.median(factor) <= 2 * cluster - 1

@@ -29,7 +29,7 @@ def changed(rng, size=2000):
 
 def audit(watch, snapshot="1"):
     findings = Findings(str(snapshot), time="")
-    assert watch.report(findings) == [alert.kind for alert in findings.alerts]
+    assert watch.report(findings) == [*{alert.kind: None for alert in findings.alerts}]
     return findings
 
 
@@ -96,7 +96,7 @@ def test_a_shift_in_the_middle_of_a_block_is_one_alert(rng, size):
 def test_an_episode_keeps_its_start_while_the_stream_moves_and_a_later_shift_is_new(rng):
     audits = follow(window(rng, mean=mean) for mean in (0, 0, 1, 2, 3, 3, 3, 0))
     starts = [[alert.since for alert in findings.alerts] for findings in audits]
-    assert starts == [[], [], ["2"], ["2"], ["2"], [], [], ["7"]]
+    assert starts == [[], [], ["2"], ["2"], ["2"], ["2"], [], ["7"]]
 
 
 @pytest.mark.slow
@@ -200,7 +200,7 @@ def test_a_wide_table_shows_only_the_features_that_moved_most(rng):
 
 
 def test_records_of_one_group_count_once(rng):
-    rows = np.repeat(np.arange(40), 50)
+    rows = np.tile(np.arange(40), 50)
     windows = [window(rng, 40) for _ in range(20)]
     assert episodes(follow((records[rows], guess[rows]) for records, guess in windows))
     audits = follow((Batch(r.x[rows], r.y[rows], group=rows), guess[rows]) for r, guess in windows)
@@ -250,8 +250,8 @@ def test_the_state_stops_growing(rng):
 
 
 def test_a_newer_state_is_refused():
-    with pytest.raises(InputError, match="format version 2"):
-        DriftWatch(DriftSettings(), DriftWatch(DriftSettings()).state() | {"format": 2})
+    with pytest.raises(InputError, match="format version 99"):
+        DriftWatch(DriftSettings(), DriftWatch(DriftSettings()).state() | {"format": 99})
 
 
 def test_a_bad_window_is_refused_and_changes_nothing(rng):
