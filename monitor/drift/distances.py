@@ -15,7 +15,7 @@ from .tally import Tally
 
 _DECILES = np.array([1, 2, 3, 4, 5, 5, 6, 7, 8, 9]) / 10
 EVENTS = ("low",) * 5 + ("high",) * 5 + ("missing",)
-"""What `Amounts` counts: values under the lower deciles, over the upper ones, and NaN."""
+"""What `DecileMeasure` counts: values under the lower deciles, over the upper ones, and NaN."""
 _RIDGE = 1.0
 """Added to the variance of ranks, about 36, so that a few odd images cannot make a direction."""
 
@@ -44,7 +44,7 @@ class Distances:
         return Distances(*(np.where(better, getattr(other, n), getattr(self, n)) for n in names))
 
 
-class Measure(ABC):
+class DriftMeasure(ABC):
     """A way to sum up blocks, and to compare the sums."""
 
     def cuts(self, block: Array) -> Array:
@@ -64,7 +64,7 @@ class Measure(ABC):
         return ((after - before) ** 2).sum(axis=1) / np.maximum(expected, 1e-12)
 
 
-class Amounts(Measure):
+class DecileMeasure(DriftMeasure):
     """Kolmogorov–Smirnov distance at the deciles, tested by Hoeffding's inequality."""
 
     def cuts(self, block: Array) -> Array:
@@ -85,7 +85,7 @@ class Amounts(Measure):
         return Distances(distance, distance, radius, where, before, after)
 
 
-class Mixes(Measure):
+class MixMeasure(DriftMeasure):
     """The total variation distance between mixes of classes or categories, numbered from 0.
 
     Two samples of one mix are some way apart, and further with more categories. The first test
@@ -116,7 +116,7 @@ class Mixes(Measure):
         return few.or_else(many, 0)
 
 
-class Embeddings(Measure):
+class RankMeasure(DriftMeasure):
     """Hotelling's test on ranks, which sees a shift that is spread thinly over many columns.
 
     There is one series, and each record's entry is a vector. The Mahalanobis distance, less its

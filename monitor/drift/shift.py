@@ -10,7 +10,7 @@ from ...attacks.spending import alpha_spent
 from ...streams.batch import Array
 from ..packing import pack, unpack
 from .clocks import Clocks
-from .distances import EVENTS, Amounts, Distances, Embeddings, Measure, Mixes
+from .distances import EVENTS, DecileMeasure, Distances, DriftMeasure, MixMeasure, RankMeasure
 from .embedding import embed
 from .episode import BLOCK, Episode
 from .settings import DriftSettings
@@ -26,7 +26,7 @@ _Test = tuple[dict[str, float], dict[str, str]]
 class Shift(ABC):
     """Gathers rows into blocks, each of which is one test."""
 
-    measures: ClassVar[tuple[Measure, ...]]
+    measures: ClassVar[tuple[DriftMeasure, ...]]
 
     def __init__(self, settings: DriftSettings, state: dict[str, Any] | None) -> None:
         state = state or {}
@@ -61,7 +61,7 @@ class Shift(ABC):
 class LabelShift(Shift):
     """Its rows are the records' strata."""
 
-    measures = (Mixes(),)
+    measures = (MixMeasure(),)
 
     def _test(self, block: Array, level: float) -> _Test:
         if not (tested := self._trackers[0].observe(block[:, None], level)):
@@ -78,7 +78,7 @@ class LabelShift(Shift):
 
 
 class ImageShift(Shift):
-    measures = (Embeddings(),)
+    measures = (RankMeasure(),)
 
     def observe(self, rows: Array) -> None:
         super().observe(embed(rows))
@@ -95,7 +95,7 @@ class ImageShift(Shift):
 
 
 class TableShift(Shift):
-    measures = Amounts(), Mixes()
+    measures = DecileMeasure(), MixMeasure()
     names: Sequence[str] = ()
     """The columns' names. Without them, columns go by number."""
     categorical: Sequence[int] = ()

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...streams.batch import Array
 from ..packing import pack, unpack
-from .distances import Distances, Measure
+from .distances import Distances, DriftMeasure
 from .episode import SETTLE
 from .regimes import Regimes
 from .settings import DriftSettings
@@ -42,7 +42,7 @@ class Tracker:
     """
 
     def __init__(
-        self, measure: Measure, settings: DriftSettings, state: dict[str, Any] | None
+        self, measure: DriftMeasure, settings: DriftSettings, state: dict[str, Any] | None
     ) -> None:
         state = state or {}
         self._measure, self._least = measure, settings.least_shift

@@ -16,16 +16,16 @@ def compare(measure, before, after, level=0.05):
 
 
 def features(before, after):
-    return compare(distances.Amounts(), before, after)
+    return compare(distances.DecileMeasure(), before, after)
 
 
 def ranks(before, after):
-    return compare(distances.Embeddings(), before[:, None], after[:, None])
+    return compare(distances.RankMeasure(), before[:, None], after[:, None])
 
 
 def classes(before, after, steps=3):
     codes = ((rows[:, :1] * steps).astype(int) for rows in (before, after))
-    return compare(distances.Mixes(), *codes)
+    return compare(distances.MixMeasure(), *codes)
 
 
 def many_classes(before, after):
@@ -80,7 +80,12 @@ def test_errors_between_0_and_1_are_tested_by_their_own_variance():
 
 @pytest.mark.parametrize("cluster", [1, 10, 50])
 def test_the_design_effect_of_repeated_records_is_about_their_number_of_copies(cluster):
-    rng, measure, variation, last = np.random.default_rng(0), distances.Amounts(), Variation(), None
+    rng, measure, variation, last = (
+        np.random.default_rng(0),
+        distances.DecileMeasure(),
+        Variation(),
+        None,
+    )
     cuts = measure.cuts(rng.normal(size=(2000, 50)))
     for _ in range(32):
         block = np.repeat(rng.normal(size=(2000 // cluster, 50)), cluster, axis=0)
