@@ -106,13 +106,8 @@ class Inspector:
         self.watch(watched, predicted)
 
     def watch(self, sample: Batch, predicted: Array | None) -> None:
-        """Show the drift signals part of a window, and the classes that a prior model gave it."""
+        """Show the drift signals part of a window, with `predictions_in` of a prior model."""
         schema = self._measurer.schema
-        if not (task := self.pool.task).class_logits:
-            known = sample.labelled
-            strata = np.full(len(sample), -1)
-            strata[known] = task.strata(sample.y[known])
-            sample, predicted = replace(sample, y=strata), None
         self._measurer.drift.observe(sample, predicted, schema.features, schema.categorical)
 
     def measure(

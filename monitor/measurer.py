@@ -66,7 +66,7 @@ class Measurer:
         self._met: set[str] = set(state.get("met", ()))
         rules, promised = (settings.alerts, settings.attack_choice.primary), settings.dp.enabled
         self.judge = Judge(*rules, coins=True, promised=promised, state=state.get("auditor"))
-        self.drift = DriftWatch(settings.drift, state.get("drift"))
+        self.drift = DriftWatch(settings.drift, state.get("drift"), schema)
         self.stability = StabilityWatch(settings, schema, evaluation, state.get("stability"))
         self._learner = LearnerWatch(settings, schema, state.get("learner"))
         self._trends = Trends(state.get("trends"))

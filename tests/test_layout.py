@@ -60,7 +60,7 @@ ROOMS = {
         "live": "alerts pool history probes stability learner_checks inspector serving",
         "explain": "leakage alerts pool",
         "reaudit": "leakage alerts pool history probes measurer inspector live explain",
-        "api": "alerts pool history probes inspector explain",
+        "api": "alerts pool history probes drift inspector explain",
         "recipes": "leakage alerts pool history probes api",
         "callbacks": "api",
     },

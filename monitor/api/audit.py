@@ -125,7 +125,9 @@ def audit(
         References([Scored((rows.records.x, each)) for each in others]),
         kind=kind_of(model),
         end_of_window=True,
-        amend_drift=None if predicted else caveats.without_concept_drift,
+        amend_drift=None
+        if predicted
+        else partial(caveats.without_concept_drift, of_classes=task.class_logits),
         ask=ask,
         new=stored.note(ARRIVAL)[places] > covered if refit else None,
         doubts=doubts,

@@ -1,11 +1,11 @@
 """What the reader of an audit must be told about the records, and about what is missing."""
 
 from ...streams.transport.dead_letters import commonest_reasons
+from ..drift.prequential import metrics_of
 from ..readings import RECENT, Findings, Gap, Reading
 from .stored_records import StoredRecords
 
 _CONCEPT = "concept_drift"
-_FROM_PREDICTIONS = (_CONCEPT, "prequential_accuracy", "prequential_balanced_accuracy")
 _NO_PREDICTIONS = (
     "it needs predictions by a model that has not trained on the newest records: call "
     "observe(records, before=model)"
@@ -33,17 +33,18 @@ def report_records(findings: Findings, stored: StoredRecords) -> None:
         )
 
 
-def without_concept_drift(findings: Findings) -> None:
+def without_concept_drift(findings: Findings, *, of_classes: bool) -> None:
     """Take out readings that stand from older records. An alert that is firing stays on."""
     firing = any(alert.kind == _CONCEPT for alert in findings.alerts)
+    from_predictions = _CONCEPT, *metrics_of(of_classes=of_classes)
 
     def stale(entry: Reading | Gap) -> bool:
         gauge = entry.metric == "alert" and entry.labels.get("kind") == _CONCEPT
-        return entry.metric in _FROM_PREDICTIONS or (gauge and not firing)
+        return entry.metric in from_predictions or (gauge and not firing)
 
     findings.readings[:] = [reading for reading in findings.readings if not stale(reading)]
     findings.gaps[:] = [gap for gap in findings.gaps if not stale(gap)]
-    for metric in _FROM_PREDICTIONS:
+    for metric in from_predictions:
         findings.skip(metric, {}, _NO_PREDICTIONS)
     if not firing:
         findings.skip("alert", {"kind": _CONCEPT, "cohort": RECENT}, _NO_PREDICTIONS)

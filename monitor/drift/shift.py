@@ -8,6 +8,7 @@ import numpy as np
 
 from ...attacks.spending import alpha_spent
 from ...streams.batch import Array
+from ...streams.texts import hashed
 from ..packing import pack, unpack
 from .clocks import Clocks
 from .distances import EVENTS, DecileMeasure, Distances, DriftMeasure, MixMeasure, RankMeasure
@@ -18,6 +19,8 @@ from .tracker import Tracker
 
 _BUCKETS = 2039
 """A column's categories are hashed into this many, a prime. Bucket 0 is for missing values."""
+
+_TEXT_WIDTH = 64
 
 _Test = tuple[dict[str, float], dict[str, str]]
 """The gauges, and a message for each series whose change is news."""
@@ -62,14 +65,19 @@ class LabelShift(Shift):
     """Its rows are the records' strata."""
 
     measures = (MixMeasure(),)
+    names: Sequence[str] = ()
+    """Of the strata, if they are no classes."""
 
     def _test(self, block: Array, level: float) -> _Test:
         if not (tested := self._trackers[0].observe(block[:, None], level)):
             return {}, {}
         found, news = tested
+        what, most = "classes", f"Class number {found.where[0]}"
+        if self.names:
+            what, most = "targets", f"The slice {self.names[found.where[0]]!r}"
         message = (
-            f"The mix of classes changed by {found.distance[0]:.0%} of the records. Class number "
-            f"{found.where[0]} moved most, from {found.before[0]:.0%} to {found.after[0]:.0%}."
+            f"The mix of {what} changed by {found.distance[0]:.0%} of the records. {most} "
+            f"moved most, from {found.before[0]:.0%} to {found.after[0]:.0%}."
         )
         # With about as many classes as records, the distance is near 1 whatever happens.
         if not news[0] and len(np.unique(block)) > 0.9 * len(block):
@@ -79,19 +87,27 @@ class LabelShift(Shift):
 
 class ImageShift(Shift):
     measures = (RankMeasure(),)
+    change = "The images changed in colour or texture"
 
     def observe(self, rows: Array) -> None:
-        super().observe(embed(rows))
+        super().observe(self._embedded(rows))
+
+    def _embedded(self, rows: Array) -> Array:
+        return embed(rows)
 
     def _test(self, block: Array, level: float) -> _Test:
         if not (tested := self._trackers[0].observe(block[:, None], level)):
             return {}, {}
         effect, news = float(tested[0].effect[0]), tested[1][0]
-        message = (
-            "The images changed in colour or texture, by as much as if "
-            f"{effect:.0%} of them were of a new kind."
-        )
+        message = f"{self.change}, by as much as if {effect:.0%} of them were of a new kind."
         return {"embedding": effect}, {"embedding": message} if news else {}
+
+
+class TextShift(ImageShift):
+    change = "The texts changed in their words"
+
+    def _embedded(self, rows: Array) -> Array:
+        return hashed(rows, _TEXT_WIDTH)
 
 
 class TableShift(Shift):

@@ -6,16 +6,19 @@ from typing import Any
 import numpy as np
 
 from ...streams.batch import Array, Batch
+from ...streams.dataset import Schema
 from ...streams.erasure.blanks import is_blank
 from ...streams.errors import InputError
 from ...streams.formats import Format
 from ...streams.late import first_sights
+from ...streams.tasks import task_of
+from ...streams.tasks.classification import Classification
 from ..readings import Findings
 from .concept import ConceptDrift
 from .outcomes import outcomes_of
 from .prequential import Prequential
 from .settings import DriftSettings
-from .shift import ImageShift, LabelShift, TableShift
+from .shift import ImageShift, LabelShift, TableShift, TextShift
 from .upgrades import to_series
 
 FORMAT = Format(to_series)
@@ -32,13 +35,22 @@ class DriftWatch:
     ['data_drift']
     """
 
-    def __init__(self, settings: DriftSettings, state: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        settings: DriftSettings,
+        state: dict[str, Any] | None = None,
+        schema: Schema | None = None,
+    ) -> None:
+        """The `schema` tells of another task than classification, and of text."""
+        self._task = task = task_of(schema) if schema else Classification()
+        self._text = bool(schema and schema.text)
         state = FORMAT.read(state, "the stored state of the drift signals")
         self._shape: list[int] | None = state.get("shape")
         self._concept = ConceptDrift(settings, state.get("concept"))
         self._labels = LabelShift(settings, state.get("labels"))
+        self._labels.names = () if task.class_logits else task.strata_names
         self._table = TableShift(settings, state.get("table"))
-        self._images = ImageShift(settings, state.get("images"))
+        self._embedding = (TextShift if self._text else ImageShift)(settings, state.get("images"))
         self._prequential = Prequential(state.get("prequential"))
 
     def state(self) -> dict[str, Any]:
@@ -48,7 +60,7 @@ class DriftWatch:
             "concept": self._concept.state(),
             "labels": self._labels.state(),
             "table": self._table.state(),
-            "images": self._images.state(),
+            "images": self._embedding.state(),
             "prequential": self._prequential.state(),
         }
         return FORMAT.write(fields)
@@ -62,13 +74,13 @@ class DriftWatch:
     ) -> None:
         """Take in a sample of one window, in arrival order.
 
-        `predicted` holds the classes given to it by a model that had not trained on the window.
+        `predicted` is from `predictions_in`, for a model that had not trained on the window.
         `features` and `categorical` are the schema's. Unlabelled records count for data drift only.
         """
         if (blank := is_blank(records)).all():
             return
         self._check(records, features)
-        outcomes = outcomes_of(records, predicted)
+        outcomes = outcomes_of(self._task, records, predicted)
         self._shape = list(records.x.shape[1:])
         if len(known := np.flatnonzero(outcomes.labelled & ~blank)):
             rows = _independent(records, known)
@@ -79,8 +91,8 @@ class DriftWatch:
         if not len(rows := _independent(records, np.flatnonzero(~blank & first_sights(records)))):
             return
         x = records.x if len(rows) == len(records) else records.x[rows]
-        if x.ndim == 4:
-            self._images.observe(x)
+        if self._embeds:
+            self._embedding.observe(x)
         else:
             self._table.names = tuple(features) if x.ndim == 2 else ()
             self._table.categorical = tuple(categorical)
@@ -88,13 +100,17 @@ class DriftWatch:
 
     def report(self, findings: Findings) -> list[str]:
         """Add the standing readings and alerts to an audit, and return the kinds that fire."""
-        self._prequential.report(findings)
+        self._prequential.report(findings, of_classes=self._task.class_logits)
         signals = (
             ("concept_drift", "detector", self._concept),
             ("label_drift", None, self._labels),
-            ("data_drift", "feature", self._images if len(self._shape or ()) == 3 else self._table),
+            ("data_drift", "feature", self._embedding if self._embeds else self._table),
         )
         return [kind for kind, label, s in signals if s.episode.report(findings, kind, label)]
+
+    @property
+    def _embeds(self) -> bool:
+        return self._text or len(self._shape or ()) == 3
 
     def _check(self, records: Batch, features: Sequence[str]) -> None:
         """Refuse a window before any signal has taken it in."""

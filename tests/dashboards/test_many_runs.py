@@ -31,7 +31,8 @@ RULES = {
     for rule in group["rules"]
 }
 LEAK = "data.name=support.streams:turns_noisy", "learner.epochs=20", "monitor.every=20"
-SETTINGS = {"leaky": ("references.offline=0", *LEAK), "sound": ("references.offline=0",)}
+DRIFT = "data.name=support.streams:shifts_at_last"
+SETTINGS = {"leaky": ("references.offline=0", *LEAK), "sound": ("references.offline=0", DRIFT)}
 # Read as a pattern, the second would match the first. Each would also break out of a query or a
 # template that took it for anything but text.
 NAMES = {"leaky": '"} or up #\\ {{ $value }} <b>\n${cohort}', "sound": "(?s).*|.*"}

@@ -50,6 +50,14 @@ def three_cohorts(settings, seed):
     return replace(dataset, records=stalling) if settings.path else dataset
 
 
+def shifts_at_last(settings, seed):
+    """As `three_cohorts`, but a feature that the labels ignore moves in the third."""
+    dataset = three_cohorts(settings, seed)
+    *_, last = dataset.records()
+    last.x[:, -1] += 1
+    return dataset
+
+
 def bare_run(folder, *, window=1000, **log):
     made = RunFolder.create(folder, {}, seed=1)
     holdout = Holdout(made.key, HoldoutSettings())
