@@ -28,9 +28,9 @@ class Pretrained(nn.Module):
         task = task_of(schema)
         self._width, self._generates = task.width, task.target == "text"
         with _naming_faults(name):
-            self.tokenizer, self.model = _load(name, None if self._generates else task.width)
+            self.tokenizer, self.model, fresh = _load(name, None if self._generates else task.width)
             if lora:
-                self.model = _with_lora(self.model, lora, generates=self._generates)
+                _add_lora(self.model, lora, fresh)
         named = self.named_parameters(remove_duplicate=False)
         self._frozen = {name: each for name, each in named if not each.requires_grad}
         if self._frozen:
@@ -51,36 +51,43 @@ class Pretrained(nn.Module):
         return torch.tensor(text_outputs(self.model, self.tokenizer, texts, prompts)).float()
 
 
-def _load(name: str, outputs: int | None) -> tuple[Any, Any]:
-    """Without `outputs`, a language model."""
+def _load(name: str, outputs: int | None) -> tuple[Any, Any, list[Tensor]]:
+    """Without `outputs`, a language model. Also gives the weights that must train: the new ones."""
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    kind: Any = transformers.AutoModelForCausalLM
     options = {"trust_remote_code": False, "use_safetensors": True, "dtype": torch.float32}
-    if outputs is None:
-        model = transformers.AutoModelForCausalLM.from_pretrained(name, **options)
-        if type(model).__name__ not in (model.config.architectures or [type(model).__name__]):
-            raise ValueError("it was not trained to predict the next token")
-        return tokenizer, model
-    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    options |= {"num_labels": outputs, "pad_token_id": tokenizer.pad_token_id}
-    kind = transformers.AutoModelForSequenceClassification
-    return tokenizer, kind.from_pretrained(name, ignore_mismatched_sizes=True, **options)
+    if outputs is not None:
+        kind = transformers.AutoModelForSequenceClassification
+        tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+        options |= {"num_labels": outputs, "pad_token_id": tokenizer.pad_token_id}
+        options |= {"ignore_mismatched_sizes": True}
+    model, report = kind.from_pretrained(name, output_loading_info=True, **options)
+    own = type(model).__name__
+    if outputs is None and own not in (model.config.architectures or [own]):
+        raise ValueError("it was not trained to predict the next token")
+    backbone = set(model.base_model.parameters())
+    fresh = [
+        each
+        for key, each in model.named_parameters()
+        if key in report["missing_keys"] or (outputs is not None and each not in backbone)
+    ]
+    return tokenizer, model, fresh
 
 
-def _with_lora(model: Any, rank: int, *, generates: bool) -> nn.Module:
+def _add_lora(model: Any, rank: int, fresh: list[Tensor]) -> None:
     import peft
 
+    transposed = any(type(each).__name__ == "Conv1D" for each in model.modules())
     config = peft.LoraConfig(
-        task_type="CAUSAL_LM" if generates else "SEQ_CLS",
-        r=rank,
-        lora_alpha=2 * rank,
-        target_modules="all-linear",
-        fan_in_fan_out=any(type(each).__name__ == "Conv1D" for each in model.modules()),
+        r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=transposed
     )
-    return peft.get_peft_model(model, config)
+    peft.inject_adapter_in_model(config, model.requires_grad_(False).base_model)
+    for each in fresh:
+        each.requires_grad_()
 
 
 @contextmanager

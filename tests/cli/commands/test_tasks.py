@@ -119,7 +119,9 @@ def test_a_class_is_learned_from_text(tmp_path, model):
     if model == "river":
         keys += ["learner.model=river:support.river_models:bag_of_words"]
     elif model != "mlp":
-        name = saved(tmp_path / "model", *tiny_transformer(initializer_range=0.2))
+        classifier, tokenizer = tiny_transformer(initializer_range=0.1)
+        classifier.bert.pooler = None  # so that weights are missing inside it too
+        name = saved(tmp_path / "model", classifier.bert, tokenizer)
         keys += [f"learner.model={name}", "learner.learning_rate=0.01"]
         keys += ["learner.lora=8", "learner.epochs=4", "monitor.every=4"] * (model == "lora")
     run_jobs(out := tmp_path / "run", *keys)

@@ -51,7 +51,7 @@ def sent(topic):
     assert (records.x[:, 0] == records.id.astype(int) + 0.5).all()
     known, classes = records[records.y >= 0], stored_layout(topic.out).classes
     labels = sorted((int(id), classes[y]) for id, y in zip(known.id, known.y, strict=True))
-    return sorted(map(int, first_sights(records).id)), labels
+    return sorted(map(int, records.id[first_sights(records)])), labels
 
 
 def truth(numbers):
