@@ -66,6 +66,10 @@ def _words(digest: "Digest", audit: "Audit") -> dict[str, Any]:
     }
 
 
+_ERRORS = {"error on members": "Members", "error on holdouts": "Holdouts"}
+_EXPOSURES = {"exposure of planted": "Planted", "exposure of twin": "Twins"}
+
+
 def _charts(digest: "Digest", audit: "Audit") -> dict[str, Any]:
     from ..kinds import DRIFT_KINDS
     from . import curves, heat_map, stability, time_charts, training
@@ -79,6 +83,8 @@ def _charts(digest: "Digest", audit: "Audit") -> dict[str, Any]:
         "roc": curves.roc_curves(audit),
         "losses": curves.loss_distributions(audit),
         "scatter": time_charts.accuracy_against_auc(timeline),
+        "errors": time_charts.measures_over_time(timeline, _ERRORS, spans=(0, 0)),
+        "exposures": time_charts.measures_over_time(timeline, _EXPOSURES, spans=(0, 9)),
         "drift": {kind: time_charts.drift_signal(timeline, kind) for kind in DRIFT_KINDS},
         "stability": stability.stability(digest),
         "epsilon_chart": audit.one("epsilon_spent") and training.epsilon_chart(timeline),

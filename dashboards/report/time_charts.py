@@ -31,6 +31,7 @@ _SIGNALS = {
     "concept_drift": {
         "prequential_accuracy": "Accuracy",
         "prequential_balanced_accuracy": "Balanced",
+        "prequential_error": "Error",
     },
     "label_drift": {"label_drift": "Distance"},
     "data_drift": {"data_drift": "Largest distance"},
@@ -81,6 +82,7 @@ def verdicts(timeline: Timeline) -> Chart:
 
 def drift_signal(timeline: Timeline, kind: str) -> Chart | None:
     series = {name: timeline.series(metric) for metric, name in _SIGNALS[kind].items()}
+    series = {name: points for name, points in series.items() if any(points)}
     values = [point.value for points in series.values() for point in points if point]
     if not values:
         return None

@@ -88,7 +88,7 @@ def _points(audit: Audit, place: int) -> Iterator[tuple[str, Point]]:
         yield "budget", Point(place, budget.value)
     if baseline := audit.findings.details.get("baseline"):
         yield "baseline", Point(place, baseline["auc"][baseline["worst"]])
-    for metric in (*_LOW_IS_NEWS, "label_drift", "data_drift"):
+    for metric in (*_LOW_IS_NEWS, "prequential_error", "label_drift", "data_drift"):
         if readings := audit.select(metric):
             yield metric, Point(place, max(reading.value for reading in readings))
     for name, reading in _others(audit):
@@ -97,7 +97,11 @@ def _points(audit: Audit, place: int) -> Iterator[tuple[str, Point]]:
 
 
 def _others(audit: Audit) -> Iterator[tuple[str, Reading | None]]:
-    """Of the probes of stable features, and of private and federated learners."""
+    """Of the probes of stable features, of private and federated learners, and of other tasks."""
+    for split in ("member", "holdout"):
+        yield f"error on {split}s", audit.one("mean_absolute_error", cohort=ALL, split=split)
+    for role, exposure in audit.by("role", "exposure").items():
+        yield f"exposure of {role}", exposure
     for pairs, share in audit.by("pairs", "mean_rank_share").items():
         yield f"rank of {pairs}", share
     yield "attribute_advantage", highest(audit.select("attribute_advantage"))

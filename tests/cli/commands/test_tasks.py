@@ -73,12 +73,14 @@ def language_model(tmp_path):
     return saved(tmp_path / "model", tune(model, tokenizer, sentences(500, 1).text, 2), tokenizer)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["regression", "multilabel", "causal_lm"])
 def test_a_run_resumes_to_the_same_readings_and_every_command_reads_it(tmp_path, task):
     table, data = table_for(task, 1000)
     keys = [*file_of(tmp_path, table, **data), "window.size=500", "monitor.outputs=true"]
     if task == "causal_lm":
         keys += [f"learner.model={language_model(tmp_path)}", "learner.lora=4"]
+        keys += ["learner.canaries=4"]
     run_jobs(whole := tmp_path / "whole", *keys)
     run_jobs(out := tmp_path / "broken", *keys, jobs=["replay"])
     for job in ("learner", "references", "monitor"):
@@ -97,7 +99,10 @@ def test_a_run_resumes_to_the_same_readings_and_every_command_reads_it(tmp_path,
     assert "AUC" in command("explain", out).stdout
     assert command("reaudit", out, 4, "--attacks", "snapshot_ratio").exit_code in (0, 3, 4)
     assert command("report", out).exit_code == 0
-    assert last.verdict.attack in (out / "report.html").read_text()
+    page = (out / "report.html").read_text()
+    assert last.verdict.attack in page and "Error on new records" in page
+    assert ("The mean absolute error at each audit" in page) == (task == "regression")
+    assert ("The exposure of the secrets at each audit" in page) == (task == "causal_lm")
     if task != "causal_lm":
         assert command("erase", out, *range(100)).exit_code == 0
     else:
