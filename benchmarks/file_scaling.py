@@ -1,6 +1,9 @@
 """Time and peak memory to read and replay a file, against one that is ten times larger.
 
 python benchmarks/file_scaling.py [--rows 1000000] [--format csv|jsonl|parquet] [--cohorts]
+python benchmarks/file_scaling.py --wide [--rows 1000000]
+
+With --wide, a CSV file of 20 columns is compared with one of 2,000 that has as many cells.
 """
 
 import argparse
@@ -30,6 +33,7 @@ from privdrift.streams.transport.windows import WindowSettings
 
 MOST_TIME, MOST_MEMORY = 12, 1.2
 STEP = 100_000
+NARROW, WIDE, MOST_A_CELL = 20, 2000, 2
 
 
 def tables(rows: int) -> Iterator[pa.Table]:
@@ -71,6 +75,16 @@ def write(path: Path, rows: int) -> None:
             writer.write_table(table)
 
 
+def write_columns(path: Path, rows: int, width: int) -> None:
+    """An id, a label, and features: nine in ten are numbers with gaps, and the rest categories."""
+    random, towns = np.random.default_rng(0), np.array([f"town-{n}" for n in range(40)])
+    columns = {"id": np.arange(rows), "paid": random.choice(["yes", "no"], rows)}
+    for at in range(width - len(columns)):
+        numbers = pa.array(random.normal(size=rows).round(4), mask=random.random(rows) < 0.02)
+        columns[f"c{at}"] = numbers if at % 10 else random.choice(towns, rows)
+    pyarrow.csv.write_csv(pa.table(columns), path, pyarrow.csv.WriteOptions(quoting_style="none"))
+
+
 def measure(path: Path, cohorts: bool) -> tuple[float, float, float]:
     """Seconds on the clock and on the processor, and the process's peak memory in MB."""
     folder = RunFolder.create(path.with_suffix(".run"), {}, seed=1)
@@ -85,16 +99,33 @@ def measure(path: Path, cohorts: bool) -> tuple[float, float, float]:
     return time.perf_counter() - clock, time.process_time() - processor, peak * unit / 1e6
 
 
+def compare_widths(pool: ProcessPoolExecutor, cells: int) -> None:
+    """The best of three, in turn, since the machine may be busy."""
+    seconds = {NARROW: [], WIDE: []}
+    for width in 3 * [*seconds]:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "table.csv")
+            pool.submit(write_columns, path, cells // width, width).result()
+            _, processor, memory = pool.submit(measure, path, False).result()
+        seconds[width].append(processor)
+        print(f"{width:,} columns: {processor:.1f} s of CPU, {memory:.0f} MB")
+    ratio = min(seconds[WIDE]) / min(seconds[NARROW])
+    print(f"a cell: {ratio:.2f} times the CPU time; the target is {MOST_A_CELL} at most")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000, help="of the smaller file")
     parser.add_argument("--format", choices=["csv", "jsonl", "parquet"], default="csv")
     parser.add_argument("--cohorts", action="store_true", help="also sort the rows by month")
+    parser.add_argument("--wide", action="store_true", help="compare widths, not lengths")
     arguments, results = parser.parse_args(), []
     # A peak never falls, so each step gets a process of its own.
     with ProcessPoolExecutor(
         1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
     ) as pool:
+        if arguments.wide:
+            return compare_widths(pool, arguments.rows * NARROW)
         for rows in (arguments.rows, 10 * arguments.rows):
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, f"table.{arguments.format}")

@@ -13,10 +13,11 @@ from ..batch import Array
 from .formulas import restore
 from .header import Header, find_header, split_row
 from .kernels import pc
-from .limits import MAX_CELL_SIZE, MAX_COLUMNS, MAX_ROW_SIZE, MAX_TITLE_ROWS
+from .limits import MAX_CELL_SIZE, MAX_COLUMNS, MAX_JOINED, MAX_ROW_SIZE, MAX_TITLE_ROWS
 from .piece import Piece
 from .source import Source
 
+_COLUMNS_A_BLOCK = 50
 _ENDLESS = (
     f"a quote is never closed, or a cell is longer than the limit of {MAX_CELL_SIZE:,} "
     'characters. Write a quote inside a cell as "".'
@@ -29,18 +30,40 @@ def read_delimited(blocks: Iterator[str], source: Source) -> Iterator[Piece]:
     source.separator = header.separator
     names = restore(pa.array(header.names)).to_pylist()
     parser = _Parser(header, source)
-    for block in chain([first.split("\n", header.row)[-1]], blocks):
-        rows, cells = parser.records(block)
+    first = first.split("\n", header.row)[-1]
+    most = min(len(names) // _COLUMNS_A_BLOCK, MAX_JOINED)
+    # Until the parser has learned of empty cells at the rows' ends, it takes them one by one.
+    usual = len(split_row(first.partition("\n")[0], header.separator)) == parser.usual
+    groups = _grouped(chain([first], blocks), most) if usual else [[first]]
+    for group in chain(groups, _grouped(blocks, most)):
+        seams = parser.row + np.cumsum([block.count("\n") for block in group[:-1]])
+        rows, cells = parser.records("".join(group))
         cells = [pc.utf8_trim_whitespace(column) for column in cells]
         if not (filled := _each(pc.binary_length, cells).any(axis=0)).all():
             cells = [column.filter(filled) for column in cells]
         # A column without a name is a data frame's index.
         columns = {n: restore(c) for n, c in zip(names, cells, strict=False) if n}
-        yield Piece(source, rows[filled], columns)
+        yield Piece(source, rows[filled], columns, tuple(seams.tolist()))
         if len(parser.unfinished) > MAX_ROW_SIZE:
             break
     if parser.unfinished:
         raise source.fault(_ENDLESS, parser.row)
+
+
+def _grouped(blocks: Iterator[str], most: int) -> Iterator[list[str]]:
+    """Each column of a piece has a fixed cost, which the few rows of one wide block cannot bear.
+
+    A block whose quotes may span lines stays alone, since its rows cannot be counted in advance.
+    """
+    group: list[str] = []
+    for block in blocks:
+        if most < 2 or ('"' in block and any(line.count('"') % 2 for line in block.split("\n"))):
+            yield from filter(None, [group, [block]])
+            group = []
+        elif len(group := [*group, block]) == most:
+            yield group
+            group = []
+    yield from filter(None, [group])
 
 
 def _each(measure: Callable[..., pa.Array], cells: list[pa.Array], *arguments: str) -> Array:
@@ -107,7 +130,7 @@ class _Parser:
         as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         table = pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, as_text)
         self.unfinished = odd.popitem()[1].removesuffix(end)
-        cells = [column.combine_chunks() for column in table.columns]
+        cells = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
         if mark != separator:
             cells = [pc.replace_substring(column, mark, separator) for column in cells]
         return cells, odd

@@ -46,7 +46,7 @@ def _best_row(
     lines: list[str], separator: str, expected: set[str]
 ) -> tuple[tuple[int, ...], Header]:
     # numpy.savetxt writes its header as a comment.
-    rows = [[*map(tidy, split_row(line.removeprefix("# "), separator))] for line in lines]
+    rows = [[*map(str.strip, split_row(line.removeprefix("# "), separator))] for line in lines]
     filled = [sum(map(bool, row)) for row in rows]
     widths = Counter(len(row) for row, count in zip(rows, filled, strict=True) if count > 1)
     usual = widths.most_common(1)[0][0] if widths else 1
@@ -61,7 +61,7 @@ def _best_row(
     width = len(rows[at])
     # Decimal commas split the rows of a semicolon file evenly too, but never its header.
     rank = (*merit(at), filled[at] > 1, -at, widths[width], width)
-    return rank, Header(separator, rows[at], at + 1)
+    return rank, Header(separator, [*map(tidy, rows[at])], at + 1)
 
 
 def split_row(text: str, separator: str) -> list[str]:

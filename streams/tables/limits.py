@@ -12,3 +12,5 @@ MAX_WHOLE_ARRAY = 1 << 30
 
 PIECE_SIZE = 2 << 20
 """Roughly the characters, bytes or cells in one piece."""
+MAX_JOINED = 16
+"""How many times that size a piece of a wide CSV file may have."""

@@ -28,7 +28,9 @@ def read_numbers(cells: pa.Array, mark: str) -> Array:
     grouper = f"[{_GROUPERS[mark]}]"
     whole = rf"(\d+|[1-9]\d{{0,2}}({grouper}\d{{3}})+)"
     number = rf"(?i)^[-+]?(({whole}([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?|inf(inity)?)$"
-    cells = pc.if_else(pc.match_substring_regex(cells, number), cells, None)
+    if not (fitting := pc.match_substring_regex(cells, number)).true_count:
+        return np.full(len(cells), np.nan)
+    cells = pc.if_else(fitting, cells, None)
     cells = pc.replace_substring(pc.replace_substring_regex(cells, grouper, ""), mark, ".")
     return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
@@ -36,6 +38,7 @@ def read_numbers(cells: pa.Array, mark: str) -> Array:
 def read_plain(cells: pa.Array) -> Array | None:
     """The values, if every cell is a number as a program writes it."""
     try:
+        cells[:8].cast(pa.float64())  # Arrow words an error for every cell before it raises one
         return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None

@@ -1,5 +1,6 @@
 """Some rows of a table, and their cells as text or as numbers."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,7 @@ from .names import fold, tidy
 from .notation import first_ambiguous, marks_shown, read_numbers
 from .source import Source, quoted
 
+_ONLY_WITH_A_POINT = re.compile(r"-?(?:0\.[0-9]+|[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,}))")
 _MARK_NAMES = {".": "point", ",": "comma"}
 _SAY_WHICH = "Name the decimal mark: --decimal point or --decimal comma."
 
@@ -25,6 +27,8 @@ class Piece:
     """Each record's row in the file, from 1. In a text file, headers and blank rows count."""
     columns: Mapping[str, pa.Array]
     """By name, without stray spaces. Cells of CSV files are text."""
+    seams: tuple[int, ...] = ()
+    """If several blocks of a text file were joined, the row with which each later one begins."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -118,9 +122,11 @@ class Piece:
         source = self.source
         if known := source.decimal or source.marks.get(name):
             return known
-        if not pc.any(pc.match_substring_regex(cells, "[.,．，]")).as_py():
+        if _begins_with_a_point(cells):
+            source.marks[name] = "."
+        elif not pc.any(pc.match_substring_regex(cells, "[.,．，]")).as_py():
             return "."
-        if shown := marks_shown(cells[:100]) or marks_shown(cells):
+        elif shown := marks_shown(cells[:100]) or marks_shown(cells):
             source.marks[name] = min(shown, key=shown.__getitem__)
         elif (at := first_ambiguous(cells)) is None:
             return "."
@@ -145,6 +151,12 @@ class Piece:
                 "column. Use one decimal mark throughout."
             )
         return f"{quoted(str(cell))} is not a number. Correct it, or remove the row."
+
+
+def _begins_with_a_point(cells: pa.Array) -> bool:
+    """A quick look that settles most columns, which a file with thousands of them needs."""
+    first = next(filter(None, cells[:5].to_pylist()), "")
+    return bool(_ONLY_WITH_A_POINT.fullmatch(first))
 
 
 def _is_numeric(kind: pa.DataType) -> bool:

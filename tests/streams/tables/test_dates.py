@@ -1,7 +1,10 @@
 from datetime import UTC, datetime
 
+import pyarrow as pa
 import pytest
 
+from privdrift.streams import DataSettings, InputError
+from privdrift.streams.columns.infer import infer_layout
 from privdrift.streams.tables.dates import COMPACT, DATE_FORMATS, ISO, read_time, unknown_zone
 
 
@@ -35,3 +38,9 @@ def test_every_spelling_is_the_same_moment(text):
 @pytest.mark.parametrize("zone", ["IST", "Mars/Olympus", "../../etc/passwd", "+99:00"])
 def test_what_is_not_one_zone_is_named(zone):
     assert unknown_zone(f"2025-01-31 23:30 {zone}") == zone
+
+
+def test_a_refusal_shows_the_range_of_dates_that_take_turns():
+    table = pa.table({"on": ["01/02/2025", "03/04/2025"] * 200, "paid": ["no", "yes"] * 200})
+    with pytest.raises(InputError, match="from 2025-02-01 to 2025-04-03 as day/month/year"):
+        infer_layout([table.append_column("n", [[1] * 400])], DataSettings(label="paid", time="on"))
