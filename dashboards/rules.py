@@ -38,7 +38,11 @@ class Rule:
 
 
 def rules_file(runbook: str, stale_hours: int) -> str:
-    groups = {"privdrift-alerts": _forwarded(), "privdrift-health": _health(stale_hours)}
+    groups = {
+        "privdrift-alerts": _forwarded(),
+        "privdrift-health": _health(stale_hours),
+        "privdrift-pipeline": _pipeline(),
+    }
     content = [
         {"name": name, "rules": [_entry(rule, runbook) for rule in rules]}
         for name, rules in groups.items()
@@ -84,7 +88,7 @@ def _count() -> str:
 def _health(stale_hours: int) -> list[Rule]:
     run = "run {{ $labels.run }}"
     started = series("monitor_start_timestamp_seconds")
-    unless_ended = f"unless on (run) {_latest(series('stream_ended'))} == 1"
+    unless_ended = _unless_ended()
     reference_lag = _latest(series("reference_lag_snapshots"))
     seen, heard = (f"last_over_time({started}[{span}])" for span in (_MEMORY, _BRIDGE))
     shared = f'ALERTS{{alertname="{_alert_name(_NAME_SHARED)}", alertstate="firing"}}'
@@ -158,6 +162,35 @@ def _health(stale_hours: int) -> list[Rule]:
             "30m",
         ),
     ]
+
+
+def _pipeline() -> list[Rule]:
+    """The monitor has already waited, so that `/healthz` and its log agree with these."""
+    run, end = "run {{ $labels.run }}", _unless_ended()
+    causes = {
+        "broker": ("broker down", f"The log of {run} does not answer its monitor."),
+        "ingest": ("ingest stalled", f"Messages wait for the ingest of {run}, which reads none."),
+        "transaction": ("open transaction", f"An open transaction holds back the topic of {run}."),
+        "learner": ("learner stalled", f"Records wait for the learner of {run}, which is silent."),
+        "unlabelled": (
+            "labels missing",
+            f"Too many messages of {run} have no label. Its field may have been renamed.",
+        ),
+        "bad": ("bad records", f"Too many messages of {run} cannot be used, and are dead letters."),
+        "inconclusive": (
+            "verdict inconclusive",
+            f"The verdict of {run} stays inconclusive. `privdrift check` and /healthz say why.",
+        ),
+        "disk": ("disk filling", f"The disk of {run} is nearly full, or will be within two days."),
+    }
+    return [
+        Rule(name, "warning", text, f"{_latest(series('pipeline_alert', cause=cause))} == 1\n{end}")
+        for cause, (name, text) in causes.items()
+    ]
+
+
+def _unless_ended() -> str:
+    return f"unless on (run) {_latest(series('stream_ended'))} == 1"
 
 
 def _latest(selector: str) -> str:

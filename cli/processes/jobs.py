@@ -118,10 +118,12 @@ def _monitor(config: Config, run: Run, progress: Progress, patience: float | Non
     from ...monitor.attack_choice import choose_attacks
     from ...monitor.history.history import History
     from ...monitor.live.loop import watch
+    from ...monitor.live.pipeline import watching_pipeline
     from ...monitor.serving.gauges import Gauges
     from ...monitor.serving.server import serving
     from ...monitor.serving.tls import certificate_of
     from ..output.report import LivePage
+    from .pipeline_looks import looks_of
 
     settings, name = config.monitor, run_name(config)
     gauges = Gauges(name)
@@ -130,7 +132,10 @@ def _monitor(config: Config, run: Run, progress: Progress, patience: float | Non
     with closing(History(run.folder.path)) as history:
         if last := history.audit():
             gauges.show(last)
-    with serving(gauges, page, settings.host, settings.port, certificate_of(settings)) as url:
+    with (
+        serving(gauges, page, settings.host, settings.port, certificate_of(settings)) as url,
+        watching_pipeline(run, looks_of(config, run), gauges, settings.stall),
+    ):
         _log.info("Gauges at %s/metrics, live report at %s/", url, url)
         if last is None:
             _warn_of_a_lost_history(run)

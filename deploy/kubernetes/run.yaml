@@ -1,5 +1,6 @@
 # Four pods that share only Kafka and the bucket. every-pod.yaml has the rest of each.
 # Only the monitor has probes: the others exit when they fail, and silence may only mean no data.
+# They do not ask /healthz, which also fails for another stage's stall: a restart would not mend it.
 
 # Its claim keeps downloads and, for a topic of your own, how far it has read.
 apiVersion: apps/v1
@@ -92,16 +93,16 @@ spec:
           ports:
             - {name: metrics, containerPort: 9464}
           startupProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: /livez, port: metrics}
             periodSeconds: 5
             timeoutSeconds: 5
             failureThreshold: 60
           readinessProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: /livez, port: metrics}
             periodSeconds: 15
             timeoutSeconds: 10
           livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: /livez, port: metrics}
             periodSeconds: 30
             timeoutSeconds: 20
             failureThreshold: 6

@@ -131,3 +131,77 @@ groups:
     annotations:
       summary: The smaller side of the audit of run {{ $labels.run }} has {{ $value }} units. Alerts need 100.
       runbook_url: docs/runbook.md#pool-too-small
+- name: privdrift-pipeline
+  rules:
+  - alert: PrivdriftBrokerDown
+    expr: |-
+      max without (instance, job) (last_over_time(privdrift_pipeline_alert{cause="broker"}[5m])) == 1
+      unless on (run) max without (instance, job) (last_over_time(privdrift_stream_ended[5m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: The log of run {{ $labels.run }} does not answer its monitor.
+      runbook_url: docs/runbook.md#broker-down
+  - alert: PrivdriftIngestStalled
+    expr: |-
+      max without (instance, job) (last_over_time(privdrift_pipeline_alert{cause="ingest"}[5m])) == 1
+      unless on (run) max without (instance, job) (last_over_time(privdrift_stream_ended[5m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: Messages wait for the ingest of run {{ $labels.run }}, which reads none.
+      runbook_url: docs/runbook.md#ingest-stalled
+  - alert: PrivdriftOpenTransaction
+    expr: |-
+      max without (instance, job) (last_over_time(privdrift_pipeline_alert{cause="transaction"}[5m])) == 1
+      unless on (run) max without (instance, job) (last_over_time(privdrift_stream_ended[5m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: An open transaction holds back the topic of run {{ $labels.run }}.
+      runbook_url: docs/runbook.md#open-transaction
+  - alert: PrivdriftLearnerStalled
+    expr: |-
+      max without (instance, job) (last_over_time(privdrift_pipeline_alert{cause="learner"}[5m])) == 1
+      unless on (run) max without (instance, job) (last_over_time(privdrift_stream_ended[5m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: Records wait for the learner of run {{ $labels.run }}, which is silent.
+      runbook_url: docs/runbook.md#learner-stalled
+  - alert: PrivdriftLabelsMissing
+    expr: |-
+      max without (instance, job) (last_over_time(privdrift_pipeline_alert{cause="unlabelled"}[5m])) == 1
+      unless on (run) max without (instance, job) (last_over_time(privdrift_stream_ended[5m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: Too many messages of run {{ $labels.run }} have no label. Its field may have been renamed.
+      runbook_url: docs/runbook.md#labels-missing
+  - alert: PrivdriftBadRecords
+    expr: |-
+      max without (instance, job) (last_over_time(privdrift_pipeline_alert{cause="bad"}[5m])) == 1
+      unless on (run) max without (instance, job) (last_over_time(privdrift_stream_ended[5m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: Too many messages of run {{ $labels.run }} cannot be used, and are dead letters.
+      runbook_url: docs/runbook.md#bad-records
+  - alert: PrivdriftVerdictInconclusive
+    expr: |-
+      max without (instance, job) (last_over_time(privdrift_pipeline_alert{cause="inconclusive"}[5m])) == 1
+      unless on (run) max without (instance, job) (last_over_time(privdrift_stream_ended[5m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: The verdict of run {{ $labels.run }} stays inconclusive. `privdrift check` and /healthz say why.
+      runbook_url: docs/runbook.md#verdict-inconclusive
+  - alert: PrivdriftDiskFilling
+    expr: |-
+      max without (instance, job) (last_over_time(privdrift_pipeline_alert{cause="disk"}[5m])) == 1
+      unless on (run) max without (instance, job) (last_over_time(privdrift_stream_ended[5m])) == 1
+    labels:
+      severity: warning
+    annotations:
+      summary: The disk of run {{ $labels.run }} is nearly full, or will be within two days.
+      runbook_url: docs/runbook.md#disk-filling

@@ -307,3 +307,31 @@ tests:
             exp_annotations:
               summary: The smaller side of the audit of run r has 99 units. Alerts need 100.
               runbook_url: docs/runbook.md#pool-too-small
+
+  - name: each cause of a stall has an alert of its own, which outlasts a restart and ends with the run
+    interval: 1m
+    input_series:
+      - {series: 'privdrift_pipeline_alert{run="r", cause="broker"}', values: 0 1 stale _ _ 1 0}
+      - {series: 'privdrift_pipeline_alert{run="r", cause="ingest"}', values: 0 1x4 0}
+      - {series: 'privdrift_pipeline_alert{run="r", cause="transaction"}', values: 0 1x4 0}
+      - {series: 'privdrift_pipeline_alert{run="r", cause="learner"}', values: 0 1x4 0}
+      - {series: 'privdrift_pipeline_alert{run="r", cause="unlabelled"}', values: 0 1x4 0}
+      - {series: 'privdrift_pipeline_alert{run="r", cause="bad"}', values: 0 1x4 0}
+      - {series: 'privdrift_pipeline_alert{run="r", cause="inconclusive"}', values: 0 1x4 0}
+      - {series: 'privdrift_pipeline_alert{run="r", cause="disk"}', values: 0 1x4 0}
+      - {series: 'privdrift_pipeline_alert{run="done", cause="inconclusive"}', values: 0 1 stale}
+      - {series: 'privdrift_stream_ended{run="done"}', values: 0 0 1x4}
+    promql_expr_test:
+      - {eval_time: 0m, expr: *firing}
+      - eval_time: 4m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="PrivdriftBrokerDown", run="r"}', value: 1}
+          - {labels: '{alertname="PrivdriftIngestStalled", run="r"}', value: 1}
+          - {labels: '{alertname="PrivdriftOpenTransaction", run="r"}', value: 1}
+          - {labels: '{alertname="PrivdriftLearnerStalled", run="r"}', value: 1}
+          - {labels: '{alertname="PrivdriftLabelsMissing", run="r"}', value: 1}
+          - {labels: '{alertname="PrivdriftBadRecords", run="r"}', value: 1}
+          - {labels: '{alertname="PrivdriftVerdictInconclusive", run="r"}', value: 1}
+          - {labels: '{alertname="PrivdriftDiskFilling", run="r"}', value: 1}
+      - {eval_time: 6m, expr: *firing}

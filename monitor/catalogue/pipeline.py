@@ -57,4 +57,23 @@ HEALTH = (
     Metric("monitor_lag_snapshots", (), "Announced snapshots that are due and not yet audited."),
     Metric("reference_lag_snapshots", (), "Snapshots by which the references trail the learner."),
     Metric("stream_ended", (), "1 once the last snapshot of a finite stream is audited, else 0."),
+    Metric(
+        "backlog_records",
+        ("stage",),
+        "What waits for a stage: offsets of your topic for the ingest, and records for the "
+        "learner, those of the open window included.",
+    ),
+    Metric("held_back_messages", (), "Offsets of your topic that lie behind an open transaction."),
+    Metric(
+        "message_share",
+        ("outcome",),
+        "Share of your topic's latest 100 messages or more that were unlabelled, or bad.",
+    ),
+    Metric("disk_free_bytes", (), "Free room on the disk of the monitor's run folder."),
+    Metric(
+        "pipeline_alert",
+        ("cause",),
+        "1 while a cause has lasted, else 0: broker, ingest, transaction, learner, unlabelled, "
+        "bad, inconclusive or disk.",
+    ),
 )

@@ -1,16 +1,18 @@
 """The newest audit and the monitor's health as Prometheus gauges."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from ..catalogue import METRICS, PREFIX
-from ..readings import Findings
+from ..readings import Findings, Verdict
 
 _ENDS = {"low": "Lower", "high": "Upper"}
+Sample = tuple[str, tuple[str, ...], float]
+"""A metric, the values of its labels, and its own."""
 
 
 class Gauges(Collector):
@@ -19,6 +21,11 @@ class Gauges(Collector):
     def __init__(self, run: str) -> None:
         self._run, self._started = run, time.time()
         self._audit: list[GaugeMetricFamily] = []
+        self._pipeline: list[GaugeMetricFamily] = []
+        self.verdict: Verdict | None = None
+        """That of the audit shown."""
+        self.troubles: list[str] = []
+        """A sentence for each of the pipeline's alerts that is firing."""
         self.health: Callable[[], Mapping[str, float]] = dict
         """Asked a few times a second, from the server's thread."""
         self.shown: Callable[[], object] = tuple
@@ -38,10 +45,21 @@ class Gauges(Collector):
             "last_audit_snapshot": int(findings.snapshot),
         }
         self._audit = [*families.values(), *self._plain(last)]
+        self.verdict = findings.verdict
         self.shown()
+
+    def show_pipeline(self, samples: Iterable[Sample], alerts: Mapping[str, str]) -> None:
+        """`alerts` has a sentence for each cause that is firing, and "" for each that is not."""
+        firing = (("pipeline_alert", (cause,), bool(said)) for cause, said in alerts.items())
+        families: dict[str, GaugeMetricFamily] = {}
+        for name, labels, value in (*samples, *firing):
+            family = families.setdefault(name, self._family(name, "value"))
+            family.add_metric([self._run, *labels], float(value))
+        self._pipeline, self.troubles = [*families.values()], [*filter(None, alerts.values())]
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         yield from self._audit
+        yield from self._pipeline
         yield from self._plain({"monitor_start_timestamp_seconds": self._started, **self.health()})
 
     def _plain(self, values: Mapping[str, float]) -> Iterator[GaugeMetricFamily]:

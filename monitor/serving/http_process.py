@@ -123,7 +123,10 @@ class _Handler(MetricsHandler):
             super().do_GET()
             if "X-Prometheus-Scrape-Timeout-Seconds" in self.headers:
                 showing.scraped = self.server.scraped = True
-        elif path == "/healthz":
+        elif path == "/healthz" and (troubles := self.server.troubles):
+            body = "".join(f"{sentence}\n" for sentence in troubles).encode(errors="replace")
+            self._send(body, "text/plain", HTTPStatus.SERVICE_UNAVAILABLE)
+        elif path in ("/healthz", "/livez"):
             self._send(b"ok\n", "text/plain")
         elif path != "/":
             self.send_error(HTTPStatus.NOT_FOUND)
@@ -132,8 +135,8 @@ class _Handler(MetricsHandler):
         else:
             self._send(page.encode(errors="replace"), "text/html")
 
-    def _send(self, body: bytes, kind: str) -> None:
-        self.send_response(HTTPStatus.OK)
+    def _send(self, body: bytes, kind: str, status: HTTPStatus = HTTPStatus.OK) -> None:
+        self.send_response(status)
         self.send_header("Content-Type", f"{kind}; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Cache-Control", "no-store")
@@ -147,11 +150,13 @@ class _Server(ThreadingHTTPServer):
         self.socket.close()
         self.socket, self.monitor = listening, monitor
         self.showing, self.scraped, self.good_until = _Showing([]), False, math.inf
+        self.troubles: list[str] = []
         self._certificate = _Renewed(files, monitor) if files else None
         self._serving = threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True)
 
     def hear(self, news: dict[str, Any]) -> dict[str, bool]:
         self.good_until = time.monotonic() + news["good_for"]
+        self.troubles = news["troubles"]
         if "gauges" in news:
             self.showing = _Showing(news["gauges"])
         if not self._serving.is_alive():  # not earlier, or a scrape would find no gauges

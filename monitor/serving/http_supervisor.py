@@ -61,7 +61,7 @@ class HttpSupervisor:
         self._parts.close()
 
     def _tell(self, channel: http_process.Channel, anew: bool) -> bool:
-        news: dict[str, object] = {"good_for": SILENCE}
+        news: dict[str, object] = {"good_for": SILENCE, "troubles": self._gauges.troubles}
         if (families := list(self._gauges.collect())) != self._told or anew:
             self._told = families
             news["gauges"] = [

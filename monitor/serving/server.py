@@ -1,4 +1,4 @@
-"""Serves `/metrics`, `/healthz`, and at `/` a page that the caller supplies."""
+"""Serves `/metrics`, `/healthz`, `/livez`, and at `/` a page that the caller supplies."""
 
 import errno
 import logging

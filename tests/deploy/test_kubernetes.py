@@ -151,7 +151,7 @@ def test_tls_alone_gives_only_the_monitor_the_key_and_makes_its_probes_speak_htt
     assert [name for name in PROCESSES if "privdrift-tls" in str(objects[name])] == ["monitor"]
     for kind in ("startup", "readiness", "liveness"):
         asked = container(objects, "monitor")[f"{kind}Probe"]["httpGet"]
-        assert asked == {"scheme": "HTTPS", "path": "/healthz", "port": "metrics"}
+        assert asked == {"scheme": "HTTPS", "path": "/livez", "port": "metrics"}
 
 
 def test_the_shared_objects_hold_the_export_unchanged(monitoring, exported, prometheus, tmp_path):
