@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from grafana_foundation_sdk.builders import dashboard
@@ -14,30 +15,38 @@ from ..kinds import WARNING_KINDS
 from ..promql import Match, among, series, unlike
 from . import drift, health, privacy, stability, training
 from .panels import SOURCE, Panel
-from .queries import NAME_SHARED, SHARED_WORDS, chosen, gauge
+from .queries import NAME_SHARED, SHARED_WORDS, chosen, episodes
 
 FOLDER = "privdrift"
 """The title and uid of their folder in Grafana, and their tag."""
 
 
-def dashboards() -> list[dict[str, Any]]:
-    """As Grafana's JSON. The uids are fixed, so that a later upload replaces an earlier one."""
+def dashboards(source: str = "default") -> list[dict[str, Any]]:
+    """As Grafana's JSON. The uids are fixed, so that a later upload replaces an earlier one.
+
+    `source` is the uid of the data source that they open with.
+    """
     choices = [
         # Where the run lacks the preset value, Grafana takes the first in the list.
         _variable("attack", "mia_auc", "rmia_offline", run=chosen("run")),
         _variable("cohort", "mia_auc", RECENT, run=chosen("run")),
     ]
+    board = partial(_board, source)
     return [
-        _board("privacy", "Privacy drift", privacy.panels(), choices),
-        _board("drift", "Model and data drift", drift.panels()),
-        _board("health", "Pipeline health", health.panels()),
-        _board("stability", "Stable features and attributes", stability.panels()),
-        _board("training", "Private and federated training", training.panels()),
+        board("privacy", "Privacy drift", privacy.panels(), choices),
+        board("drift", "Model and data drift", drift.panels()),
+        board("health", "Pipeline health", health.panels()),
+        board("stability", "Stable features and attributes", stability.panels()),
+        board("training", "Private and federated training", training.panels()),
     ]
 
 
 def _board(
-    name: str, title: str, panels: Sequence[Panel], choices: Sequence[dashboard.QueryVariable] = ()
+    source: str,
+    name: str,
+    title: str,
+    panels: Sequence[Panel],
+    choices: Sequence[dashboard.QueryVariable] = (),
 ) -> dict[str, Any]:
     siblings = dashboard.DashboardLink(FOLDER).type(models.DashboardLinkType.DASHBOARDS)
     board = (
@@ -49,7 +58,10 @@ def _board(
         .tooltip(models.DashboardCursorSync.CROSSHAIR)
         .link(siblings.tags([FOLDER]).include_vars(True).keep_time(True))
         .with_variable(
-            dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus")
+            dashboard.DatasourceVariable("datasource")
+            .label("Data source")
+            .type("prometheus")
+            .current(models.VariableOption(text=source, value=source))
         )
         .with_variable(_variable("run", "monitor_start_timestamp_seconds"))
         .annotation(_alerts("Privacy alerts", "red", among(PRIVACY_KINDS)))
@@ -73,12 +85,14 @@ def _board(
 def _variable(
     label: str, metric: str, preset: str | None = None, **labels: Match
 ) -> dashboard.QueryVariable:
+    """Not by `label_values`, for which Grafana may rewrite the quotes that `chosen` relies on."""
     offered = series(metric, **labels, **{label: unlike("(?s).*`.*")})  # see `chosen`
     variable = (
         dashboard.QueryVariable(label)
         .label(label.capitalize())
         .datasource(SOURCE)
-        .query(f"label_values({offered}, {label})")
+        .query(f"query_result(count by ({label}) (last_over_time({offered}[$__range])))")
+        .regex(rf'/^\{{{label}="([\s\S]*)"\}} /')
         .refresh(models.VariableRefresh.ON_TIME_RANGE_CHANGED)
         .sort(models.VariableSort.ALPHABETICAL_ASC)
         .allow_custom_value(False)
@@ -89,7 +103,7 @@ def _variable(
 
 
 def _alerts(name: str, colour: str, kinds: Match) -> dashboard.AnnotationQuery:
-    firing = f"{gauge('alert', '{kind} {cohort}', kind=kinds).expr} == 1"
+    firing = f"{episodes('alert', '{kind} {cohort}', kind=kinds).expr} == 1"
     # The cohort is a tag because Grafana reads an annotation's title and text as HTML.
     return _annotation(name, colour, firing, "{{kind}}").tag_keys("cohort")
 

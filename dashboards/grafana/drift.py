@@ -6,7 +6,7 @@ from ..kinds import WARNING_KINDS
 from ..promql import none_of
 from .panels import SHARE, Panel, chart, timeline
 from .privacy import FIRING
-from .queries import first_ten, gauge
+from .queries import episodes, first_ten, gauge
 from .stability import PROBED_SPLITS
 
 DRIFT = none_of((*PRIVACY_KINDS, *WARNING_KINDS))
@@ -18,13 +18,13 @@ def panels() -> list[Panel]:
         timeline(
             "Drift alerts",
             "A gap means not enough data, not no drift.",
-            gauge("alert", "{kind}", kind=DRIFT),
+            episodes("alert", "{kind}", kind=DRIFT),
             FIRING,
         ),
         timeline(
             "Concept drift detectors",
             "Which detectors signalled the rise in error that is alerting.",
-            gauge("concept_drift", "{detector}"),
+            episodes("concept_drift", "{detector}"),
             {0: ("quiet", "green"), 1: ("signalled", "orange")},
         ),
         chart(

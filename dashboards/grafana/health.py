@@ -1,8 +1,9 @@
-"""Is the monitor keeping up, and could it see a leak?"""
+"""Do the records flow, is the monitor keeping up, and could it see a leak?"""
 
 from ...monitor.readings import ALL
-from .panels import Panel, chart, figure, timeline
-from .queries import Query, any_of, gauge
+from .panels import SHARE, Panel, chart, figure, timeline
+from .privacy import FIRING
+from .queries import Query, any_of, episodes, gauge
 
 
 def panels() -> list[Panel]:
@@ -29,6 +30,42 @@ def panels() -> list[Panel]:
             _age("monitor_start_timestamp_seconds"),
             unit="dtdurations",
         ),
+        timeline(
+            "Stalls",
+            "Each cause has a rule and a section of the runbook. A gap means that it could not be "
+            "looked at.",
+            episodes("pipeline_alert", "{cause}"),
+            FIRING,
+        ),
+        chart(
+            "Records waiting",
+            "For the ingest, behind an open transaction, and for the learner, whose open window "
+            "counts too.",
+            [
+                any_of(
+                    {
+                        "ingest": gauge("backlog_records", "", stage="ingest"),
+                        "open transaction": gauge("held_back_messages", ""),
+                        "learner": gauge("backlog_records", "", stage="learner"),
+                    }
+                )
+            ],
+            spans=(0, 100),
+        ),
+        chart(
+            "Unlabelled and bad messages",
+            "Their share of the latest messages of your topic.",
+            [gauge("message_share", "{outcome}")],
+            unit=SHARE,
+            spans=(0, 1),
+            empty="Not measured: it needs a topic of your own, and 100 messages",
+        ),
+        chart(
+            "Free disk",
+            "Where the monitor's run folder is.",
+            [gauge("disk_free_bytes", "free")],
+            unit="decbytes",
+        ),
         chart(
             "Snapshots behind the learner",
             "Audits that are due and not done, and snapshots that the references have yet to take.",
@@ -44,7 +81,7 @@ def panels() -> list[Panel]:
         timeline(
             "Probes",
             "A failed probe leaves out its own readings and no others.",
-            gauge("probe_success", "{probe}"),
+            episodes("probe_success", "{probe}", "min"),
             {0: ("failed", "red"), 1: ("fine", "green")},
         ),
         chart(

@@ -5,7 +5,7 @@ from ...monitor.alerts.kinds import PRIVACY_KINDS
 from ...monitor.attack_choice import default_attacks
 from ..promql import among
 from .panels import SHARE, Panel, band, chart, dashed, figure, timeline
-from .queries import Query, any_of, chosen, first_ten, gauge, worst_attack
+from .queries import Query, any_of, chosen, episodes, first_ten, gauge, worst_attack
 
 FIRING = {0: ("quiet", "green"), 1: ("firing", "red")}
 AUC_SPAN = 0.45, 0.75
@@ -110,7 +110,7 @@ def panels() -> list[Panel]:
         timeline(
             "Privacy alerts",
             "A kind is firing if it fires for any cohort, slice or attribute.",
-            gauge("alert", "{kind}", kind=_PRIVACY),
+            episodes("alert", "{kind}", kind=_PRIVACY),
             FIRING,
         ),
     ]

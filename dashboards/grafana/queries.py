@@ -41,10 +41,22 @@ def gauge(name: str, legend: str, end: str | None = None, /, **labels: str | Mat
     >>> gauge("forgetting", "cohort {cohort}").expr.replace(NAME_SHARED, "SHARED")
     'max by (cohort) (privdrift_forgetting{run=~`${run:regex}`} unless on () SHARED)'
     """
+    return _lines(name, legend, series(name, end, run=chosen("run"), **labels))
+
+
+def episodes(
+    name: str, legend: str, worst: Literal["max", "min"] = "max", /, **labels: str | Match
+) -> Query:
+    """As `gauge`, with the `worst` of each step, or over weeks a short alert would vanish."""
+    selector = series(name, run=chosen("run"), **labels)
+    # A step that is shorter than the scrape interval may hold no sample.
+    return _lines(name, legend, f"({worst}_over_time({selector}[$__interval]) or {selector})")
+
+
+def _lines(name: str, legend: str, selector: str) -> Query:
     shown = [label for _, label, _, _ in Formatter().parse(legend) if label]
     check_labels(name, shown)
     grouping = f" by ({', '.join(shown)}) " if shown else ""
-    selector = series(name, end, run=chosen("run"), **labels)
     return Query(
         f"max{grouping}({selector} unless on () {NAME_SHARED})",
         legend.replace("{", "{{").replace("}", "}}"),

@@ -7,7 +7,7 @@ from ..kinds import ATTRIBUTE_LEAK, STABILITY_DROP
 from ..promql import among
 from .panels import SHARE, Panel, band, chart, dashed, timeline
 from .privacy import FIRING
-from .queries import Query, first_ten, gauge
+from .queries import Query, episodes, first_ten, gauge
 
 PROBED_SPLITS = ("ood", "permuted")
 
@@ -26,7 +26,7 @@ def panels() -> list[Panel]:
         timeline(
             "Alerts of the probes",
             "An attribute leak is a privacy alert. A stability drop only warns.",
-            gauge("alert", "{kind} {cohort}", kind=among((ATTRIBUTE_LEAK, STABILITY_DROP))),
+            episodes("alert", "{kind} {cohort}", kind=among((ATTRIBUTE_LEAK, STABILITY_DROP))),
             FIRING,
             width=24,
             empty="Not tested: no attribute is inferred, and no rank has a baseline",

@@ -5,7 +5,7 @@ from ..kinds import DP_BUDGET, DP_VIOLATION
 from ..promql import among
 from .panels import Panel, chart, dashed, figure, timeline
 from .privacy import AUC_SPAN, FIRING, epsilons
-from .queries import Query, first_ten, gauge, worst_attack
+from .queries import Query, episodes, first_ten, gauge, worst_attack
 
 _NO_DP = "Not trained with differential privacy"
 _NO_CLIENTS = "Not federated"
@@ -63,7 +63,7 @@ def _private() -> list[Panel]:
         timeline(
             "Alerts on differential privacy",
             "A violation is a privacy alert. A spent budget only warns: training has stopped.",
-            gauge("alert", "{kind}", kind=among((DP_VIOLATION, DP_BUDGET))),
+            episodes("alert", "{kind}", kind=among((DP_VIOLATION, DP_BUDGET))),
             FIRING,
             empty=_NO_DP,
         ),

@@ -69,7 +69,7 @@ def test_every_selector_keeps_to_the_chosen_run_and_every_variable_exists(board)
     for expression in expressions(board):
         assert expression.count("privdrift_") == expression.count("run=~`${run:regex}`") > 0
         used = re.findall(r"=~`\$\{(\w+):regex\}`", expression)
-        assert len(used) == expression.count("$")
+        assert len(used) == expression.count("$") - expression.count("[$__interval]")
         assert set(used) <= variables
 
 
@@ -77,6 +77,7 @@ def test_every_selector_keeps_to_the_chosen_run_and_every_variable_exists(board)
 def test_everything_asks_the_chosen_data_source(board):
     source, *variables = board["templating"]["list"]
     assert (source["type"], source["name"]) == ("datasource", "datasource")
+    assert source["current"]["value"] == "default"
     for each in (*variables, *board["panels"], *targets(board), *board["annotations"]["list"]):
         assert each["datasource"] == {"type": "prometheus", "uid": "${datasource}"}
 

@@ -102,7 +102,10 @@ def test_options_reach_the_files(tmp_path, promtool):
     assert "> 48 * 3600" in stale["expr"]
     promtool("check", "rules", tmp_path / RULES.name)
     provisioning = tmp_path / "provisioning"
-    assert read(provisioning / "datasources/privdrift.yml")["datasources"][0]["url"] == source
+    (provided,) = read(provisioning / "datasources/privdrift.yml")["datasources"]
+    board = json.loads((tmp_path / "dashboards/privdrift-health.json").read_text())
+    preset = board["templating"]["list"][0]["current"]["value"]
+    assert (provided["url"], provided["uid"]) == (source, preset)
     (provider,) = read(provisioning / "dashboards/privdrift.yml")["providers"]
     assert provider["options"]["path"] == "/mnt/$$x/dashboards"
 

@@ -120,7 +120,7 @@ def test_every_query_returns_data(run, name):
         for target in panel["targets"]
         if not lines(target, run.values, run.period)
     ]
-    assert not empty
+    assert [title for title, _ in empty] == ["Unlabelled and bad messages"] * (name == "health")
     marks = [lines(each, run.values, run.period) for each in board["annotations"]["list"]]
     assert [bool(kind) for kind in marks] == [True, True, False, False]  # no warning, no twin
     assert {mark for kind in marks for mark in kind} == {
@@ -156,6 +156,23 @@ def test_panels_show_what_the_history_holds(run):
     assert words[f"{shown('Verdict')['verdict']:g}"]["text"] == "over budget"
     assert shown("Epsilon")["lower bound"] == run.last.one("epsilon_lower_bound").value
     assert shown("Snapshots behind the learner", "health").keys() == {"monitor", "references"}
+
+
+def test_a_short_alert_shows_between_two_long_steps(prometheus):
+    name, start = f"A/B {uuid.uuid4().hex}", time.time()
+    gauges = Gauges(name)
+    with serving(gauges, str, "127.0.0.1", 0) as url, scraped(int(url.rpartition(":")[2])):
+        for value in (1, 0):
+            findings = Findings("1")
+            findings.add("alert", {"kind": "mia_budget", "cohort": "C"}, value)
+            gauges.show(findings)
+            wait_until(lambda v=value: of_run(f"privdrift_alert == {v}", name), "a scrape")
+        values, end = {"run": name}, time.time()
+    board, period = BOARDS["privacy"], (end - 3600, end)
+    (panel,) = (each for each in board["panels"] if each["title"] == "Privacy alerts")
+    assert lines(panel["targets"][0], values, period, 3600) == {"mia_budget": 1}
+    assert lines(board["annotations"]["list"][0], values, period, 3600) == {"mia_budget C": 1}
+    assert name in options(board["templating"]["list"][1], values, (start, end))
 
 
 def test_names_match_only_themselves(prometheus):

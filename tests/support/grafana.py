@@ -1,6 +1,7 @@
 """Stands in for Grafana: fills in a dashboard's variables and sends its queries to Prometheus."""
 
 import json
+import math
 import os
 import re
 from urllib.parse import urlencode
@@ -24,18 +25,24 @@ def _ask(path, **parameters):
 
 
 def options(variable, values, period):
-    selector, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
-    match = {"match[]": interpolate(selector, values)}
-    return _ask(f"label/{label}/values", start=period[0], end=period[1], **match)
+    """Grafana writes each series with its labels unescaped, and applies the variable's regex."""
+    expression = re.fullmatch(r"query_result\((.+)\)", interpolate(variable["query"], values))[1]
+    expression = expression.replace("$__range", f"{math.ceil(period[1] - period[0])}s")
+    texts = [
+        "{" + ",".join(f'{k}="{v}"' for k, v in each["metric"].items()) + "} 1 1700000000000"
+        for each in _ask("query", query=expression, time=period[1])["result"]
+    ]
+    return [re.match(variable["regex"].strip("/"), text)[1] for text in texts]
 
 
-def lines(target, values, period):
+def lines(target, values, period, step=0.5):
     """The last value of each series of a panel's query or an annotation's, by its legend."""
     expression, (start, end) = interpolate(target["expr"], values), period
+    expression = expression.replace("$__interval", f"{round(1000 * step)}ms")
     if target.get("instant"):
         found = _ask("query", query=expression, time=end)["result"]
     else:
-        found = _ask("query_range", query=expression, start=start, end=end, step=0.5)["result"]
+        found = _ask("query_range", query=expression, start=start, end=end, step=step)["result"]
     tag = f" {{{{{target['tagKeys']}}}}}" if target.get("tagKeys") else ""
     legend = target.get("legendFormat") or target["titleFormat"] + tag
     named = {_fill(legend, each["metric"]): _last(each) for each in found}
