@@ -26,7 +26,7 @@ def _ask(path, **parameters):
 
 def options(variable, values, period):
     """Grafana writes each series with its labels unescaped, and applies the variable's regex."""
-    expression = re.fullmatch(r"query_result\((.+)\)", interpolate(variable["query"], values))[1]
+    expression = interpolate(re.fullmatch(r"query_result\((.+)\)", variable["query"])[1], values)
     expression = expression.replace("$__range", f"{math.ceil(period[1] - period[0])}s")
     texts = [
         "{" + ",".join(f'{k}="{v}"' for k, v in each["metric"].items()) + "} 1 1700000000000"
