@@ -12,6 +12,7 @@ from .grafana.boards import FOLDER, dashboards
 from .rules import rules_file
 
 _RUNBOOK = "docs/runbook.md"
+_SOURCE = "privdrift-prometheus"
 
 
 def export(
@@ -28,9 +29,9 @@ def export(
     if mounted_at is not None and not re.match(r"[/\\]|[A-Za-z]:[/\\]", mounted_at):
         raise SettingError(f"--mounted-at must be an absolute path, not {mounted_at!r}.")
     seen_as = str(folder.absolute()) if mounted_at is None else mounted_at.rstrip("/")
+    boards = dashboards() if prometheus_url is None else dashboards(_SOURCE)
     files = {
-        f"dashboards/{board['uid']}.json": json.dumps(board, indent=2) + "\n"
-        for board in dashboards()
+        f"dashboards/{board['uid']}.json": json.dumps(board, indent=2) + "\n" for board in boards
     }
     files["provisioning/dashboards/privdrift.yml"] = _provider(f"{seen_as}/dashboards")
     if prometheus_url is not None:
@@ -65,7 +66,7 @@ def _provider(path: str) -> str:
 def _data_source(url: str) -> str:
     source = {
         "name": "privdrift",
-        "uid": "privdrift-prometheus",
+        "uid": _SOURCE,
         "type": "prometheus",
         "access": "proxy",
         "url": _literal(url),

@@ -35,6 +35,10 @@ class MonitorSettings(Settings):
     """Whether to write the audited records' outputs to `outputs/`, for `privdrift audit`."""
     patience: float = Field(900, gt=0)
     """Seconds that `privdrift monitor` waits for silent references before it audits without."""
+    stall: float = Field(120, ge=5)
+    """Seconds for which a stage may stand still with work waiting, before an alert."""
+    unlabelled: float = Field(0.5, ge=0, le=1)
+    """Largest share of a topic's latest messages that may lack a label. 1 allows any."""
     host: str = "127.0.0.1"
     """Address that serves `/metrics` and the report."""
     port: int = Field(9464, ge=0, le=65535)

@@ -16,6 +16,7 @@ MOVABLE = frozenset(
     HOSTS_OWN
     | {"name", "out", "data.path", "data.stop_at_end", "replay.rate", "learner.weights"}
     | {f"monitor.{key}" for key in ("device", "threads", "host", "port", "patience")}
+    | {"monitor.stall", "monitor.unlabelled"}
     | {f"monitor.ssl_{key}" for key in ("certfile", "keyfile")}
     | {f"monitor.{key}" for key in ("every", "exposed", "outputs", "probes")}
     | {"monitor.perturbations", "alerts.resolution", "alerts.two_releases"}

@@ -18,6 +18,8 @@ _AMOUNT = (
     rf"(?P<digits>{_DIGITS}|-){_GAP}"
     rf"(?P<after>(?:{_SIGN}|°?\pL{{1,3}})?)(?P<close>\)?)$"
 )
+_MAY_BE_ONE = r"^[^A-Za-z]*[A-Z]{0,3}[^A-Za-z]*[\d-]"
+"""Spares a column of words the milliseconds that `_AMOUNT` takes to compile."""
 _MOST_UNITS = 100
 
 
@@ -55,6 +57,8 @@ class Amounts:
         self._mark_matters = False
 
     def add(self, cells: pa.Array) -> None:
+        if not pc.any(pc.match_substring_regex(cells, _MAY_BE_ONE)).as_py():
+            return
         units, digits = _split(cells)
         digits = pc.if_else(pc.not_equal(units, ""), digits, None)
         point, comma = (read_numbers(digits, mark) for mark in ".,")

@@ -53,8 +53,13 @@ class Profile:
             self._sum += float(values[np.isfinite(values)].sum())
             if others.any():
                 self.amounts.add(numerals(column.filter(others)))
-        if self.overflowed and not self.whole and self.numbers > self.others:
-            self.filled = self.numbers + self.others  # measurements: no need to follow the values
+            if self._holds_measurements and not self.overflowed:
+                # Different numbers are different values however they are spelled.
+                places = np.unique(values, return_index=True)[1][:-1]  # NaN comes last
+                if len(places) > self._most:
+                    self.values = column.take(places[: self._most + 1]).cast(pa.string())
+        if self.overflowed and self._holds_measurements:
+            self.filled = self.numbers + self.others  # no need to follow the values
             return
         text = canonical(column, self._missing).drop_null()
         self.filled += len(text)
@@ -62,6 +67,10 @@ class Profile:
             self.values = pa.concat_arrays([self.values, text]).unique()
             self.values = self.values.take(np.arange(min(len(self.values), self._most + 1)))
         self._hits += pc.sum(pc.is_in(text, self.values), min_count=0).as_py()
+
+    @property
+    def _holds_measurements(self) -> bool:
+        return not self.whole and self.numbers > self.others
 
     @property
     def overflowed(self) -> bool:

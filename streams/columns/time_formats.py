@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import date
 
+import numpy as np
 import pyarrow as pa
 
 from ..errors import InputError
@@ -34,7 +35,9 @@ class TimeFormats:
         self.unknown_zone = ""
 
     def add(self, column: pa.Array) -> None:
-        texts = canonical(column[:: max(1, len(column) // _SAMPLE)]).drop_null().to_pylist()
+        # With both ends, for the range that is shown, and in no step that the rows may share.
+        rows = np.linspace(0, len(column) - 1, min(len(column), _SAMPLE)).astype(int)
+        texts = canonical(column.take(rows)).drop_null().to_pylist()
         self.unknown_zone = max([self.unknown_zone, *map(unknown_zone, texts)])
         for name, reading in self._readings.items():
             moments = (read_time(text, name) for text in texts)

@@ -37,6 +37,7 @@ from .layout_file import store_layout, stored_layout
 from .outbox import Outbox
 from .reader import Record, TopicReader
 from .settings import LabelSettings, RegistryDown, RegistrySettings
+from .status import Status
 from .trainer_windows import SOURCE
 from .triage import Triaged, sort_messages
 from .waiting import WAITS, WaitCounts, waits_sentence
@@ -156,7 +157,7 @@ class _Ingest:
         self._layout, self._header = layout, _header(stream, layout, data)
         self._slots = len(self._header.schema.classes)
         self.topic, self.state = str(data.topic), journal.state()
-        self._outbox = Outbox(stream, journal)
+        self._outbox, self._status = Outbox(stream, journal), Status(stream)
         self.state.opened = self.state.opened or time.time()
 
     def follow(self, log: KafkaLog, gate: Gate | None, seconds: float, progress: Progress) -> None:
@@ -179,6 +180,7 @@ class _Ingest:
             if caught_up := all(reader.caught_up for reader in readers):
                 self._expire()
             self._close_if_due(seconds)
+            self._status.tell(self.state)
             # Pausing lets a trickle gather, where it would otherwise cost a commit a record.
             waits = caught_up and not all(reader.finished for reader in readers)
             if self._stream.cancelled.wait(_PAUSE if waits else 0):
@@ -312,5 +314,6 @@ class _Ingest:
         self.state.sequence += len(messages)
         # 3. Commit the position with all that it gave rise to.
         self._journal.commit(self.state, values, letters or ())
+        self._status.tell(self.state)
         # 4. Send. After a crash before or during this, the restart sends the rest.
         self._outbox.send(sound)

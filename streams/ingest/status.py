@@ -34,7 +34,7 @@ class Status:
         if (last := self._last) is None:
             return
         account, ended = state.account, state.ended
-        read = account.records + account.repeated + account.dead
+        read = account.records + account.labels + account.repeated + account.dead
         counts = {"read": read, "unlabelled": account.unlabelled, "bad": account.dead}
         # Shares are taken since the older of two marks, which are `LATEST` messages or more apart.
         marks = last.get("marks", [dict.fromkeys(counts, 0)] * 2)
@@ -61,4 +61,5 @@ def shares(note: Note) -> dict[str, float]:
     """Of each kind among the latest messages, once there are enough."""
     since = {kind: count - note["marks"][0].get(kind, 0) for kind, count in note["counts"].items()}
     read = since.pop("read")
-    return {kind: count / read for kind, count in since.items() if read >= LATEST}
+    # Records that have waited for a late label count as unlabelled long after they were read.
+    return {kind: min(count / read, 1) for kind, count in since.items() if read >= LATEST}

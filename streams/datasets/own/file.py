@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...batch import Batch, Rejected
-from ...columns.convert import convert
 from ...columns.guesses import is_image_shape
 from ...columns.lists import usual_shape
 from ...dataset import Dataset, DataSettings
 from ...errors import InputError
 from ..keys import TABLE_KEYS, refuse_other_keys
 from . import image_folder
+from .blocks import converted_blocks
 from .file_scan import Scan, read_pieces, scan_file
 from .quota import Quota
 from .regroup import regrouped
@@ -40,9 +40,9 @@ def load(settings: DataSettings, seed: int) -> Dataset:
 
     def evaluation() -> Iterator[Batch]:
         quota = Quota(settings.limit)
-        for piece in read_pieces(settings, lambda _: None) if settings.targets else ():
-            batch = convert(piece, scan.layout).batch
-            batch = batch[targets.holds(batch) & batch.labelled]
+        blocks = converted_blocks(settings, scan.layout, lambda _: None)
+        for _, done in blocks if settings.targets else ():
+            batch = done.batch[targets.holds(done.batch) & done.batch.labelled]
             yield as_test(batch[quota.admits(batch.domain, len(batch))])
 
     schema = replace(scan.layout.schema(), sources=scan.sources)
@@ -72,8 +72,7 @@ def _path(settings: DataSettings) -> Path:
 
 def _converted(settings: DataSettings, scan: Scan, targets: Targets) -> Iterator[Batch | Rejected]:
     unread: list[Rejected] = []
-    for piece in read_pieces(settings, unread.append):
-        done = convert(piece, scan.layout)
+    for piece, done in converted_blocks(settings, scan.layout, unread.append):
         aside = targets.holds(done.batch)
         yield done.batch[~aside] if aside.any() else done.batch
         yield from (*unread, *done.rejected)
