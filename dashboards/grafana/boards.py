@@ -13,7 +13,7 @@ from ...monitor.alerts.kinds import PRIVACY_KINDS
 from ...monitor.readings import RECENT
 from ..kinds import WARNING_KINDS
 from ..promql import Match, among, series, unlike
-from . import drift, health, privacy, stability, training
+from . import drift, health, privacy, stability, tasks, training
 from .panels import SOURCE, Panel
 from .queries import NAME_SHARED, SHARED_WORDS, chosen, episodes
 
@@ -38,6 +38,7 @@ def dashboards(source: str = "default") -> list[dict[str, Any]]:
         board("health", "Pipeline health", health.panels()),
         board("stability", "Stable features and attributes", stability.panels()),
         board("training", "Private and federated training", training.panels()),
+        board("tasks", "Regression, several labels and language", tasks.panels()),
     ]
 
 

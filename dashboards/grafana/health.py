@@ -61,6 +61,12 @@ def panels() -> list[Panel]:
             empty="Not measured: it needs a topic of your own, and 100 messages",
         ),
         chart(
+            "Late labels",
+            "Records that wait for a label, or labels for a record; and all that have expired.",
+            [gauge("join_waiting", "{side}s waiting"), gauge("join_expired", "{side}s expired")],
+            empty="Not measured: this run's labels come with their records",
+        ),
+        chart(
             "Free disk",
             "Where the monitor's run folder is.",
             [gauge("disk_free_bytes", "free")],

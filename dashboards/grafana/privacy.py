@@ -2,7 +2,7 @@
 
 from ...monitor.alerts.checks import BUDGET, EXPOSURE, EXPOSURE_FPR, RISE
 from ...monitor.alerts.kinds import PRIVACY_KINDS
-from ...monitor.attack_choice import default_attacks
+from ...monitor.attack_choice import EVERY_DEFAULT
 from ..promql import among
 from .panels import SHARE, Panel, band, chart, dashed, figure, timeline
 from .queries import Query, any_of, chosen, episodes, first_ten, gauge, worst_attack
@@ -19,7 +19,7 @@ _ALARM = 4
 _ATTACK = {"attack": chosen("attack")}
 _BOTH = _ATTACK | {"cohort": chosen("cohort")}
 _PRIVACY = among(PRIVACY_KINDS)
-_DECIDING = among(default_attacks(referenced=True))
+_DECIDING = among(EVERY_DEFAULT)
 
 
 def panels() -> list[Panel]:
@@ -81,7 +81,7 @@ def panels() -> list[Panel]:
         chart(
             "Attacks on the cohort",
             "The worst default attack is held to the budgets. Rises and epsilon rest on "
-            "rmia_offline if the run has a reference, else on loss.",
+            "the task's fixed attack if the run has a reference, else on loss.",
             [gauge("mia_auc", "{attack}", cohort=chosen("cohort")), budget],
             spans=AUC_SPAN,
         ),

@@ -22,7 +22,7 @@ from support.prometheus import opener, pages, query, scraped, wait_until
 
 AWKWARD = r"""it's "a" \d+ (b|c) [x]{2} $y^ .*/é"""
 BOARDS = {board["uid"].removeprefix("privdrift-"): board for board in dashboards()}
-OCCASIONAL = ("stability", "training")
+OCCASIONAL = ("stability", "training", "tasks")
 """The demo has nothing for them. test_live_occasional.py has."""
 # With a reference, the first week already leaks a little; only the last is over this budget.
 SETTINGS = (
@@ -114,13 +114,14 @@ def test_every_query_returns_data(run, name):
     for variable in board["templating"]["list"]:
         if variable["type"] == "query":
             assert run.values[variable["name"]] in options(variable, run.values, run.period)
+    of_topics = ["Unlabelled and bad messages", "Late labels", "Late labels"]
     empty = [
         (panel["title"], target["expr"])
         for panel in board["panels"]
         for target in panel["targets"]
         if not lines(target, run.values, run.period)
     ]
-    assert [title for title, _ in empty] == ["Unlabelled and bad messages"] * (name == "health")
+    assert [title for title, _ in empty] == of_topics * (name == "health")
     marks = [lines(each, run.values, run.period) for each in board["annotations"]["list"]]
     assert [bool(kind) for kind in marks] == [True, True, False, False]  # no warning, no twin
     assert {mark for kind in marks for mark in kind} == {

@@ -25,6 +25,14 @@ class Served:
             "seeded": private(calm(1), seeded=True),
             "unchecked": private(calm(1), spent=50, budget=None),
         }
+        other_tasks = self.audits["full"]
+        for metric in ("root_mean_squared_error", "r2", "f1", "perplexity"):
+            other_tasks.add(metric, {"cohort": "all"}, 0.5)
+        other_tasks.add("mean_absolute_error", {"cohort": "all", "split": "member"}, 3)
+        other_tasks.add("prequential_error", {}, 0.1)
+        other_tasks.add("exposure", {"role": "planted"}, 7)
+        other_tasks.add("join_waiting", {"side": "record"}, 40)
+        other_tasks.add("join_expired", {"side": "label"}, 2)
         self.names = {run: uuid.uuid4().hex for run in self.audits}
         self.period = None
 
@@ -56,7 +64,7 @@ def served(prometheus):
         yield served
 
 
-@pytest.mark.parametrize("name", ["stability", "training"])
+@pytest.mark.parametrize("name", ["stability", "training", "tasks"])
 def test_every_query_returns_data(served, name):
     panels = BOARDS[name]["panels"]
     empty = [(p["title"], t["expr"]) for p in panels for t in p["targets"] if not served.lines(t)]
@@ -78,6 +86,7 @@ def test_panels_show_the_readings_under_the_users_names(served):
         f"client {AWKWARD}, loss": 0.53,
         "budget": 0.6,
     }
+    assert served.shown("health", "Late labels") == {"records waiting": 40, "labels expired": 2}
     last = served.audits["full"]
     assert served.shown("training", "Epsilon spent and shown") == {
         "spent": 2,

@@ -129,13 +129,13 @@ def test_grafana_may_live_under_a_sub_path(grafana, slash):
     grafana.sub_path = "/tools/grafana"
     home = grafana.url + grafana.sub_path
     assert list(push(home + slash, TOKEN)) == [f"{home}/d/{uid}" for uid in grafana.boards]
-    assert len(grafana.boards) == 5
+    assert len(grafana.boards) == 6
     assert "404. Give the address of Grafana's home page, with its sub-path" in failure(grafana.url)
 
 
 def test_a_folder_that_is_forbidden_only_for_being_missing_is_made(grafana):
     grafana.faults[FIND] = 403, {"message": "Permissions needed: folders:read"}
-    assert len(list(push(grafana.url, TOKEN))) == 5
+    assert len(list(push(grafana.url, TOKEN))) == 6
 
 
 def test_a_wrong_token_names_its_variable(grafana):

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from typer.testing import CliRunner
 
 from privdrift.cli.main import app
@@ -33,6 +33,8 @@ from support import buckets, own_loop, reaudits, studies
 from support.fleet import fleet_in
 from support.onnx_files import linear
 from support.runs import ROOT, SMALL, audits
+from support.tasks import table_for
+from support.texts import saved, tiny_language_model
 from support.topics import Topic, loan
 
 _COUNTED = ("audit_records", "bad_records", "epsilon_spent", "references")
@@ -40,6 +42,7 @@ _MEASURED = (
     "mia_auc",
     "mia_auc_peak",
     "accuracy",
+    "r2",
     "protocol_auc",
     "domain_accuracy",
     "baseline_auc",
@@ -286,6 +289,47 @@ class Images(Stored):
         super().begin()
 
 
+class Amounts(Stored):
+    """A regression, whose pool and messages hold floats."""
+
+    task, more = "regression", ("learner.buffer=20", "monitor.outputs=true")
+
+    def moved(self):
+        return (f"data.path={self.folder / 'records.jsonl'}",)
+
+    def begin(self):
+        table, data = table_for(self.task, 1200)
+        table.to_json(self.folder / "records.jsonl", orient="records", lines=True)
+        keys = (f"data.{key}={value}" for key, value in data.items())
+        self.settings = "data.name=file", "window.size=400", *keys, *_SMALL_MODEL, *self.more
+        super().begin()
+
+
+class SeveralLabels(Amounts):
+    task = "multilabel"
+
+
+class Adapters(Amounts):
+    """Texts, and LoRA adapters whose base is stored beside the run."""
+
+    task = "causal_lm"
+    more = (
+        "data.text_bytes=64",
+        "learner.lora=2",
+        "learner.canaries=2",
+        "learner.learning_rate=0.002",
+    )
+
+    def begin(self):
+        self.more += (f"learner.model={saved(self.folder / 'base', *tiny_language_model())}",)
+        super().begin()
+
+    def restore(self):
+        run = RunFolder.open(self.out)
+        learner = run.config["learner"] | {"model": f"hf://{self.folder / 'base'}"}
+        run.pin(run.config | {"learner": learner})
+
+
 class Online(Stored):
     """References that train on half of the audited records, and the attacks that need them."""
 
@@ -458,6 +502,31 @@ class LateLabels(Stored):
         assert [found.one(f"{n}_labels").value for n in ("joined", "second")] == [1000, 100]
 
 
+class OwnRegression(Stored):
+    """Amounts, and an earlier model's errors on a handover that is still to be audited."""
+
+    def monitor(self):
+        return Monitor(self.out, **table_for("regression")[1], seed=1, holdout={"share": 0.3})
+
+    def fitted(self, monitor, rows):
+        table = table_for("regression")[0][:rows]
+        own = table[monitor.may_train(table)]
+        return table, DecisionTreeRegressor(max_depth=6, random_state=0).fit(
+            own[[*"abc"]], own.days
+        )
+
+    def begin(self):
+        with self.monitor() as monitor:
+            first, model = self.fitted(monitor, 600)
+            monitor.observe(first)
+            monitor.audit(model)
+            monitor.observe(table_for("regression")[0][600:1000], before=model)
+
+    def resume(self):
+        with self.monitor() as monitor:
+            assert monitor.audit(self.fitted(monitor, 1000)[1]).one("prequential_error")
+
+
 class Study(Stored):
     """One seed is done, and a second is asked for later."""
 
@@ -521,6 +590,10 @@ KINDS = {
     "river-categories": RiverCategories,
     "half-replayed": HalfReplayed,
     "images": Images,
+    "amounts": Amounts,
+    "several-labels": SeveralLabels,
+    "adapters": Adapters,
+    "own-regression": OwnRegression,
     "online": Online,
     "matching": Matching,
     "private": Private,
