@@ -31,6 +31,7 @@ from privdrift.learners.training.training_set import TrainingSet  # noqa: E402
 from privdrift.streams.seeds import derive_seed  # noqa: E402
 
 KEY = b"key"
+CLASSIFYING = {"task": "classification", "scale": (), "bands": (), "text": False}
 DEFAULTS = {
     **{"model": "cnn", "objective": "erm", "batch_size": 64, "augment": "none"},
     **{"augment_once": False, "optimiser": "adam", "learning_rate": 1e-3, "weight_decay": 0.0},
@@ -43,7 +44,7 @@ class BareLearner:
 
     def __init__(self, shape: tuple[int, ...], classes: int, **given: Any) -> None:
         self.settings = settings = SimpleNamespace(**DEFAULTS | given)
-        schema = SimpleNamespace(classes=range(classes), shape=shape, features=())
+        schema = SimpleNamespace(classes=range(classes), shape=shape, features=(), **CLASSIFYING)
         self.device = choose_device(settings.device)
         if self.device.type == "cpu":
             keep_freed_memory()

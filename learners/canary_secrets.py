@@ -9,7 +9,8 @@ import numpy as np
 
 from ..streams.seeds import derive_seed
 
-MOST_SECRETS = 256
+FEWEST_SECRETS, MOST_SECRETS = 4, 256
+"""Fewer could all rank first by chance."""
 _CANDIDATES = 511
 
 

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_serializer, model_validator
 
 from ..streams.registry import check_name
 from ..streams.settings import Settings
-from .canary_secrets import MOST_SECRETS
+from .canary_secrets import FEWEST_SECRETS, MOST_SECRETS
 from .model_names import HUGGING_FACE, MODELS
 from .objectives.settings import OBJECTIVES
 
@@ -91,6 +91,8 @@ class LearnerSettings(Settings):
 
     @model_validator(mode="after")
     def _nothing_is_ignored(self) -> Self:
+        if 0 < self.canaries < FEWEST_SECRETS:
+            raise ValueError(f"fewer than {FEWEST_SECRETS} canaries could prove nothing")
         if self.lora and not self.pretrained:
             raise ValueError(f"lora tunes a pretrained model. Name one as {HUGGING_FACE}NAME")
         if self.pretrained and (self.weights or self.dropout):

@@ -34,4 +34,4 @@ def evidence_in(task: Task, outputs: Array, y: Array) -> Evidence:
     if task.class_logits:
         return Evidence(outputs, y)
     margins = margins_in(task, outputs, y)
-    return Evidence(outputs, task.strata(y), margins=margins, signals=task.signals(outputs))
+    return Evidence(outputs, task.strata(y), margins=margins, signals=task.signals(outputs, y))

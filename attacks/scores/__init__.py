@@ -12,6 +12,7 @@ from .lira import lira_offline, lira_online
 from .margin import loss_of as loss_of
 from .margin import margin as margin
 from .outputs import confidence, correctness, loss
+from .ranked import rank_error
 from .rmia import rmia_offline, rmia_online
 from .snapshot import snapshot_difference, snapshot_ratio
 from .thresholds import class_threshold
@@ -35,6 +36,7 @@ ATTACKS: dict[str, Attack] = {
     "lira_online": _of_any_task(lira_online, online=2),
     "rmia_offline": _of_any_task(rmia_offline, offline=1),
     "rmia_online": _of_any_task(rmia_online, online=2),
+    "rank_error": _of_any_task(rank_error, signals=("rank_error",)),
     "zlib": _of_any_task(tokens.zlib, signals=("zlib",)),
     "min_k": _of_any_task(tokens.min_k, signals=("min_k",)),
     "min_k_plus": _of_any_task(tokens.min_k_plus, signals=("min_k_plus",)),

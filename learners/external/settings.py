@@ -12,7 +12,7 @@ class TrainerSettings(Settings):
     topic: str | None = Field(None, pattern=TOPIC_NAME)
     """The gated topic, which your own trainer reads. With it, privdrift trains nothing."""
     outputs: Literal["logits", "probabilities"] | None = None
-    """What the published models give. Required with `topic`."""
+    """What the published models give. Required with `topic`; a regression takes either."""
     output_name: str | None = None
     """Which output of an ONNX model holds them, if it has several of floats."""
     model: str | None = Field(None, pattern=r"^[^:]+:[^:]+$")

@@ -1,6 +1,8 @@
 """Texts scored by a causal language model, each alone and a few at a time."""
 
+import inspect
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -21,22 +23,25 @@ _UNSCORED = -100
 """Hugging Face's label of a token that is read and not predicted."""
 _LOWEST = 0.2
 """The K of Min-K%."""
+_CONTEXT = 4
+"""One in so many of a part's tokens is read again, and not scored."""
 _TOKENS_A_PASS = 512
 _TOKENISED_AT_ONCE = 1024
 _VALUES_AT_ONCE = {"cpu": 1 << 17}
 """Of the logits: what the processor's cache holds. Any other device takes a record's whole."""
 _SPARE_ROWS = 0.1
-"""The share of a model's embeddings that may be padding, which no token has."""
+"""By how much a tokenizer's size may differ from the model's, for padding or added tokens."""
 
 Tokenizer = Callable[[list[str]], Any]
 
 
 @dataclass(frozen=True)
 class Tokens:
+    """A text, or a part of one that is longer than the model takes."""
+
+    row: int
     ids: Sequence[int]
     labels: Sequence[int]
-    cut: bool
-    compressed: int
 
 
 def tokenised(
@@ -55,19 +60,25 @@ def tokenised(
         scored = [at for at, label in enumerate(labels) if at and label != _UNSCORED]
         if not scored:
             raise InputError(f"the tokenizer leaves no token to score of {texts[row][:40]!r}.")
-        start = max(0, min(len(ids) - limit, scored[0] - limit // 2))
-        kept, size = slice(start, start + limit), len(zlib.compress(texts[row].encode()))
-        found.append(Tokens(ids[kept], labels[kept], len(ids) > limit, size))
-    _check_fit(model, tokenizer, max((max(each.ids) for each in found), default=0))
+        end = 0
+        for first in scored:
+            if first >= end:  # Each part begins with some of what comes before it.
+                start = max(0, min(len(ids) - limit, first - max(1, limit // _CONTEXT)))
+                end, unscored = start + limit, [_UNSCORED] * (first - start)
+                found.append(Tokens(row, ids[start:end], unscored + labels[first:end]))
+    check_fit(model, tokenizer, max((max(each.ids) for each in found), default=0))
     return found
 
 
-def text_losses(model: nn.Module, rows: Sequence[Tokens]) -> Tensor:
+def text_losses(model: nn.Module, parts: Sequence[Tokens]) -> Tensor:
     """Each text's mean loss, to train on."""
-    logits = _logits(model, rows)[:, :-1]
-    labels = _padded([each.labels for each in rows], _UNSCORED, logits.device)[:, 1:]
+    logits = _logits(model, parts)[:, :-1]
+    labels = _padded([each.labels for each in parts], _UNSCORED, logits.device)[:, 1:]
     each = cross_entropy(logits.flatten(0, 1).float(), labels.flatten(), reduction="none")
-    return each.view_as(labels).sum(dim=1) / (labels != _UNSCORED).sum(dim=1)
+    sums = torch.stack([each.view_as(labels).sum(dim=1), (labels != _UNSCORED).sum(dim=1)])
+    rows = torch.tensor([part.row for part in parts], device=logits.device)
+    total, count = sums.new_zeros(2, parts[-1].row + 1).index_add(1, rows, sums)
+    return total / count
 
 
 @torch.no_grad()
@@ -81,12 +92,15 @@ def text_outputs(
     """The `OUTPUTS` of the task `causal_lm`. No logits outlive their pass."""
     outputs = np.empty((len(texts), len(OUTPUTS)))
     for start in range(0, len(texts), _TOKENISED_AT_ONCE):
-        part = slice(start, start + _TOKENISED_AT_ONCE)
-        rows = tokenised(model, tokenizer, texts[part], prompts[part])
-        for places in passes([len(each.ids) for each in rows], batch_size):
-            logits = _logits(model, [rows[at] for at in places])
-            for at, own in zip(places, logits, strict=True):
-                outputs[start + at] = _summary(own, rows[at])
+        some = slice(start, start + _TOKENISED_AT_ONCE)
+        parts, width = tokenised(model, tokenizer, texts[some], prompts[some]), 0
+        sums: dict[int, list[Array]] = defaultdict(list)
+        for places in passes([len(each.ids) for each in parts], batch_size):
+            for at, own in zip(places, _logits(model, [parts[at] for at in places]), strict=True):
+                sums[start + parts[at].row].append(_scored(own, parts[at]))
+                width = own.shape[1]
+        for row, found in sums.items():
+            outputs[row] = _summary(found, texts[row], width)
     return outputs
 
 
@@ -128,16 +142,21 @@ def _encoded(tokenizer: Tokenizer, texts: list[str]) -> Any:
 
 
 def _longest(model: nn.Module, tokenizer: Tokenizer) -> int:
-    own = getattr(getattr(model, "config", None), "max_position_embeddings", None)
-    return min(own or 1 << 30, getattr(tokenizer, "model_max_length", 1 << 30))
+    """The model may be wrapped in others."""
+    configs = [getattr(each, "config", None) for each in model.modules()]
+    names = "max_position_embeddings", "block_size"
+    own = next(filter(None, (getattr(c, name, None) for c in configs for name in names)), 1 << 30)
+    return min(own, getattr(tokenizer, "model_max_length", 1 << 30))
 
 
-def _check_fit(model: Any, tokenizer: Any, highest: int) -> None:
-    if not hasattr(model, "get_input_embeddings"):
+def check_fit(model: nn.Module, tokenizer: Any, highest: int) -> None:
+    """`highest` is the highest token that it gave."""
+    inner: Any = next((m for m in model.modules() if hasattr(m, "get_input_embeddings")), None)
+    if inner is None:
         return
-    known = model.get_input_embeddings().num_embeddings
+    known = inner.get_input_embeddings().num_embeddings
     size = len(tokenizer) if hasattr(tokenizer, "__len__") else None
-    if highest >= known or (size or known) < (1 - _SPARE_ROWS) * known:
+    if highest >= known or abs((size or known) - known) > _SPARE_ROWS * known:
         raise InputError(
             f"the tokenizer does not fit the model: it has {size or f'at least {highest + 1}'} "
             f"tokens, and the model has {known}. Give the one that the model was trained with."
@@ -151,37 +170,48 @@ def _padded(rows: Sequence[Sequence[int]], value: int, device: torch.device) -> 
 def _logits(model: nn.Module, rows: Sequence[Tokens]) -> Tensor:
     device = next(model.parameters()).device
     ids = _padded([each.ids for each in rows], 0, device)
-    if hasattr(model, "config"):
-        mask = _padded([[1] * len(each.ids) for each in rows], 0, device)
-        answer = model(input_ids=ids, attention_mask=mask, use_cache=False)
+    given: dict[str, Any] = {"input_ids": ids}
+    given["attention_mask"] = _padded([[1] * len(each.ids) for each in rows], 0, device)
+    named = inspect.signature(model.forward).parameters
+    if "input_ids" in named or all(
+        p.kind in (p.VAR_KEYWORD, p.VAR_POSITIONAL) for p in named.values()
+    ):
+        takes_any = any(each.kind is each.VAR_KEYWORD for each in named.values())
+        given = {key: value for key, value in given.items() if takes_any or key in named}
+        answer = model(**given, **{"use_cache": False} if "use_cache" in named else {})
     else:  # No token of a causal model sees the padding after it.
         answer = model(ids)
     logits = answer[0] if isinstance(answer, tuple) else getattr(answer, "logits", answer)
-    if len(shape := tuple(getattr(logits, "shape", ()))) != 3 or shape[:2] != ids.shape:
+    shape = tuple(getattr(logits, "shape", ()))
+    if len(shape) != 3 or shape[0] != len(ids) or shape[1] < ids.shape[1]:
         raise InputError(
             f"the model gave outputs of shape {shape} for tokens of shape {tuple(ids.shape)}. A "
             "language model must give logits of shape (texts, tokens, vocabulary)."
         )
-    return logits
+    return logits[:, -ids.shape[1] :]  # Prompt tuning puts tokens of its own first.
 
 
-def _summary(logits: Tensor, row: Tokens) -> list[float]:
-    labels = np.array(row.labels[1:])
+def _scored(logits: Tensor, part: Tokens) -> Array:
+    """The `_token_sums` of its scored tokens."""
+    labels = np.array(part.labels[1:])
     scored = np.flatnonzero(labels != _UNSCORED)
-    span, width = slice(scored[0], scored[-1] + 1), logits.shape[1]
-    step = max(1, _VALUES_AT_ONCE.get(logits.device.type, 1 << 26) // width)
+    span = slice(scored[0], scored[-1] + 1)
+    step = max(1, _VALUES_AT_ONCE.get(logits.device.type, 1 << 26) // logits.shape[1])
     targets = torch.tensor(labels[span].clip(0), device=logits.device)[:, None]
-    parts = map(_token_sums, logits[span].split(step), targets.split(step))
-    own, total, first, second = (
-        torch.cat(list(parts), 1).cpu().double().numpy()[:, scored - scored[0]]
-    )
+    sums = list(map(_token_sums, logits[span].split(step), targets.split(step)))
+    return torch.cat(sums, 1).cpu().double().numpy()[:, scored - scored[0]]
+
+
+def _summary(parts: Sequence[Array], text: str, width: int) -> list[float]:
+    own, total, first, second = np.hstack(parts)
     log_p, mean = own - np.log(total), first / total
     standardised = (own - mean) / np.sqrt(np.maximum(second / total - mean**2, 1e-12))
     lowest = (
         np.sort(each)[: max(1, int(_LOWEST * len(each)))].mean() for each in (log_p, standardised)
     )
     loss = max(-log_p.mean(), 0.0)  # NaN stays NaN
-    return [loss, (own == 0).mean(), np.log(width), row.cut, len(own), row.compressed, *lowest]
+    size = len(zlib.compress(text.encode()))
+    return [loss, (own == 0).mean(), np.log(width), len(parts) > 1, len(own), size, *lowest]
 
 
 def _token_sums(logits: Tensor, targets: Tensor) -> Tensor:

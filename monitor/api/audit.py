@@ -31,6 +31,7 @@ from .models import KnownOutputs, ModelAdapter
 from .perturbations import perturbed_rows
 from .refit_pool import OTHERS, joined_others, redraw
 from .stored_records import StoredRecords
+from .tokenised_texts import cut_texts, unread_texts
 
 HANDOVER = "handover"
 """The detail of an audit that numbers the last handover which it covers."""
@@ -111,6 +112,10 @@ def audit(
             return adapter.outputs(model, texts, [""] * len(texts), "the model")
 
         doubts += report_exposure(findings, of_secrets, settings.holdout.key, settings.canaries)
+    elif (tokenizer := adapter.asking.tokenizer) is not None:
+        doubts += unread_texts(task, logits[rows.member], rows.records.y[rows.member])
+        texts = stored.form.texts(raw, stored.features, "the tokenizer")
+        findings.warnings += cut_texts(tokenizer, texts)
     findings.warnings += doubts + ([] if others else guards.perfect_holdouts(task, rows, logits))
 
     def ask(chosen: Array, random: np.random.Generator) -> Iterator[Array]:

@@ -43,10 +43,11 @@ def first_layout(
     """Types are taken as given, not guessed: the model gets every feature, whatever it holds."""
     label, target, given = form.label, TASKS[options.task].target, form.template.schema
     features = feature_names(table.column_names, label, options)
-    kinds = {name: _unwrapped(given.field(name).type) for name in features if not options.text}
+    kinds = {name: _unwrapped(table[name].type) for name in features if not options.text}
+    coded = {each.name for each in given if pa.types.is_dictionary(each.type)}
     flat = [name for name in kinds if not pa.types.is_nested(kinds[name])]
-    numeric = [name for name in flat if holds_numbers(kinds[name])]
-    trusted = target == "class" and pa.types.is_dictionary(given.field(label).type)
+    numeric = [name for name in flat if holds_numbers(kinds[name]) and name not in coded]
+    trusted = target == "class" and label in coded
     settings = DataSettings(
         **options.model_dump(include={"id", "group", "cohort", "time", "period", *_OF_TASKS}),
         label=label,

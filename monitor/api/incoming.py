@@ -133,8 +133,10 @@ def asked_keys(priority: Array, records: Batch, layout: Layout) -> Array:
     if records.group is not None:
         return priority.astype(np.int64)
     if TASKS[layout.task].target != "class":
-        return priority.astype(np.int64) ^ hashes(map(str, records.y.tolist()))
-    return priority.astype(np.int64) ^ np.append(hashes(layout.classes), 0)[records.y]
+        labels = hashes(map(str, records.y.tolist()))
+    else:
+        labels = np.append(hashes(layout.classes), 0)[records.y]
+    return priority.astype(np.int64) ^ np.where(records.labelled, labels, 0)
 
 
 def hashes(texts: Iterable[str]) -> Array:

@@ -106,9 +106,12 @@ def _unwrapped(model: Any, who: str) -> Iterator[Any]:
         yield module
         return
     trains = [(each, each.requires_grad) for each in module.parameters()]
+    merged = any(getattr(each, "merged", False) for each in module.modules())
     try:
         with module.disable_adapter():
             yield module
     finally:
+        if merged:  # Switching them off has taken them out of the weights.
+            module.merge_adapter()
         for parameter, trained in trains:
             parameter.requires_grad_(trained)

@@ -22,6 +22,7 @@ from .arrays import as_numpy, is_sparse_matrix, is_tensor
 from .forms import Form
 from .isolation import evaluating
 from .libraries import ScoreFunction, is_instance, own_classes, score_function, takes_keywords
+from .tokenised_texts import tokenised_batch
 
 _VALUES_A_PASS = 1 << 19
 """Of a network's input. Training may have left little memory free."""
@@ -188,7 +189,8 @@ class ModelAdapter:
     def _estimator(self, model: Any, rows: pa.Table, who: str) -> Answer:
         if not hasattr(model, "classes_"):
             raise InputError(
-                f"{who} has no classes_, so it is not a fitted classifier. Fit it, or hand over "
+                f"{who} is a {type(model).__name__}, which gives no class scores: it has no "
+                "classes_, so it is not a fitted classifier. Fit it, or hand over "
                 "its method that gives class scores, with Monitor(..., outputs=...). A regressor "
                 'needs a run with task="regression".'
             )
@@ -255,7 +257,7 @@ class ModelAdapter:
         def ask(part: pa.Table) -> Any:
             if module and tokenizer:
                 texts = self.form.texts(part, self.features, who)
-                x = dict(tokenizer(texts, padding=True, truncation=True, return_tensors="pt"))
+                x = tokenised_batch(model, tokenizer, texts)
             elif module and self.form.library:
                 x = _matrix(part, self.features, who)
             else:

@@ -14,7 +14,7 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
-from ...learners.canary_secrets import MOST_SECRETS, secrets_of
+from ...learners.canary_secrets import FEWEST_SECRETS, MOST_SECRETS, secrets_of
 from ...streams.batch import Array
 from ...streams.columns.layout import Layout
 from ...streams.errors import InputError
@@ -175,8 +175,10 @@ class Monitor:
         """
         if TASKS[self._options.task].target != "text":
             raise InputError('canary secrets are for a language model: task="causal_lm".')
-        if not (isinstance(count, int) and 1 <= count <= MOST_SECRETS):
-            raise InputError(f"count is {count!r}. Give a whole number from 1 to {MOST_SECRETS}.")
+        if not (isinstance(count, int) and FEWEST_SECRETS <= count <= MOST_SECRETS):
+            raise InputError(
+                f"count is {count!r}. Give one from {FEWEST_SECRETS} to {MOST_SECRETS}."
+            )
         with self._store() as store:
             store.put(canaries=count)
         return secrets_of(self._holdout.key, count).planted

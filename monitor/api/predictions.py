@@ -60,9 +60,10 @@ class AmountAdapter(_Plain):
         return found
 
     def _scores(self, answer: Any, rows: int, who: str) -> Array:
-        # Whole numbers are predictions too.
-        whole = np.ndim(answer) == 1 and as_numpy(answer).dtype.kind in "iu"
-        return outputs.as_scores(as_numpy(answer) + 0.0 if whole else answer, rows, who)
+        # Whole numbers are predictions too, and one record's may have been squeezed to a scalar.
+        if np.ndim(answer) < 2 and (flat := as_numpy(answer).reshape(-1)).dtype.kind in "iuf":
+            answer = flat + 0.0
+        return outputs.as_scores(answer, rows, who)
 
 
 class LabelsAdapter(_Plain):

@@ -25,7 +25,8 @@ def report_exposure(
 
         secrets, task = secrets_of(key, count), CausalLm()
         outputs = ask([*secrets.planted, *secrets.twins, *secrets.candidates])
-        losses = task.losses(outputs, np.empty(0)) * task.signals(outputs)["tokens"]
+        bands = np.zeros(len(outputs), int)
+        losses = task.losses(outputs, bands) * task.signals(outputs, bands)["tokens"]
         planted, twins, candidates = np.split(losses, [count, 2 * count])
         bits = [exposures(each, candidates).mean() for each in (planted, twins)]
         for role, value in zip(("planted", "twin"), bits, strict=True):

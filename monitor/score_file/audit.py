@@ -100,8 +100,8 @@ def _attack(
     names, evidence = ["learned", *(n for n in task.attacks if n in records.signals)], None
     if records.logits is not None and records.label is not None:
         evidence = evidence_in(task, records.logits, records.label)
-        names = _ON_OUTPUTS if task.class_logits else ["loss", *names]
-    elif losses is not None and (references is not None or task.target == "text"):
+        names = _ON_OUTPUTS if task.class_logits else ["loss", *task.attacks, "learned"]
+    elif losses is not None and (references is not None or records.signals):
         nothing = np.empty((len(losses), 0)), np.zeros(len(losses), int)
         evidence = Evidence(*nothing, margins=margin_of_loss(losses), signals=records.signals)
     if evidence is not None:

@@ -7,11 +7,11 @@ from difflib import get_close_matches
 from ...streams.tables.names import fold, tidy
 from ...streams.tables.piece import Piece
 from ...streams.tables.source import quoted
-from ...streams.tasks import DEFAULT, TASKS
-from ...streams.tasks.causal_lm import SIGNALS
+from ...streams.tasks import DEFAULT, TASKS, causal_lm
 
 ROLES = ("member", "loss", "score", "label", "ref_loss", "id", "cohort", "snapshot")
-_OWN_ROLES = {"amount": ("prediction", "ref_prediction"), "text": SIGNALS}
+SIGNALS = (*causal_lm.SIGNALS, "rank_error")
+_OWN_ROLES = {"amount": ("prediction", "ref_prediction", "rank_error"), "text": causal_lm.SIGNALS}
 """Of the tasks with such a target."""
 OUTPUT_KINDS = ("logit", "prob")
 MAX_CLASSES = 25_000

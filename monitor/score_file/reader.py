@@ -17,10 +17,9 @@ from ...streams.tables.piece import Piece
 from ...streams.tables.reader import read_table
 from ...streams.tables.source import Source, quoted
 from ...streams.tasks import TASKS, Task
-from ...streams.tasks.causal_lm import SIGNALS
 from ...streams.tasks.regression import scale_and_bands
 from .cells import read_classes, read_logits, read_losses, read_members, read_names
-from .columns import ColumnNames, Outputs, ScoreColumns, find_layout
+from .columns import SIGNALS, ColumnNames, Outputs, ScoreColumns, find_layout
 from .targets import read_amounts, read_label_sets, read_log_odds
 
 MAX_VALUES = 100_000_000

@@ -1,6 +1,6 @@
 """What a model predicts. A new task is one file and one line here."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 from ..errors import InputError, suggestion
 from .causal_lm import CausalLm
@@ -8,9 +8,6 @@ from .classification import Classification
 from .multilabel import Multilabel
 from .regression import Regression
 from .task import Task as Task
-
-if TYPE_CHECKING:
-    from ..dataset import Schema
 
 DEFAULT = "classification"
 TASKS: dict[str, type[Task]] = {
@@ -27,5 +24,6 @@ def check_task(name: str) -> str:
     return name
 
 
-def task_of(schema: "Schema") -> Task:
+def task_of(schema: Any) -> Task:
+    """Of a `Schema`, whose file imports this one."""
     return TASKS[check_task(schema.task)](schema.classes, schema.scale, schema.bands)

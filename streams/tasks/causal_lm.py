@@ -18,7 +18,7 @@ SIGNALS = ("tokens", "zlib", "min_k", "min_k_plus")
 """How many tokens are scored, the text's compressed size, and two scores of the least likely."""
 OUTPUTS = ("loss", "right", "guessing", "cut", *SIGNALS)
 """The mean loss of a record's tokens, the share of them that are predicted, the loss of an even
-guess, and whether the text was cut."""
+guess, and whether the text was cut into parts."""
 _LOSS, _RIGHT, _GUESSING, _CUT, _SIGNALS = range(5)
 _NO_BETTER = 0.75
 """Of the loss of an even guess."""
@@ -44,10 +44,10 @@ class CausalLm(Task):
         return outputs[:, _LOSS]
 
     def utilities(self, outputs: Array, y: Array) -> dict[str, float]:
-        loss = np.average(self.losses(outputs, y), weights=self.signals(outputs)["tokens"])
+        loss = np.average(self.losses(outputs, y), weights=self.signals(outputs, y)["tokens"])
         return {"log_loss": float(loss), "perplexity": float(np.exp(min(loss, 700)))}
 
-    def signals(self, outputs: Array) -> Mapping[str, Array]:
+    def signals(self, outputs: Array, y: Array) -> Mapping[str, Array]:
         return dict(zip(SIGNALS, outputs.T[_SIGNALS:].astype(np.float64), strict=True))
 
     def doubts(self, outputs: Array, y: Array) -> list[str]:
@@ -63,5 +63,5 @@ class CausalLm(Task):
             return []
         return [
             f"{cut:,} of the {len(outputs):,} audited texts have more tokens than the model takes, "
-            "and were cut. What it has learned of their other parts is not measured."
+            "and were cut into parts, each of which was scored without the ones before."
         ]

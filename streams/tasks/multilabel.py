@@ -50,14 +50,16 @@ class Multilabel(Task):
         return {"f1": 2 * both / each if each else np.nan, "log_loss": loss}
 
     def doubts(self, outputs: Array, y: Array) -> list[str]:
-        common = np.flatnonzero(np.minimum(y.sum(axis=0), len(y) - y.sum(axis=0)) >= _FEWEST)
-        if not len(common):
+        sizes = np.minimum(y.sum(axis=0), len(y) - y.sum(axis=0))
+        if len(y) < _FEWEST or not len(seen := np.flatnonzero(sizes > 1)):
             return []
-        fits = _standardised(y[:, common]).T @ _standardised(np.tanh(outputs / 2)) / len(y)
-        gains = fits.max(axis=1) - fits[np.arange(len(common)), common]
-        if gains.max() < _CLEARLY:
+        fits = _standardised(y[:, seen]).T @ _standardised(np.tanh(outputs / 2)) / len(y)
+        gains = fits.max(axis=1) - fits[np.arange(len(seen)), seen]
+        # Rare labels count only together, since any one may follow another output by chance.
+        telling = gains if gains.mean() >= _CLEARLY else np.where(sizes[seen] < _FEWEST, 0, gains)
+        if telling.max() < _CLEARLY:
             return []
-        label, output = int(common[gains.argmax()]), int(fits[gains.argmax()].argmax())
+        label, output = int(seen[telling.argmax()]), int(fits[telling.argmax()].argmax())
         return [
             f"The output for {self.classes[output]!r} predicts the label {self.classes[label]!r} "
             "far better than its own does. Check the order of the model's outputs."

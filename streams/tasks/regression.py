@@ -1,6 +1,6 @@
 """One number a record. The only output is the prediction, and NaN in `y` marks no target."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,6 +28,7 @@ class Regression(Task):
     """
 
     target = "amount"
+    attacks = ("rank_error",)
     calibrated = ("lira_offline", "rmia_offline", "loss_difference")
     utility = ("mean_absolute_error", "root_mean_squared_error", "r2")
 
@@ -49,12 +50,13 @@ class Regression(Task):
         explained = 1 - squared / y.var() if np.ptp(y) else np.nan
         return {"root_mean_squared_error": squared**0.5, "r2": explained}
 
+    def signals(self, outputs: Array, y: Array) -> Mapping[str, Array]:
+        return {"rank_error": np.abs(_ranks(outputs[:, 0]) - _ranks(y))}
+
     def doubts(self, outputs: Array, y: Array) -> list[str]:
         if len(y) < _FEWEST or not (np.ptp(outputs) and np.ptp(y)):
             return []
-        from scipy.stats import rankdata
-
-        follows = abs(np.corrcoef(rankdata(outputs[:, 0]), rankdata(y))[0, 1]) > _FOLLOWS
+        follows = abs(np.corrcoef(_ranks(outputs[:, 0]), _ranks(y))[0, 1]) > _FOLLOWS
         if not (follows and self.utilities(outputs, y)["r2"] < _EXPLAINS):
             return []
         return [
@@ -89,6 +91,12 @@ class Regression(Task):
     @property
     def _spread(self) -> float:
         return self.scale[1] if self.scale else 1.0
+
+
+def _ranks(values: Array) -> Array:
+    """From 0 to 1, with ties at their middle."""
+    below, up_to = (np.sort(values).searchsorted(values, side) for side in ("left", "right"))
+    return (below + up_to) / (2 * max(1, len(values)))
 
 
 def scale_and_bands(targets: Array) -> tuple[tuple[float, ...], tuple[float, ...]]:

@@ -60,8 +60,8 @@ class Task(ABC):
         """The others. One that is not defined may be NaN."""
         return {}
 
-    def signals(self, outputs: Array) -> Mapping[str, Array]:
-        """Further numbers for each row, which its `attacks` read."""
+    def signals(self, outputs: Array, y: Array) -> Mapping[str, Array]:
+        """Further numbers for each row, which its `attacks` read. No role may enter them."""
         return {}
 
     def doubts(self, outputs: Array, y: Array) -> list[str]:

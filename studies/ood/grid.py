@@ -6,7 +6,7 @@ from dataclasses import replace
 from ...learners.objectives.refusals import BY_UNIT
 from ...learners.objectives.settings import ObjectiveSettings, defaults_of
 from ..study import Draft, Table
-from .tasks import ANGLES, COLOURED, DP, FASHION, MNIST, SLAB, XRAY, Task
+from .tasks import ANGLES, COLOURED, DP, FASHION, MNIST, SLAB, XRAY, OodTask
 
 EPSILONS = ("1", "2", "5", "10", "inf")
 SITES = ("rsna", "chexpert", "nih")
@@ -68,13 +68,15 @@ def smoke() -> Iterator[Draft]:
 PRESETS = {"paper": paper, "cpu": cpu, "smoke": smoke}
 
 
-def _small(task: Task, epochs: int, match_epochs: int = 10) -> Task:
+def _small(task: OodTask, epochs: int, match_epochs: int = 10) -> OodTask:
     objectives = tuple(dict.fromkeys((*task.objectives, "hybrid")))
     small = replace(task, model="small_cnn", objectives=objectives).on(image_size=28)
     return small.shortened(epochs, match_epochs)
 
 
-def _rotated(tasks: Mapping[str, Task], coloured: Task, seeds: int, few: int) -> Iterator[Draft]:
+def _rotated(
+    tasks: Mapping[str, OodTask], coloured: OodTask, seeds: int, few: int
+) -> Iterator[Draft]:
     """`few` seeds are for DP and for fewer source domains."""
     for name, task in tasks.items():
         yield from _cells(task, seeds, data=name, sources="5")
@@ -87,17 +89,17 @@ def _rotated(tasks: Mapping[str, Task], coloured: Task, seeds: int, few: int) ->
             yield from _cells(fewer, few, data=name, sources=str(count))
 
 
-def _xrays(task: Task, sites: Sequence[str], seeds: int) -> Iterator[Draft]:
+def _xrays(task: OodTask, sites: Sequence[str], seeds: int) -> Iterator[Draft]:
     for site in sites:
         yield from _cells(task.on(targets=[site]), seeds, data="xray", target=site)
 
 
-def _cells(task: Task, seeds: int, **labels: str) -> Iterator[Draft]:
+def _cells(task: OodTask, seeds: int, **labels: str) -> Iterator[Draft]:
     for objective in task.objectives:
         yield _draft(task, task.table(objective), seeds, labels | {"objective": objective})
 
 
-def _private(task: Task, name: str, seeds: int, epsilons: Sequence[str]) -> Iterator[Draft]:
+def _private(task: OodTask, name: str, seeds: int, epsilons: Sequence[str]) -> Iterator[Draft]:
     for objective in BY_UNIT:
         for epsilon in epsilons:
             table = _with(task.table(objective), learner={"norm": "group"})
@@ -108,7 +110,7 @@ def _private(task: Task, name: str, seeds: int, epsilons: Sequence[str]) -> Iter
             yield _draft(task, table, seeds, labels)
 
 
-def _draft(task: Task, table: Table, seeds: int, labels: Mapping[str, str]) -> Draft:
+def _draft(task: OodTask, table: Table, seeds: int, labels: Mapping[str, str]) -> Draft:
     forms = {"sources": "{}-sources", "target": "target-{}", "epsilon": "epsilon-{}"}
     words = [forms.get(name, "{}").format(value) for name, value in labels.items()]
     words = ["dp", *words] if "epsilon" in labels else words

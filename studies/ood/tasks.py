@@ -19,7 +19,7 @@ SPURIOUS = "x1"
 
 
 @dataclass(frozen=True)
-class Task:
+class OodTask:
     data: Table
     files: str | None
     """The name under which `--data` takes the data set's path."""
@@ -44,11 +44,11 @@ class Task:
     augmented: bool = False
     """Whether every learner trains on one augmented copy of each image."""
 
-    def shortened(self, epochs: int, match_epochs: int) -> "Task":
+    def shortened(self, epochs: int, match_epochs: int) -> "OodTask":
         warmup = max(1, round(self.warmup * epochs / self.epochs))
         return replace(self, epochs=epochs, match_epochs=match_epochs, warmup=warmup)
 
-    def on(self, **data: object) -> "Task":
+    def on(self, **data: object) -> "OodTask":
         return replace(self, data=self.data | data)
 
     def table(self, objective: str) -> Table:
@@ -92,7 +92,7 @@ class Task:
 
 _COMMON = ("erm", "random_match", "irm", "csd", "matchdg")
 
-SLAB = Task(
+SLAB = OodTask(
     # The paper's two targets, and the only one for which there are published figures.
     data={"name": "slab", "targets": ["0.2", "0.9", "1"]},
     files=None,
@@ -110,7 +110,7 @@ SLAB = Task(
     match_rows=512,
     match_learning_rate=0.1,
 )
-MNIST = Task(
+MNIST = OodTask(
     data={"name": "rotated_mnist", "image_size": 224},
     files="mnist",
     model="resnet18",
@@ -129,7 +129,7 @@ MNIST = Task(
 )
 FASHION = replace(MNIST.on(name="rotated_fashion"), files="fashion", irm_weight=0.05, warmup=1)
 COLOURED = replace(MNIST.on(name="coloured_mnist"), weight=10)
-XRAY = Task(
+XRAY = OodTask(
     data={"name": "chestxray", "image_size": 224},
     files="xray",
     model="densenet121",

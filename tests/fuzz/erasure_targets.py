@@ -18,6 +18,7 @@ from privdrift.monitor.score_file.writer import write_exposed, write_outputs
 from privdrift.streams import Batch, RunError
 from privdrift.streams.erasure.owners import WantedUnits
 from privdrift.streams.holdout import Holdout, HoldoutSettings
+from privdrift.streams.tasks.classification import Classification
 
 NUMBERS = np.arange(12)
 IDS, COHORT = np.array([f"={n}" if n % 2 else f"v{n}" for n in NUMBERS]), np.full(12, "A")
@@ -26,7 +27,9 @@ VALUES = np.stack([NUMBERS, -NUMBERS], axis=1) / 7
 
 def write_history(folder):
     records = Batch(VALUES, NUMBERS % 2, id=IDS, group=NUMBERS // 2)
-    pool = Pool(100, 2).admit(records, Holdout(b"key", HoldoutSettings(share=0.5)).roles(records))
+    pool = Pool(100, Classification("ab")).admit(
+        records, Holdout(b"key", HoldoutSettings(share=0.5)).roles(records)
+    )
     with closing(History(folder)) as history:
         history.commit(Findings("1"), {}, pool, None)
 

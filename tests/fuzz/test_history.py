@@ -22,6 +22,7 @@ from privdrift.monitor.pool.pool import Pool
 from privdrift.monitor.readings import Alert, Findings, Verdict
 from privdrift.streams import Batch, InputError, RunError, Schema
 from privdrift.streams.holdout import Holdout, HoldoutSettings
+from privdrift.streams.tasks.classification import Classification
 
 ROUNDS = 10 * int(os.environ.get("PRIVDRIFT_FUZZ_ROUNDS", "20"))
 SCHEMA = Schema(("no", "yes"), (2,))
@@ -40,7 +41,7 @@ def commit(history, number, pool):
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory):
     """It has rows in every table."""
-    folder, pool = tmp_path_factory.mktemp("history"), Pool(100, 2)
+    folder, pool = tmp_path_factory.mktemp("history"), Pool(100, Classification("ab"))
     holdout = Holdout(b"key", HoldoutSettings(share=0.4))
     with closing(History(folder)) as history:
         for number in range(1, 7):

@@ -6,6 +6,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from privdrift.monitor import Monitor
 from privdrift.monitor.utility import utilities
+from privdrift.streams.tasks.classification import Classification
 from support.recipes import FEATURES, noisy
 
 
@@ -16,7 +17,7 @@ def test_they_are_those_of_scikit_learn_also_with_ties(classes):
     logits = kinds[random.integers(30, size=500)] + np.eye(classes)[labels] * (labels % 2)[:, None]
     chances, predicted = softmax(logits, axis=1), logits.argmax(axis=1)
     curves = (labels, chances[:, 1]) if classes == 2 else (np.eye(classes)[labels], chances)
-    assert utilities(logits, labels) == pytest.approx(
+    assert utilities(Classification(), logits, labels) == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(labels, predicted),
             "balanced_accuracy": metrics.balanced_accuracy_score(labels, predicted),
@@ -28,7 +29,7 @@ def test_they_are_those_of_scikit_learn_also_with_ties(classes):
 
 
 def test_one_class_has_no_curves_and_a_probability_of_zero_a_finite_loss():
-    found = utilities(np.array([[0, -np.inf], [-np.inf, 0]]), np.array([1, 1]))
+    found = utilities(Classification(), np.array([[0, -np.inf], [-np.inf, 0]]), np.array([1, 1]))
     assert found.keys() == {"accuracy", "balanced_accuracy", "log_loss"}
     assert found["log_loss"] == pytest.approx(metrics.log_loss([1, 1], [0.0, 1.0], labels=[0, 1]))
 

@@ -316,7 +316,7 @@ class Adapters(Amounts):
     more = (
         "data.text_bytes=64",
         "learner.lora=2",
-        "learner.canaries=2",
+        "learner.canaries=4",
         "learner.learning_rate=0.002",
     )
 

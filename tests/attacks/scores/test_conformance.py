@@ -16,11 +16,12 @@ from privdrift.attacks.scores.margin import own_margins
 
 
 def with_signals(attack):
-    """An attack on a language model, whose signals follow the margins here."""
+    """An attack of another task, whose signals follow the margins here."""
 
     def score(evidence):
         margins = own_margins(evidence)
         signals = {"zlib": 20 + evidence.labels, "min_k": margins, "min_k_plus": margins}
+        signals["rank_error"] = -margins
         return attack.score(replace(evidence, signals=signals))
 
     return replace(attack, score=score) if attack.signals else attack

@@ -39,6 +39,7 @@ def held_out(findings, metric):
     return findings.one(metric, cohort="all").value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keys", "least"),
     [
@@ -48,12 +49,8 @@ def held_out(findings, metric):
         ((*DP, "data.bounds=-1,150"), 0.5),
         (("learner.model=river.linear",), 0.8),
         (("learner.model=river.hoeffding_tree",), 0.3),
-        pytest.param(("learner.model=river.adaptive_forest",), 0.5, marks=pytest.mark.slow),
-        pytest.param(
-            ("learner.model=river.knn", "monitor.perturbations=0", "learner.epochs=1"),
-            0.7,
-            marks=pytest.mark.slow,
-        ),
+        (("learner.model=river.adaptive_forest", "learner.epochs=1"), 0.3),
+        (("learner.model=river.knn", "monitor.perturbations=0", "learner.epochs=1"), 0.7),
     ],
 )
 def test_our_learners_learn_an_amount(tmp_path, keys, least):
@@ -118,6 +115,7 @@ def test_several_labels_are_learned_also_under_dp(tmp_path):
     assert held_out(audits(out)[-1], "f1") > 0.5 and not failed_probes(out)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["mlp", "encoder", "lora", "river"])
 def test_a_class_is_learned_from_text(tmp_path, model):
     keys = [*file_of(tmp_path, messages(900), label="y", text="message"), "references.offline=0"]

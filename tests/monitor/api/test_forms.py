@@ -124,7 +124,7 @@ def test_a_record_has_one_role_in_every_library(tmp_path):
     [
         ("table.csv", "the records are a str"),
         ((np.zeros((5, 2)), np.zeros(4)), "'y' has 4 rows"),
-        ((scipy.sparse.eye(5), np.zeros(5)), "sparse matrix"),
+        ((scipy.sparse.eye(5), np.zeros(4)), "'y' has 4 rows"),
         ((np.zeros((5, 2)), np.eye(5)), "the label is a list"),
         ((np.zeros((99, 2)), np.arange(99) / 7), "regression target"),
         ((np.zeros((2, 20_001)), np.arange(2)), "limit of 20,000"),

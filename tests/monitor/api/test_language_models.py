@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 import torch
 
-from privdrift.learners.networks.language import text_outputs
+from privdrift.learners.networks.language import text_losses, text_outputs, tokenised
 from privdrift.monitor import Monitor, audit_recipe
 from privdrift.streams import InputError
 from privdrift.streams.tasks.causal_lm import OUTPUTS
 from support.own_loop import auc
-from support.texts import sentences, tiny_language_model, tiny_transformer, tune
+from support.texts import messages, sentences, tiny_language_model, tiny_transformer, tune
 
 TEXTS = sentences(1600)
 ATTACKS = {"loss", "zlib", "min_k", "min_k_plus", "loss_difference", "learned"}
@@ -74,6 +74,51 @@ def test_each_text_gets_the_numbers_of_the_papers_whatever_its_batch(pretrained)
             assert found[name][row] == pytest.approx(float(value), rel=1e-4, abs=1e-4), name
 
 
+def test_every_token_of_a_long_text_is_scored_once_and_trained_on():
+    model, tokenizer = tiny_language_model(positions=8)
+    texts, prompts = [" ".join(f"w{n}" for n in range(30)), "w1 w2", "w3"], ["", "", "w9 " * 20]
+    found = dict(zip(OUTPUTS, text_outputs(model, tokenizer, texts, prompts).T, strict=True))
+    assert (found["tokens"].tolist(), found["cut"].tolist()) == ([29, 1, 1], [1, 0, 0])
+    trained = text_losses(model, tokenised(model, tokenizer, texts, prompts))
+    np.testing.assert_allclose(trained.detach(), found["loss"], rtol=1e-5)
+
+
+def test_a_language_model_is_called_as_its_signature_asks(pretrained):
+    model, tokenizer = pretrained
+
+    class Wrapper(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.inner, self.config = model, None
+
+    class Plain(Wrapper):
+        def forward(self, idx):
+            return self.inner(idx).logits, None
+
+    class Batched(Wrapper):
+        def forward(self, **batch):
+            return self.inner(**batch)
+
+    asked = ["w1 w2 w3", "w4 " * 50], ["", ""]
+    for other in (Plain(), Batched(), torch.nn.DataParallel(model)):
+        expected = text_outputs(model, tokenizer, *asked)
+        np.testing.assert_allclose(text_outputs(other, tokenizer, *asked), expected, 1e-4)
+
+
+def test_a_classifier_with_another_tokenizer_is_refused_or_does_not_pass(tmp_path):
+    (model, tokenizer), table = tiny_transformer(initializer_range=0.02), messages(1500)
+    table.loc[:99, "message"] += " w1" * 20
+    options = {"label": "y", "text": "message", "holdout": {"share": 0.5}, "seed": 1}
+    with Monitor(tmp_path, tokenizer=tiny_language_model()[1], **options) as monitor:
+        monitor.observe(table, trained=table[monitor.may_train(table)])
+        with pytest.raises(InputError, match="tokenizer does not fit"):
+            monitor.audit(model)
+    with Monitor(tmp_path, tokenizer=tokenizer, **options) as monitor:
+        found = monitor.audit(model)
+    assert found.verdict.status == "inconclusive" and "tokenizer" in found.verdict.reason
+    assert "100 of the 1,500 audited texts were cut at 16 tokens." in found.warnings
+
+
 def test_tokens_that_the_template_labels_minus_100_and_padding_are_not_scored(pretrained):
     model, tokenizer = pretrained
 
@@ -88,6 +133,7 @@ def test_tokens_that_the_template_labels_minus_100_and_padding_are_not_scored(pr
     )
 
 
+@pytest.mark.slow
 def test_a_model_that_learns_its_texts_is_over_budget(monitor, base, pretrained):
     model = tune(base, pretrained[1], observed(monitor), 3)
     found = monitor.audit(model, reference=pretrained[0])
@@ -114,6 +160,7 @@ def test_a_model_tuned_without_the_audited_texts_passes_unless_it_knows_the_secr
     assert found.verdict.status == "inconclusive" and "planted secrets" in found.verdict.reason
 
 
+@pytest.mark.slow
 def test_lora_gives_its_base_for_nothing_which_is_scored_once(monitor, base, pretrained):
     model = tune(with_lora(base), pretrained[1], observed(monitor), 2)
     trains, asked = [each.requires_grad for each in model.parameters()], []
@@ -129,6 +176,7 @@ def test_lora_gives_its_base_for_nothing_which_is_scored_once(monitor, base, pre
     assert [each.requires_grad for each in model.parameters()] == trains
 
 
+@pytest.mark.slow
 def test_a_base_that_has_changed_is_scored_again_and_refused_if_it_knows_members(
     monitor, base, pretrained
 ):
@@ -170,6 +218,7 @@ def test_what_is_no_language_model_for_this_tokenizer_is_refused(monitor, pretra
     assert monitor.audit(pretrained[0]).snapshot == "1"
 
 
+@pytest.mark.slow
 def test_another_tokenizer_of_the_same_size_blocks_the_pass(tmp_path, pretrained):
     def shifted(texts):
         return {"input_ids": [[1499 - n for n in ids] for ids in pretrained[1](texts).input_ids]}
@@ -196,8 +245,6 @@ def test_a_prompt_is_read_and_not_scored(tmp_path, pretrained):
 
 
 def test_a_classifier_of_hugging_face_is_asked_through_the_tokenizer(tmp_path):
-    from support.texts import messages
-
     (model, tokenizer), table = tiny_transformer(), messages(300).assign(unused=1)
     options = {"tokenizer": tokenizer, "holdout": {"share": 0.5}, "seed": 1}
     with Monitor(tmp_path, label="y", text="message", **options) as monitor:

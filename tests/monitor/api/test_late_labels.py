@@ -67,7 +67,7 @@ def test_records_wait_across_audits_within_bounds_and_count_once_for_data_drift(
         model = fit(TABLE[monitor.may_train(BARE)])
         monitor.observe(TABLE[:1000])
         monitor.audit(model)
-        monitor.observe(BARE[1000:].assign(a=BARE.a + 3))
+        monitor.observe(BARE[1000:].assign(a=BARE.a + 1))
         before = monitor.audit(model)
         assert "data_drift" in [alert.kind for alert in before.alerts]
         assert counts(before) == {"join_waiting record": 2500, "join_expired record": 500}

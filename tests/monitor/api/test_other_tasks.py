@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import mean_absolute_error, roc_auc_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier
+from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from privdrift.monitor import Monitor, audit_recipe, compare_recipes
@@ -94,8 +95,29 @@ def test_any_kind_of_regressor_is_asked_for_its_own_predictions(tmp_path, at):
 def test_a_model_of_the_targets_on_another_scale_does_not_pass(tmp_path, change):
     tree = DecisionTreeRegressor()
     found = audited(tmp_path, "regression", lambda k: tree.fit(X[k], change(DAYS[k])))[0]
-    assert found.verdict.status != "within budget"
-    assert auc(found) < 0.56 and "on the scale of the label" in found.verdict.reason
+    assert found.verdict.status == "over budget" and auc(found) < 0.56
+    blunt = audited(tmp_path / "ridge", "regression", lambda k: Ridge().fit(X[k], change(DAYS[k])))
+    assert "on the scale of the label" in blunt[0].verdict.reason
+
+
+@pytest.mark.parametrize("change", [lambda y: (y - 1) / 5, lambda y: np.log1p(y - y.min())])
+def test_a_leak_is_found_whatever_the_scale_of_the_predictions(tmp_path, change):
+    y, tree = 1 + (DAYS - 40) / 6, DecisionTreeRegressor(min_samples_leaf=2, random_state=0)
+    with Monitor(tmp_path, task="regression", **QUICK) as monitor:
+        keep = monitor.may_train((X, y))
+        monitor.observe((X, y))
+        found = monitor.audit(tree.fit(X[keep], change(y)[keep]))
+    assert found.verdict.status == "over budget" and auc(found, attack="rank_error") > 0.7
+
+
+def test_many_rare_labels_in_another_order_block_the_pass(tmp_path):
+    tags = np.random.default_rng(0).integers(100, size=(1000, 1)).astype(str)
+    marks, x = MultiLabelBinarizer().fit_transform(tags), X[:1000]
+    with Monitor(tmp_path, task="multilabel", **QUICK) as monitor:
+        keep = monitor.may_train((x, tags.tolist()))
+        monitor.observe((x, tags.tolist()))
+        verdict = monitor.audit(DecisionTreeClassifier().fit(x[keep], marks[keep])).verdict
+    assert verdict.status == "inconclusive" and "order of the model's outputs" in verdict.reason
 
 
 def test_a_regressor_that_trained_on_the_holdouts_does_not_pass(tmp_path):
@@ -137,6 +159,16 @@ def test_a_nan_target_is_named_and_never_audited(tmp_path, caplog):
         found = monitor.audit(Ridge().fit(X[keep], y[keep]))
     assert "1000 records have NaN for a target" in caplog.text
     assert sum(each.value for each in found.select("audit_records", cohort="all")) == 2000
+
+
+def test_roles_that_were_asked_before_the_amounts_came_count_as_asked(tmp_path):
+    records, keys = table_for("regression")
+    with Monitor(tmp_path, **keys, labels={}, **QUICK) as monitor:
+        early = records.assign(days=DAYS.where(DAYS.index < 500))
+        keep = monitor.may_train(early)
+        monitor.observe(early)
+        assert monitor.observe_labels(records[500:][["key", "days"]]) == 2500
+        assert monitor.audit(Ridge().fit(X[keep], DAYS[keep])).verdict.status == "within budget"
 
 
 def test_a_run_keeps_its_task(tmp_path):

@@ -22,6 +22,7 @@ from privdrift.monitor.pool import fingerprints
 from privdrift.monitor.pool.pool import Pool
 from privdrift.monitor.readings import Alert, Findings, Verdict
 from privdrift.streams import InputError
+from privdrift.streams.tasks.classification import Classification
 from support.crashes import Crash
 from support.runs import audits, numbers, run_jobs
 
@@ -109,7 +110,7 @@ def made(number):
 
 def grow(kept, numbers, newest=None):
     for number in numbers:
-        kept.commit(made(number), {}, Pool(2, 2), None)
+        kept.commit(made(number), {}, Pool(2, Classification("ab")), None)
         if newest:
             kept.forget(newest, kept.kept_snapshots().numbers(), number)
 

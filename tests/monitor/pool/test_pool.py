@@ -9,6 +9,7 @@ from privdrift.monitor.pool.test_sample import draw_test_records
 from privdrift.monitor.settings import MonitorSettings
 from privdrift.streams import Batch
 from privdrift.streams.holdout import Holdout, HoldoutSettings
+from privdrift.streams.tasks.classification import Classification
 
 HOLDOUT = Holdout(b"key", HoldoutSettings(share=0.25))
 
@@ -20,7 +21,7 @@ def records(start, stop, cohort="A", y=None, **columns):
 
 
 def filled(*windows, size=100, classes=2, pinned=(), **more):
-    pool = Pool(size, classes, **more)
+    pool = Pool(size, Classification(range(classes)), **more)
     for window in windows:
         pool = pool.admit(window, HOLDOUT.roles(window), pinned)
     return pool
@@ -46,7 +47,9 @@ def test_the_choice_of_units_ignores_the_coin():
     window = records(0, 2000)
     roles = HOLDOUT.roles(window)
     flipped = replace(roles, member=roles.holdout)
-    one, other = (Pool(100, 2).admit(window, each).rows for each in (roles, flipped))
+    one, other = (
+        Pool(100, Classification("ab")).admit(window, each).rows for each in (roles, flipped)
+    )
     assert one.serial.tolist() == other.serial.tolist()
     assert (one.member != other.member).all()
 
@@ -72,7 +75,7 @@ def test_a_rare_class_has_a_slice_but_no_extra_weight_in_its_cohort():
     y = (np.arange(40_000) % 200 == 0).astype(int)
     window = records(0, 40_000, y=y)
     pool = filled(window, size=400)
-    sample, _ = sample_of(pool, ("common", "rare"), MonitorSettings())
+    sample, _ = sample_of(pool, Classification(("common", "rare")), MonitorSettings())
     rare = next(part for part in sample.slices if part.labels == {"class": "rare"})
     assert len(rare.rows) == (HOLDOUT.roles(window).audited & (y == 1)).sum() > 80
     assert ids(pool, sample.cohorts["A"]) == lowest(window, 400)
@@ -103,7 +106,7 @@ def test_the_prior_is_asked_once_and_only_about_records_that_stay():
 def test_slices_are_bounded_and_say_so():
     window = records(0, 900, domain=np.arange(900) % 2, attributes={"zip": np.arange(900) % 30})
     settings = MonitorSettings(attributes=("zip", "age"), slices=5)
-    sample, warnings = sample_of(filled(window, size=900), ("a", "b"), settings)
+    sample, warnings = sample_of(filled(window, size=900), Classification(("a", "b")), settings)
     values = [part.shown for part in sample.slices if part.metric == "mia_attribute_auc"]
     assert values == [True] * 5 + [False] * 25
     assert [part.metric for part in sample.slices].count("mia_domain_auc") == 2
@@ -129,14 +132,14 @@ def test_a_unit_keeps_all_its_records_up_to_a_limit_past_which_it_is_doubted(lim
     pool = filled(records(0, 3000, group=np.arange(3000) // 50), unit_records=limit)
     assert set(np.unique(pool.rows.unit[pool.core["A"]], return_counts=True)[1]) == {kept}
     assert np.unique(pool.rows.unit, return_counts=True)[1].max() <= 2 * kept  # by class
-    assert len(sample_of(pool, ("a", "b"), MonitorSettings())[0].doubts) == doubts
+    assert len(sample_of(pool, Classification(("a", "b")), MonitorSettings())[0].doubts) == doubts
 
 
 def test_a_rare_domain_or_attribute_value_keeps_all_its_audited_records():
     rare = np.arange(40_000) % 200
     window = records(0, 40_000, domain=rare == 0, attributes={"site": rare == 1})
     pool = filled(window, size=400, attributes=("site",))
-    sample, _ = sample_of(pool, ("a", "b"), MonitorSettings(attributes=("site",)))
+    sample, _ = sample_of(pool, Classification(("a", "b")), MonitorSettings(attributes=("site",)))
     sizes = [len(part.rows) for part in sample.slices if "True" in part.labels.values()]
     assert sizes == [(HOLDOUT.roles(window).audited & (rare == n)).sum() for n in (0, 1)]
 
@@ -147,5 +150,5 @@ def test_units_that_span_cohorts_are_also_audited_whole(returning):
     pool = filled(
         records(0, 200, group=people), records(200, 400, "B", group=people + 200 * (not returning))
     )
-    sample, _ = sample_of(pool, ("a", "b"), MonitorSettings())
+    sample, _ = sample_of(pool, Classification(("a", "b")), MonitorSettings())
     assert ("mia_unit_auc" in {part.metric for part in sample.slices}) == returning

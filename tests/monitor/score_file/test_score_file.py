@@ -19,6 +19,7 @@ from privdrift.monitor.score_file.reader import ScoredRecords, ScoreFile, read_s
 from privdrift.monitor.score_file.writer import write_exposed, write_outputs
 from privdrift.streams.errors import InputError
 from privdrift.streams.tables import decoding
+from privdrift.streams.tasks.classification import Classification
 
 RNG = np.random.default_rng(0)
 ROWS = 600
@@ -272,7 +273,7 @@ def test_the_most_exposed_come_first_and_unscored_records_never(tmp_path):
 def test_label_mixes_that_differ_only_by_chance_are_rarely_warned_of():
     def warned(**columns):
         records = ScoredRecords("1", cohorts={}, loss=rng.random(len(columns["member"])), **columns)
-        file = ScoreFile([records], list(map(str, range(300))), [], False)
+        file = ScoreFile([records], list(map(str, range(300))), [], False, Classification())
         return "label mixes" in " ".join(next(audit_score_file(file, AlertSettings())).warnings)
 
     rng, person = np.random.default_rng(0), np.repeat(np.arange(100), 20)

@@ -126,4 +126,4 @@ def test_a_layout_survives_json_and_a_newer_one_is_refused():
     state = json.loads(json.dumps(layout.state()))
     assert Layout.parse(state) == layout
     with pytest.raises(InputError, match="Upgrade"):
-        Layout.parse(state | {"format": 2})
+        Layout.parse(state | {"format": 9})

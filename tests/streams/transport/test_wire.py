@@ -32,6 +32,6 @@ def test_a_cut_or_foreign_message_is_refused_with_its_place(data):
 
 
 def test_a_newer_format_asks_for_an_upgrade():
-    value = wire.encode(wire.WireMessage("end", 0)).replace(b'"format": 1', b'"format": 2')
+    value = wire.encode(wire.WireMessage("end", 0)).replace(b'"format": 2', b'"format": 3')
     with pytest.raises(InputError, match="Upgrade"):
         wire.decode(value, "here")
