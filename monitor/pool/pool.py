@@ -91,13 +91,15 @@ class Pool:
         cohort = records.cohort if cohort is None else cohort
         if cohort is None:
             cohort = np.full(len(records), self._default_cohort(), dtype=object)
-        arriving = list(dict.fromkeys(cohort[::-1]))[::-1]
+        labelled = records.labelled  # the others never train, so they are on neither side
+        # Nor do they open a cohort, which would push out one that has trained.
+        named = cohort[labelled] if self.cohorts or labelled.any() else cohort
+        arriving = list(dict.fromkeys(named[::-1]))[::-1]
         order = [name for name in self.cohorts if name not in arriving] + arriving
         own = [name for name in order if name != OLDER]
         active = tuple(name for name in own if name in own[-ACTIVE_COHORTS:] or name in pinned)
         active = (OLDER, *active) if len(active) < len(order) else active
 
-        labelled = records.labelled  # the others never train, so they are on neither side
         content, audited = records.content(), np.flatnonzero(roles.audited & labelled)
         rows = Pooled(
             records[audited],
@@ -137,9 +139,14 @@ class Pool:
 
     @cached_property
     def recent(self) -> Array:
-        """The rows that stand for the last window."""
+        """The rows that stand for the last window that brought any.
+
+        Or a window of records that wait for their labels would end every doubt about the one
+        before, with the model unchanged.
+        """
         assert self.rows is not None
-        return self._lowest(np.flatnonzero(self.rows.window == self.window), self.size)
+        last = self.rows.window == self.rows.window.max(initial=0)
+        return self._lowest(np.flatnonzero(last), self.size)
 
     def newest(self, besides: Collection[str]) -> Array:
         """The rows of the last window, its cohort and those `besides`: up to `size` of each."""

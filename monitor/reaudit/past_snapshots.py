@@ -171,7 +171,8 @@ class PastSnapshots:
         rows, known = pool.rows, self._priors
         prior = np.array([known.get(serial, math.nan) for serial in rows.serial.tolist()])
         prior = np.where(np.isnan(rows.prior), prior, rows.prior)
-        wanted = (rows.window == pool.window) & self._settings.alerts.two_releases | everywhere
+        last = rows.window == rows.window.max(initial=0)
+        wanted = last & self._settings.alerts.two_releases | everywhere
         wanted &= np.isnan(prior)
         for window in np.unique(rows.window[wanted]).tolist():
             came, number = wanted & (rows.window == window), self._before(window, manifest, audit)

@@ -164,3 +164,12 @@ def cifar_parquet():
     metadata = {"huggingface": json.dumps({"info": {"features": features}})}
     columns = {"img": [cell], "fine_label": [0], "coarse_label": [0]}
     return parquet(pa.table(columns, metadata=metadata))
+
+
+TARGETS = b"""x,y,tags,note
+1.5,$12.50,"[""a"", ""b""]",Where is my card?
+2.5,$-3,b;c,caf\xc3\xa9
+3.5,,"['a']",
+4.5,$7,[],"two
+lines"
+"""

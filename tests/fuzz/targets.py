@@ -117,6 +117,11 @@ TARGETS = {
     "npz": Target(s.labelled_npz(NUMBERS), arrays),
     "npz-numbers": Target(NUMBERS, arrays, pack=s.labelled_npz),
     "npz-text": Target(WORDS, arrays, pack=s.labelled_npz),
+    "amounts": Target(
+        s.TARGETS, lambda p: records(p, task="regression", label="y", ignore=["tags"])
+    ),
+    "several-labels": Target(s.TARGETS, lambda p: records(p, task="multilabel", label="tags")),
+    "texts": Target(s.TARGETS, lambda p: records(p, task="causal_lm", text="note", prompt="tags")),
     "zip": Target(s.archive({"site=a/part-0.csv": s.CSV}), table),
     "xlsx": Target(BOOK[SHEET], table, pack=lambda sheet: s.archive(BOOK | {SHEET: sheet})),
     "endpoint": Target(

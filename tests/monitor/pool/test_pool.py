@@ -36,6 +36,15 @@ def lowest(batch, count):
     return set(batch.id[roles.audited][np.argsort(roles.priority[roles.audited])[:count]])
 
 
+@pytest.mark.parametrize("cohort", ["A", "B", None])
+def test_a_window_without_labels_changes_neither_the_cohorts_nor_the_recent_records(cohort):
+    trained = [records(n, n + 500, cohort and "A") for n in (0, 500)]
+    before = filled(*trained)
+    after = filled(*trained, records(1000, 1500, cohort, y=np.full(500, -1)))
+    assert (after.window, after.cohorts) == (3, before.cohorts)
+    assert ids(after, after.recent) == ids(before, before.recent) != set()
+
+
 def test_a_cohort_keeps_its_lowest_priorities_however_it_was_cut_into_windows():
     pool = filled(*(records(start, start + 500) for start in range(0, 5000, 500)))
     assert ids(pool, pool.core["A"]) == lowest(records(0, 5000), 100)
