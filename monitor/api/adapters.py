@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from ...streams.columns.layout import Layout
 from ...streams.tasks import TASKS
+from .classifiers import ClassAdapter
 from .forms import Form
 from .language_models import LanguageAdapter
 from .models import Asking, ModelAdapter
 from .predictions import AmountAdapter, LabelsAdapter
 
 _ADAPTERS = {
-    "class": ModelAdapter,
+    "class": ClassAdapter,
     "amount": AmountAdapter,
     "labels": LabelsAdapter,
     "text": LanguageAdapter,

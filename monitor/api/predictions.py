@@ -1,7 +1,7 @@
 """Asks a user's model for an amount, or for the chance of each of several labels."""
 
 import copy
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from .libraries import score_function
 from .models import Answer, ModelAdapter, check_model
 
 
-class _Plain(ModelAdapter, ABC):
+class _Plain(ModelAdapter):
     """The outputs have one column for each of the run's classes, in their order."""
 
     def ask(self, model: Any, rows: pa.Table, who: str, *, older: bool = False) -> Answer:

@@ -133,21 +133,16 @@ class Diagnosis:
     def _overfitting(self, rows: Array, opening: str = "The") -> Sign:
         member, leak = self._contrasts.member, self._contrasts.leak(rows)
         assert leak is not None
-        if (errors := self._audited.errors) is not None:
-            trained, held = (float(errors[rows & side].mean()) for side in (member, ~member))
-            evidence = (
-                f"{opening} model's error, from 0 to 1, is {trained:.2g} on the members and "
-                f"{held:.2g} on the holdouts, and its scores tell them apart with {leak}."
-            )
-            figures = {"member_error": trained, "holdout_error": held, "auc": leak.auc}
-            return Sign("overfitting", evidence, figures, rows & member)
-        right = np.asarray(self._audited.logits).argmax(axis=1) == self._label
-        trained, held = (float(right[rows & side].mean()) for side in (member, ~member))
-        evidence = (
-            f"{opening} model is right on {trained:.0%} of the members and {held:.0%} of the "
-            f"holdouts, and its scores tell them apart with {leak}."
-        )
-        figures = {"member_accuracy": trained, "holdout_accuracy": held, "auc": leak.auc}
+        values, measure = self._audited.errors, "error"
+        told = "model's error, from 0 to 1, is {:.2g} on the members and {:.2g} on the holdouts"
+        if values is None:
+            values = np.asarray(self._audited.logits).argmax(axis=1) == self._label
+            measure = "accuracy"
+            told = "model is right on {:.0%} of the members and {:.0%} of the holdouts"
+        trained, held = (float(values[rows & side].mean()) for side in (member, ~member))
+        told = told.format(trained, held)
+        evidence = f"{opening} {told}, and its scores tell them apart with {leak}."
+        figures = {f"member_{measure}": trained, f"holdout_{measure}": held, "auc": leak.auc}
         return Sign("overfitting", evidence, figures, rows & member)
 
     def _unpredictable(self, rows: Array) -> Sign | None:
