@@ -170,11 +170,11 @@ def _pipeline() -> list[Rule]:
     causes = {
         "broker": ("broker down", f"The log of {run} does not answer its monitor."),
         "ingest": ("ingest stalled", f"Messages wait for the ingest of {run}, which reads none."),
-        "transaction": ("open transaction", f"An open transaction holds back the topic of {run}."),
+        "transaction": ("open transaction", f"An open transaction holds back a topic of {run}."),
         "learner": ("learner stalled", f"Records wait for the learner of {run}, which is silent."),
         "unlabelled": (
             "labels missing",
-            f"Too many messages of {run} have no label. Its field may have been renamed.",
+            f"Too many messages of {run} have no label, or are labels that match no record.",
         ),
         "bad": ("bad records", f"Too many messages of {run} cannot be used, and are dead letters."),
         "inconclusive": (

@@ -17,5 +17,6 @@ def looks_of(config: Config, run: Run) -> list[Look]:
     if (topic := config.data.topic) and not (outside and config.data.stop_at_end):
         from ...monitor.live.ingest_backlog import IngestBacklog
 
-        looks.append(IngestBacklog(topic, config.monitor.unlabelled, patience).look)
+        backlog = IngestBacklog(topic, config.monitor.unlabelled, patience, config.labels.topic)
+        looks.append(backlog.look)
     return looks

@@ -158,7 +158,7 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: An open transaction holds back the topic of run {{ $labels.run }}.
+      summary: An open transaction holds back a topic of run {{ $labels.run }}.
       runbook_url: docs/runbook.md#open-transaction
   - alert: PrivdriftLearnerStalled
     expr: |-
@@ -176,7 +176,7 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: Too many messages of run {{ $labels.run }} have no label. Its field may have been renamed.
+      summary: Too many messages of run {{ $labels.run }} have no label, or are labels that match no record.
       runbook_url: docs/runbook.md#labels-missing
   - alert: PrivdriftBadRecords
     expr: |-

@@ -33,6 +33,15 @@ def report_records(findings: Findings, stored: StoredRecords) -> None:
         )
 
 
+def missed_joins(stored: StoredRecords) -> list[str]:
+    doubt = (
+        f"{stored.missed:,} records and their labels were handed over too far apart to be joined, "
+        "so the model may have trained on records that are not audited. Call observe() with the "
+        "whole records, labels included, and raise `seconds` or `most` in labels=."
+    )
+    return [doubt] if stored.missed else []
+
+
 def without_concept_drift(findings: Findings, *, of_classes: bool) -> None:
     """Take out readings that stand from older records. An alert that is firing stays on."""
     firing = any(alert.kind == _CONCEPT for alert in findings.alerts)

@@ -14,9 +14,13 @@ from ...streams.ingest.waiting import RECORD, WaitingRoom
 from .columns import check_columns, check_ids
 from .forms import Form, take_apart
 from .handover import NOTES, SERIAL
-from .incoming import IncomingRecords, read_incoming
+from .incoming import IncomingRecords, hashes, read_incoming
 from .options import Options
 from .record_store import RecordStore
+
+_UNJOINED = "TABLE IF NOT EXISTS unjoined (whole INTEGER PRIMARY KEY, bare INTEGER NOT NULL)"
+"""For each label that found no record waiting, the keys of that record with and without it."""
+_SEEN = "IN (SELECT key FROM seen)"
 
 
 def hold_records(incoming: IncomingRecords, options: Options, store: RecordStore) -> None:
@@ -50,14 +54,26 @@ def hold_labels(labels: Any, options: Options, store: RecordStore) -> None:
     if None in ids:
         raise InputError(f"row {ids.index(None) + 1} of the labels has no {id!r}. Leave it out.")
     room, owners = WaitingRoom(store.db), _names(table, options.group or id)
+    store.db.execute(f"CREATE {_UNJOINED}")
     for name, owner, cell in zip(ids, owners, cells, strict=True):
         if cell is not None and cell == cell and str(cell).strip():
             try:
-                room.add_label(str(name), owner or "", cell)
+                kept = room.add_label(str(name), owner or "", cell)
             except TypeError:
                 raise InputError(
                     f"the labels are of type {table[label].type}. Give numbers or text."
                 ) from None
+            if kept and not room.has(RECORD, str(name)):
+                keys = hashes(f"{bare} {name}" for bare in (False, True))  # as in `identities`
+                store.db.execute("INSERT OR IGNORE INTO unjoined VALUES (?, ?)", keys.tolist())
+
+
+def count_missed(store: RecordStore) -> int:
+    """Records that came, and whose labels came, but never waited at the same time."""
+    if not _has_unjoined(store):
+        return 0
+    query = f"SELECT count(*) FROM unjoined WHERE bare {_SEEN} AND whole NOT {_SEEN}"
+    return store.db.execute(query).fetchone()[0]
 
 
 def joined_records(
@@ -86,8 +102,14 @@ def after_audit(store: RecordStore, rows: pa.Table) -> Array:
     """Note that the joins are covered. Returns the places of the `rows` that still wait."""
     if store.get("joins"):
         store.put(joins=[])
+    if _has_unjoined(store):
+        store.db.execute(f"DELETE FROM unjoined WHERE whole {_SEEN}")
     room = WaitingRoom.existing(store.db)
     return np.flatnonzero(np.isin(rows[SERIAL], [*room.values(RECORD)] if room else []))
+
+
+def _has_unjoined(store: RecordStore) -> bool:
+    return bool(store.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'unjoined'").fetchall())
 
 
 def _names(table: pa.Table, name: str) -> list[str | None]:

@@ -12,6 +12,7 @@ from ...streams.ingest.waiting import WaitCounts, WaitingRoom
 from .forms import Form
 from .handover import ARRIVAL, AUDITED, NOTES, PRIORITY, SERIAL
 from .incoming import asked_keys
+from .late_labels import count_missed
 from .record_store import RecordStore
 
 
@@ -38,6 +39,8 @@ class StoredRecords:
     joins: list[int]
     """The handovers since the last audit that only gave labels to earlier records."""
     waits: WaitCounts | None
+    missed: int
+    """Records that were not joined to their labels, because one of the two had expired."""
 
     @staticmethod
     def read(store: RecordStore) -> "StoredRecords":
@@ -64,6 +67,7 @@ class StoredRecords:
             store.rejected(),
             store.get("joins", []),
             (room := WaitingRoom.existing(store.db)) and room.waits(),
+            count_missed(store),
         )
 
     def note(self, name: str) -> Array:

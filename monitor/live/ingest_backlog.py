@@ -1,4 +1,4 @@
-"""The messages of a user's topic that wait for the ingest, and what became of the latest."""
+"""The messages of a user's topics that wait for the ingest, and what became of the latest."""
 
 from typing import Any
 
@@ -6,63 +6,94 @@ from ...streams.ingest.status import STATUS, last_status, shares
 from ...streams.log.interface import as_position
 from ...streams.log.kafka.connection import TRY_SECONDS
 from ...streams.log.kafka.log import KafkaLog
-from ...streams.transport.stream import Stream
+from ...streams.transport.stream import Note, Stream
 from .stalls import Sight, Symptom
 
-MOST_BAD = 0.2
+MOST_BAD, MOST_UNJOINED = 0.2, 0.9
 
 
 class IngestBacklog:
-    """Asks the brokers where the topic ends, since an ingest that is dead cannot say."""
+    """Asks the brokers where the topics end, since an ingest that is dead cannot say."""
 
-    def __init__(self, topic: str, most_unlabelled: float, patience: float) -> None:
-        self._topic, self._patience = topic, patience
+    def __init__(
+        self, topic: str, most_unlabelled: float, patience: float, labels: str | None = None
+    ) -> None:
+        """`labels` is the topic of late labels."""
+        self._topics, self._patience = list(dict.fromkeys([topic, labels or topic])), patience
+        lack = "expired without a label." if labels else "have no label."
         self._limits = {
-            "unlabelled": (most_unlabelled, "have no label. Has its field been renamed?"),
-            "bad": (MOST_BAD, "cannot be used. The dead-letter topic has the reasons."),
+            "unlabelled": (
+                most_unlabelled,
+                f"records of topic {topic!r} {lack} Has its field been renamed?",
+            ),
+            "unjoined": (
+                max(MOST_UNJOINED, most_unlabelled),
+                f"labels of topic {labels!r} match no record. Have their ids changed?",
+            ),
+            "bad": (
+                MOST_BAD,
+                f"messages of {_named(self._topics)} cannot be used. The dead-letter topic has "
+                "the reasons.",
+            ),
         }
         self._consumer: tuple[KafkaLog, Any] | None = None
 
     def look(self, stream: Stream, sight: Sight) -> None:
-        log, topic = stream.log, self._topic
+        log = stream.log
         assert isinstance(log, KafkaLog)
-        note = last_status(stream) if log.partitions(stream.topic(STATUS)) else None
-        if note and note["ended"]:
-            return
-        for kind, share in shares(note).items() if note else ():
+        note = (last_status(stream) if log.partitions(stream.topic(STATUS)) else None) or {}
+        if not note.get("ended"):
+            self._look_at_shares(note, sight)
+            self._look_at_topics(log, note, sight)
+
+    def _look_at_shares(self, note: Note, sight: Sight) -> None:
+        for kind, share in shares(note).items():
             most, fault = self._limits[kind]
             sight.add("message_share", share, kind)
-            sentence = f"{share:.0%} of the latest messages of topic {topic!r} {fault}"
-            sight.suspect(kind, [Symptom(kind, self._patience, sentence)] if share > most else [])
-        log.partitions(topic)  # there may be more than before
-        ends = log.end(topic)
-        firsts, stable = self._readable(log, len(ends))
-        held = {p: ends[p] - stable[p] for p in ends if ends[p] > stable[p]}
-        sight.add("held_back_messages", count := sum(held.values()))
-        sentence = f"An open transaction holds back {count:,} offsets of topic {topic!r}."
-        sight.suspect(
-            "transaction", (Symptom((p, stable[p]), self._patience, sentence) for p in held)
-        )
-        if note:
-            position = as_position(note["position"])
-            waiting = sum(max(0, stable[p] - max(firsts[p], position.get(p, 0))) for p in ends)
-            sight.add("backlog_records", waiting, "ingest")
-            sentence = (
-                f"The ingest has {waiting:,} offsets of topic {topic!r} waiting, and reads none. "
-                "Is `privdrift replay` or `privdrift gate` running?"
-            )
-            symptom = Symptom(sum(position.values()), self._patience, sentence)
-            sight.suspect("ingest", [symptom] if waiting else [])
+            symptoms = sight.symptoms.setdefault("bad" if kind == "bad" else "unlabelled", [])
+            # A backlog of labels may begin long before the oldest record.
+            if share > most and (kind != "unjoined" or note["caught_up"]):
+                symptoms.append(Symptom(kind, self._patience, f"{share:.0%} of the latest {fault}"))
 
-    def _readable(self, log: KafkaLog, partitions: int) -> list[dict[int, int]]:
+    def _look_at_topics(self, log: KafkaLog, note: Note, sight: Sight) -> None:
+        positions = note.get("positions") or {topic: {} for topic in self._topics}
+        held_back, transactions, waiting = 0, [], {}
+        for topic in self._topics:
+            log.partitions(topic)  # there may be more than before
+            ends = log.end(topic)
+            firsts, stable = self._readable(log, topic, len(ends))
+            held = {p: ends[p] - stable[p] for p in ends if ends[p] > stable[p]}
+            held_back += (count := sum(held.values()))
+            sentence = f"An open transaction holds back {count:,} offsets of topic {topic!r}."
+            transactions += [Symptom((topic, p, stable[p]), self._patience, sentence) for p in held]
+            if topic in positions:
+                at = as_position(positions[topic])
+                waiting[topic] = sum(max(0, stable[p] - max(firsts[p], at.get(p, 0))) for p in ends)
+        sight.add("held_back_messages", held_back)
+        sight.suspect("transaction", transactions)
+        sight.add("backlog_records", count := sum(waiting.values()), "ingest")
+        cause = "Is `privdrift replay` or `privdrift gate` running?"
+        if "wait" in note:
+            cause = f"It last said that {note['wait']}"
+        behind = _named([topic for topic in waiting if waiting[topic]])
+        sentence = f"The ingest has {count:,} offsets of {behind} waiting, and reads none. {cause}"
+        # One mark for both, since either topic may stand still while the other catches up.
+        read = sum(offset for position in positions.values() for offset in position.values())
+        sight.suspect("ingest", [Symptom(read, self._patience, sentence)] if count else [])
+
+    def _readable(self, log: KafkaLog, topic: str, partitions: int) -> list[dict[int, int]]:
         """Each partition's first offset, and the first that an open transaction holds back."""
-        with log.brokers.faults(f"read topic {self._topic!r}"):
+        with log.brokers.faults(f"read topic {topic!r}"):
             if self._consumer is None or self._consumer[0] is not log:
                 self._consumer = log, log.brokers.new_consumer(isolation_level="read_committed")
             consumer = self._consumer[1]
-            places = [log.place(self._topic, partition) for partition in range(partitions)]
+            places = [log.place(topic, partition) for partition in range(partitions)]
             answers = (
                 log.brokers.patiently(ask, places, TRY_SECONDS * 1000)
                 for ask in (consumer.beginning_offsets, consumer.end_offsets)
             )
             return [{place.partition: at for place, at in each.items()} for each in answers]
+
+
+def _named(topics: list[str]) -> str:
+    return " and ".join(f"topic {topic!r}" for topic in topics)

@@ -3,7 +3,7 @@
 import base64
 import json
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import date, time
 from typing import Any
 
@@ -25,7 +25,7 @@ _FRAMED = (b"\0", b"\1")
 class Decoder:
     """The key and a header are read only if the settings name them.
 
-    `cancelled` is as for `SchemaRegistry`.
+    `cancelled` and `waiting` are as for `SchemaRegistry`.
     """
 
     def __init__(
@@ -34,6 +34,7 @@ class Decoder:
         registry: RegistrySettings,
         labels: LabelSettings,
         cancelled: threading.Event | None,
+        waiting: Callable[[str], None] = lambda _: None,
     ) -> None:
         roles = (getattr(data, role) for role in ROLES)
         named = (*roles, *data.features, *data.numeric, *data.categorical, *data.attributes)
@@ -49,7 +50,7 @@ class Decoder:
                 raise InputError(
                     f"registry.url needs {error.name}. {installing('registry')}."
                 ) from None
-            self._registry = SchemaRegistry(registry, cancelled)
+            self._registry = SchemaRegistry(registry, cancelled, waiting)
 
     def close(self) -> None:
         if self._registry is not None:

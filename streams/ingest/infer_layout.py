@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import cycle
 
 from ..batch import Rejected
@@ -15,7 +16,7 @@ from ..columns.layout import ROLES, UNLISTED, Layout
 from ..columns.targets import check_late, label_columns
 from ..dataset import DataSettings
 from ..errors import InputError, suggestion
-from ..log.interface import Cancelled
+from ..log.interface import Cancelled, Position
 from ..log.kafka.log import KafkaLog
 from ..tables.names import fold
 from ..tasks import TASKS
@@ -39,6 +40,7 @@ def sample_topic(
     decoder: Decoder,
     cancelled: threading.Event | None,
     wanted: Callable[[Fields], bool] = lambda _: True,
+    tell: Callable[[str, Position], None] = lambda *_: None,
 ) -> list[Fields] | None:
     """The first records. Without `cancelled` it does not wait, and gives None for too few."""
     reader = TopicReader(log, str(settings.topic), {})
@@ -48,6 +50,7 @@ def sample_topic(
     bad: list[Rejected] = []
     size, told = 0, False
     while len(rows) < settings.sample and size < _SAMPLE_BYTES:
+        tell(reader.topic, reader.position)
         records = reader.read(settings.sample - len(rows))
         decoded, letters = decoder.decode(records)
         bad += letters
@@ -87,15 +90,17 @@ def sample_with_labels(
     labels: LabelSettings,
     decoder: Decoder,
     cancelled: threading.Event | None,
+    tell: Callable[[str, Position], None] = lambda *_: None,
 ) -> list[Fields] | None:
     """Records whose labels come later borrow some: only what labels look like matters here."""
+    sample = partial(sample_topic, log, decoder=decoder, cancelled=cancelled, tell=tell)
     if labels.topic is None:
-        return sample_topic(log, data, decoder, cancelled)
+        return sample(data)
     own, apart = str(data.label), labels.topic != data.topic
     check_late(data.task, own)
     field, cells = labels.label or own, list(data.classes) if _of_classes(data) else []
     partitions_of(log, labels.topic)
-    rows = sample_topic(log, data, decoder, cancelled, lambda r: apart or not is_filled(r, own))
+    rows = sample(data, wanted=lambda r: apart or not is_filled(r, own))
     if rows is None:
         return None
     # Taken for a feature, it would give the label away.
@@ -103,7 +108,7 @@ def sample_with_labels(
         raise InputError(f"with labels.topic, spell data.label exactly, as {min(odd)!r}.")
     if not cells:
         theirs = data.model_copy(update={"topic": labels.topic})
-        found = sample_topic(log, theirs, decoder, cancelled, lambda r: apart or is_filled(r, own))
+        found = sample(theirs, wanted=lambda r: apart or is_filled(r, own))
         if found is None:
             return None
         if not (cells := [row[field] for row in found if is_filled(row, field)]):

@@ -20,14 +20,18 @@ from .waiting import RECORD, WaitingRoom
 def split_off_labels(
     messages: Sequence[Record], layout: Layout
 ) -> tuple[list[Record], list[Record]]:
-    """Of a topic that has both: records, and those with a label and at most half the features."""
+    """Of a topic that has both: records, and those with a label and at most half the features.
+
+    A message without any feature is a label too, so that it is refused if its label was renamed.
+    """
     names, records, labels = columns_of(layout)[0], [], []
     for message in messages:
         row = None if message.value is None else fields_of(message, names)
         alone = False
-        if isinstance(row, dict) and is_filled(row, layout.roles["label"]):
+        if isinstance(row, dict):
             filled = sum(row.get(feature.name) is not None for feature in layout.features)
-            alone = 2 * filled <= len(layout.features)
+            labelled = is_filled(row, layout.roles["label"])
+            alone = 2 * filled <= (len(layout.features) if labelled else 0)
         (labels if alone else records).append(message)
     return records, labels
 

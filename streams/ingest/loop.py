@@ -82,16 +82,17 @@ def ingest(
     labels: LabelSettings = _NO_LABELS,
 ) -> None:
     """Read `data.topic` into the run's records topic, and copy it to `gated` without holdouts."""
+    status = Status(stream, str(data.topic), labels)
     with (
         closing(KafkaLog(run.log, known=True)) as log,
         closing(Journal(run.folder.path)) as journal,
-        closing(Decoder(data, registry, labels, stream.cancelled)) as decoder,
+        closing(Decoder(data, registry, labels, stream.cancelled, status.waiting)) as decoder,
     ):
         log.heed(stream.cancelled)
         if (layout := stored_layout(run.folder.path)) is None:
-            rows = sample_with_labels(log, data, labels, decoder, stream.cancelled)
+            rows = sample_with_labels(log, data, labels, decoder, stream.cancelled, status.sampling)
             layout = _survey(run, rows or [], data, gated)
-        job = _Ingest(run, stream, journal, decoder, data, labels, layout)
+        job = _Ingest(run, stream, journal, decoder, status, data, labels, layout)
         try:
             if job.state.ended:
                 _log.info("This run has ended. Newer records need a new run.")
@@ -148,6 +149,7 @@ class _Ingest:
         stream: Stream,
         journal: Journal,
         decoder: Decoder,
+        status: Status,
         data: DataSettings,
         labels: LabelSettings,
         layout: Layout,
@@ -157,7 +159,8 @@ class _Ingest:
         self._layout, self._header = layout, _header(stream, layout, data)
         self._slots = len(self._header.schema.classes)
         self.topic, self.state = str(data.topic), journal.state()
-        self._outbox, self._status = Outbox(stream, journal), Status(stream)
+        self._outbox, self._status = Outbox(stream, journal), status
+        self._waits, self._caught_up = journal.waits(), False
         self.state.opened = self.state.opened or time.time()
 
     def follow(self, log: KafkaLog, gate: Gate | None, seconds: float, progress: Progress) -> None:
@@ -178,9 +181,10 @@ class _Ingest:
                     self._step(messages, gate, of_labels=reader is not readers[0])
                     progress(state.account.records, None, f"{state.account.dead:,} bad")
             if caught_up := all(reader.caught_up for reader in readers):
+                self._caught_up = True
                 self._expire()
             self._close_if_due(seconds)
-            self._status.tell(self.state)
+            self._tell()
             # Pausing lets a trickle gather, where it would otherwise cost a commit a record.
             waits = caught_up and not all(reader.finished for reader in readers)
             if self._stream.cancelled.wait(_PAUSE if waits else 0):
@@ -286,7 +290,7 @@ class _Ingest:
 
     def _count_expired(self, waits: WaitCounts) -> int:
         """Also those that were erased while the run was stopped."""
-        account = self.state.account
+        account, self._waits = self.state.account, waits
         gone = account.waiting - int(waits["waiting_record"])
         account.waiting, account.unlabelled = account.waiting - gone, account.unlabelled + gone
         return gone
@@ -306,6 +310,9 @@ class _Ingest:
             self.state.unclosed = 0
             self._commit([WireMessage("mark", 0)])
 
+    def _tell(self) -> None:
+        self._status.tell(self.state, self._waits, caught_up=self._caught_up)
+
     def _commit(
         self, messages: list[WireMessage], letters: list[Rejected] | None = None, sound: int = 0
     ) -> None:
@@ -314,6 +321,6 @@ class _Ingest:
         self.state.sequence += len(messages)
         # 3. Commit the position with all that it gave rise to.
         self._journal.commit(self.state, values, letters or ())
-        self._status.tell(self.state)
+        self._tell()
         # 4. Send. After a crash before or during this, the restart sends the rest.
         self._outbox.send(sound)

@@ -28,10 +28,18 @@ _NOT_FOUND = range(40401, 40500)
 
 
 class SchemaRegistry:
-    """Without `cancelled`, a registry that is down raises `RegistryDown` and is not waited for."""
+    """Without `cancelled`, a registry that is down raises `RegistryDown` and is not waited for.
 
-    def __init__(self, settings: RegistrySettings, cancelled: threading.Event | None) -> None:
-        self._url, self._cancelled = settings.url, cancelled
+    `waiting` is told the fault at each try of a wait.
+    """
+
+    def __init__(
+        self,
+        settings: RegistrySettings,
+        cancelled: threading.Event | None,
+        waiting: Callable[[str], None],
+    ) -> None:
+        self._url, self._cancelled, self._waiting = settings.url, cancelled, waiting
         self._readers: dict[bytes, tuple[str, SchemaReader]] = {}
         self._faults: dict[bytes, str] = {}
         self._forgotten = time.monotonic()
@@ -121,6 +129,7 @@ class SchemaRegistry:
                 if not warned:
                     _log.warning("Waiting: %s", error)
                 warned = True
+                self._waiting(str(error))
             return waits
 
         answer = retry(once, worth_repeating, _TRY_SECONDS, self._pause)

@@ -64,13 +64,14 @@ class WaitingRoom:
     def add_record(self, id: str, owner: str, value: Any) -> None:
         self._add(RECORD, id, owner, value)
 
-    def add_label(self, id: str, owner: str, value: Any) -> None:
-        """The first label stands, unless another record with that id has come since."""
+    def add_label(self, id: str, owner: str, value: Any) -> bool:
+        """Whether it is kept. The first stands, unless another record with that id has come."""
         known = self._db.execute("SELECT 1 FROM labelled WHERE digest = ?", (_digest(id),))
         if (known.fetchall() and not self.has(RECORD, id)) or self.has(LABEL, id):
             self._count("second", 1)
-        else:
-            self._add(LABEL, id, owner, value)
+            return False
+        self._add(LABEL, id, owner, value)
+        return True
 
     def note_labelled(self, id: str) -> None:
         """For a record that brought its own label."""
@@ -110,13 +111,15 @@ class WaitingRoom:
         return gone > 0
 
     def erase(self, among: Callable[[Iterable[str]], Array]) -> int:
-        """`among` picks from the owners. What is erased counts as expired."""
+        """`among` picks from the owners. What is erased counts as expired, and wants no label."""
         erased = 0
         for side in SIDES:
-            rows = self._db.execute(f"SELECT serial, owner FROM waiting_{side}").fetchall()
-            for at in among(owner for _, owner in rows).nonzero()[0]:
+            rows = self._db.execute(f"SELECT serial, id, owner FROM waiting_{side}").fetchall()
+            for at in among(owner for *_, owner in rows).nonzero()[0]:
                 erased += self._delete(side, "serial = ?", rows[at][0])
                 self._count(f"expired_{side}", 1)
+                if side == RECORD:
+                    self._remember(rows[at][1])
         return erased
 
     def waits(self) -> WaitCounts:
@@ -135,11 +138,14 @@ class WaitingRoom:
 
     def _settle(self, id: str) -> int:
         """Remember that an id is labelled. Returns how many records that ends the wait of."""
+        self._remember(id)
+        return self._delete(RECORD, "id = ?", id)
+
+    def _remember(self, id: str) -> None:
         serial = self._db.execute("REPLACE INTO labelled VALUES (NULL, ?)", (_digest(id),))
         self._db.execute(
             "DELETE FROM labelled WHERE serial <= ? - ?", (serial.lastrowid, REMEMBERED)
         )
-        return self._delete(RECORD, "id = ?", id)
 
     def _delete(self, side: str, where: str, given: object) -> int:
         count = self._db.execute(f"DELETE FROM waiting_{side} WHERE {where}", (given,)).rowcount

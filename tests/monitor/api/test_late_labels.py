@@ -84,6 +84,25 @@ def test_records_wait_across_audits_within_bounds_and_count_once_for_data_drift(
         }
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("expired", ["record", "label"])
+def test_a_missed_join_is_a_doubt_until_the_whole_records_are_observed(tmp_path, expired):
+    with opened(tmp_path, labels={"seconds": 1e-6}, alerts={"budget": 0.7}) as monitor:
+        model = fit(TABLE[3000:][monitor.may_train(TABLE)[3000:]])
+        monitor.observe(TABLE[:3000])
+        monitor.observe_labels({"id": ["unknown", "n-1"], "y": [0, 1]})
+        halves = [(monitor.observe, BARE), (monitor.observe_labels, LABELS)]
+        for hand_over, half in halves if expired == "record" else halves[::-1]:
+            hand_over(half[3000:])
+        verdict = monitor.audit(model).verdict
+        assert verdict.status == "inconclusive"
+        assert verdict.reason.startswith("1,000 records and their labels")
+        monitor.observe(TABLE[3000:3990])
+        assert any(w.startswith("10 records and") for w in monitor.audit(model).warnings)
+        monitor.observe(TABLE[3990:])
+        assert not any("too far apart" in w for w in monitor.audit(model).warnings)
+
+
 def test_erasure_reaches_what_waits(tmp_path):
     with opened(tmp_path) as monitor:
         monitor.observe(BARE[:100])
@@ -92,6 +111,9 @@ def test_erasure_reaches_what_waits(tmp_path):
     assert b"n-77" not in (tmp_path / "records.sqlite").read_bytes()
     with opened(tmp_path) as monitor:
         assert monitor.observe_labels(LABELS[:100]) == 99
+        found = monitor.audit(fit(TABLE[monitor.may_train(TABLE)]))
+    assert counts(found)["second_labels"] == 1
+    assert not any("too far apart" in warning for warning in found.warnings)
 
 
 def test_mistakes_are_named_and_change_nothing(tmp_path):
