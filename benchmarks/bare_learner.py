@@ -23,6 +23,7 @@ if not INSTALLED:
 from privdrift.learners.allocator import keep_freed_memory  # noqa: E402
 from privdrift.learners.networks.device import choose_device  # noqa: E402
 from privdrift.learners.networks.network import Network  # noqa: E402
+from privdrift.learners.objectives import Minibatch  # noqa: E402
 from privdrift.learners.training.feed import Feed  # noqa: E402
 from privdrift.learners.training.optimisers import build_optimiser  # noqa: E402
 from privdrift.learners.training.schedule import shuffled  # noqa: E402
@@ -36,6 +37,7 @@ DEFAULTS = {
     **{"model": "cnn", "objective": "erm", "batch_size": 64, "augment": "none"},
     **{"augment_once": False, "optimiser": "adam", "learning_rate": 1e-3, "weight_decay": 0.0},
     **{"device": "auto", "precision": "auto", "compile": False},
+    **{"cuda_graph": False, "channels_last": True},
 }
 
 
@@ -50,10 +52,13 @@ class BareLearner:
             keep_freed_memory()
         torch.manual_seed(derive_seed(KEY, "weights"))
         self.network = Network(settings.model, schema).to(self.device)
+        self.network.lay_out(channels_last=settings.channels_last)
         self.optimiser = build_optimiser(settings, self.network)
         self.stepper = Stepper(self.network, self.optimiser, settings.precision)
         if settings.compile:
             self.stepper.compile(settings.batch_size)
+        if settings.cuda_graph:
+            self.stepper.capture()
 
     def feed(self, x: Any, y: Any) -> Feed:
         return Feed(TrainingSet(x, y), self.settings, self.device)
@@ -61,5 +66,5 @@ class BareLearner:
     def epoch(self, feed: Feed, window: int = 1, number: int = 1) -> float:
         torch.manual_seed(derive_seed(KEY, "epoch", window, number))
         picks = shuffled(len(feed.records), self.settings.batch_size, feed.home)
-        steps = (feed.take(pick.places) for pick in picks)
-        return self.stepper.descend(lambda net, step: cross_entropy(net(step[0]), step[1]), steps)
+        steps = (Minibatch(*feed.take(pick.places)) for pick in picks)
+        return self.stepper.descend(lambda net, step: cross_entropy(net(step.x), step.y), steps)

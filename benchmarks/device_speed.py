@@ -4,8 +4,9 @@
 
 It needs only torch, torchvision and NumPy beside the source. With privdrift installed it also
 times the audit's scoring. The images are random and CIFAR-sized: this measures speed, not accuracy.
-The ways to train are the learner's `default`; `float32` alone; `streamed`, as when a window does
-not fit the device; and `compiled`, as with learner.compile.
+`WAYS` has the keys of `[learner]` for each way to train; `streamed` is a window that does not fit
+the device. On CUDA it first checks each model's graph against eager steps, and exits with 1 if they
+differ.
 """
 
 import argparse
@@ -20,6 +21,7 @@ import numpy as np
 import torch
 from bare_learner import INSTALLED, BareLearner
 from textbook import Textbook
+from torch.nn.utils import parameters_to_vector
 
 from privdrift.learners.networks import architectures
 from privdrift.learners.networks.device import choose_device, choose_precision
@@ -28,9 +30,18 @@ SHAPE, CLASSES = (32, 32, 3), 20
 WAYS = {
     "default": {},
     "float32": {"precision": "float32"},
+    "plain": {"channels_last": False},
+    "plain-float32": {"channels_last": False, "precision": "float32"},
     "streamed": {},
     "compiled": {"compile": True},
 }
+GRAPHED = {
+    f"graph-{way}".removesuffix("-default"): WAYS[way] | {"cuda_graph": True}
+    for way in ("default", "float32", "plain", "plain-float32")
+}
+WAYS |= GRAPHED
+MOST_APART = 0.01
+"""Of the distance that training moves the weights. A missed step is several times that."""
 Work = Callable[[], object]
 
 
@@ -44,6 +55,21 @@ def epoch_of(way: str, x: np.ndarray, y: np.ndarray, **settings: object) -> Work
             return learner.epoch(learner.feed(x, y))
 
     return epoch
+
+
+@torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+def apart(x: np.ndarray, y: np.ndarray, **settings: object) -> float:
+    """How far a graph's weights end from eager ones, after two epochs with steps of two sizes."""
+
+    def weights(*, cuda_graph: bool, epochs: int) -> torch.Tensor:
+        small = {"batch_size": 64, "precision": "float32", "cuda_graph": cuda_graph}
+        learner = BareLearner(SHAPE, CLASSES, **settings | small)
+        for number in range(epochs):
+            learner.epoch(learner.feed(x[:762], y[:762]), number=number)
+        return parameters_to_vector(each.contiguous() for each in learner.network.parameters())
+
+    first, eager = (weights(cuda_graph=False, epochs=epochs) for epochs in (0, 2))
+    return ((weights(cuda_graph=True, epochs=2) - eager).norm() / (eager - first).norm()).item()
 
 
 def scoring_of(name: str, x: np.ndarray, device: str) -> Work:
@@ -72,7 +98,7 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--models", nargs="+", default=["cnn", "resnet18", "efficientnet_b0"])
     parser.add_argument("--batch", nargs="+", type=int, default=[64, 512])
-    parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS))
+    parser.add_argument("--ways", nargs="+", choices=WAYS)
     parser.add_argument("--records", type=int, default=11_250)
     options = parser.parse_args()
     device, count, random = choose_device(options.device), options.records, np.random.default_rng(0)
@@ -81,6 +107,15 @@ def main() -> None:
     alone = device.type == "cpu" and torch.get_num_threads() == 1
     clock = time.process_time if alone else time.perf_counter
     print(f"{device}, {choose_precision('auto', device)}, torch {torch.__version__}")
+    if not options.ways:
+        halved = choose_precision("auto", device) == torch.float16
+        graphs = [way for way in GRAPHED if device.type == "cuda" and (not halved or "32" in way)]
+        options.ways = [way for way in WAYS if way not in GRAPHED or way in graphs]
+    for name in options.models if GRAPHED.keys() & options.ways else ():
+        distance = apart(x, y, model=name, device=options.device)
+        print(f"{name}: the graph's weights are {distance:.2%} from eager ones", flush=True)
+        if not distance <= MOST_APART:
+            raise SystemExit("That is too far. Do not use learner.cuda_graph on this card.")
     for name in options.models:
         for size in options.batch:
             if "compiled" in options.ways:

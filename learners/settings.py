@@ -66,6 +66,10 @@ class LearnerSettings(Settings):
     """`auto` trains in mixed precision where the hardware has it. Audits are always float32."""
     compile: bool = False
     """Whether training goes through `torch.compile`, with CUDA graphs. Needs a C++ compiler."""
+    cuda_graph: bool = False
+    """Whether each whole step of `erm` is replayed as one CUDA graph."""
+    channels_last: bool = True
+    """Whether convolutions train in that memory layout, and not in torch's usual one."""
     threads: int | None = Field(None, ge=1)
     """CPU threads of the learner, and again of the references. Without it, a share of the cores."""
 
@@ -102,6 +106,8 @@ class LearnerSettings(Settings):
                 raise ValueError("augment_once needs an augmentation. Set learner.augment")
             if self.compile and self.objective == "csd":
                 raise ValueError("csd's steps cannot be compiled. Leave learner.compile out")
+            if self.cuda_graph and (self.compile or self.objective != "erm"):
+                raise ValueError("cuda_graph takes the objective erm, without learner.compile")
             return self
         if keys := sorted(self.model_fields_set - _RIVER_KEYS):
             raise ValueError(

@@ -21,6 +21,7 @@ def check_task_fits(recipe: Recipe, data: DataSettings) -> None:
     of_numbers = {
         "dp.canaries": recipe.dp.canaries,
         "learner.compile": learner.compile,
+        "learner.cuda_graph": learner.cuda_graph,
         f"the model {learner.model}": learner.model in RIVER_MODELS,
     }
     for name, used in of_classes.items():

@@ -17,7 +17,10 @@ from ..streams.settings import Settings, dotted
 from ..streams.transport.windows import WindowSettings
 
 SECTIONS = ("data", "holdout", "learner", "objective", "federation", "dp", "probes")
-MOVABLE = ("data.path", "learner.device", "learner.compile", "learner.threads")
+MOVABLE = (
+    "data.path",
+    *(f"learner.{key}" for key in ("device", "compile", "cuda_graph", "channels_last", "threads")),
+)
 """Keys that may change when a study resumes."""
 Parts = Mapping[str, bytes]
 """A learner's snapshot."""

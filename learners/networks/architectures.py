@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate
+from torch.nn.functional import adaptive_avg_pool1d, interpolate
 
 from ...streams.errors import InputError
 from .heads import DeepHead
@@ -63,9 +64,28 @@ def small_cnn(shape: Shape, classes: int) -> nn.Module:
     return nn.Sequential(*layers, *_head(channels, height * width, 128, classes))
 
 
+class _Pooling(nn.AdaptiveAvgPool2d):
+    def forward(self, input: Tensor) -> Tensor:
+        """MPS pools only sides that the output's divide."""
+        return pooled_by_products(input, 4) if input.is_mps else super().forward(input)
+
+
+def pooled_by_products(maps: Tensor, side: int) -> Tensor:
+    """Adaptive average pooling, as one matrix for the rows and one for the columns.
+
+    >>> maps = torch.arange(2 * 3 * 9 * 13.0).reshape(2, 3, 9, 13).sin()
+    >>> torch.allclose(pooled_by_products(maps, 4), nn.AdaptiveAvgPool2d(4)(maps), atol=1e-6)
+    True
+    """
+    down, across = (
+        adaptive_avg_pool1d(torch.eye(size, device="cpu"), side).to(maps) for size in maps.shape[2:]
+    )
+    return down.T @ maps @ across
+
+
 def _head(channels: int, places: int, hidden: int, classes: int) -> list[nn.Module]:
     """Large maps are pooled first, so that the weights do not grow with the image."""
-    pooling, places = ([nn.AdaptiveAvgPool2d(4)], 16) if places > 64 else ([], places)
+    pooling, places = ([_Pooling(4)], 16) if places > 64 else ([], places)
     linear = nn.Linear(channels * places, hidden), nn.ReLU(), nn.Linear(hidden, classes)
     return [*pooling, nn.Flatten(), *linear]
 

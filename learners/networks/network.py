@@ -73,9 +73,15 @@ class Network(nn.Module):
         for name, values in (("mean", mean), ("deviation", deviation)):
             self.register_buffer(name, 255 * torch.tensor(values).repeat(row), persistent=False)
         self.register_buffer("mask", None, persistent=False)
+        self.lay_out(channels_last=True)
+
+    def lay_out(self, *, channels_last: bool) -> None:
+        """Before an optimiser has moments, which are laid out as the weights."""
+        self._channels_last = channels_last
+        layout = torch.channels_last if channels_last else torch.contiguous_format
         for parameter in self.parameters():
             if parameter.dim() == 4:
-                parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
+                parameter.data = parameter.data.contiguous(memory_format=layout)
 
     def forward(self, x: Tensor) -> Tensor:
         if self.mask is not None:
@@ -86,7 +92,10 @@ class Network(nn.Module):
             x = _HASHED_LENGTH * torch.from_numpy(hashed(x.cpu().numpy(), _HASHED)).to(x.device)
         elif x.dtype == torch.uint8 and not self.pretrained:
             x = (x - self.mean) / self.deviation
-        scores = self.body(x.permute(0, 3, 1, 2) if self.images else x)
+        if self.images:
+            x = x.permute(0, 3, 1, 2)
+            x = x if self._channels_last else x.contiguous()
+        scores = self.body(x)
         if (shape := tuple(getattr(scores, "shape", ()))) != (len(x), self.classes):
             raise InputError(
                 f"the model {self.name!r} gave outputs of shape {shape} for {len(x)} records of "

@@ -17,6 +17,8 @@ def build_descent(
         keep_freed_memory()
     if recipe.dp.enabled and recipe.learner.compile:
         raise InputError("DP's steps cannot be compiled. Leave learner.compile out.")
+    if recipe.dp.enabled and recipe.learner.cuda_graph:
+        raise InputError("DP's steps differ in size. Leave learner.cuda_graph out.")
     if recipe.dp.enabled:
         from ..private.descent import PrivateDescent
 

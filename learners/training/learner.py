@@ -24,7 +24,9 @@ OPTIMISER = "optimiser.safetensors"
 def first_network(recipe: Recipe, schema: Schema, key: bytes) -> Network:
     """With the weights that training starts from, centralised or federated."""
     torch.manual_seed(derive_seed(key, "weights"))
-    return build_network(recipe, schema).to(choose_device(recipe.learner.device))
+    network = build_network(recipe, schema)
+    network.lay_out(channels_last=recipe.learner.channels_last)
+    return network.to(choose_device(recipe.learner.device))
 
 
 class TorchLearner:

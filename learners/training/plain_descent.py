@@ -48,6 +48,8 @@ class PlainDescent:
         self._stepper = Stepper(network, optimiser, self._settings.precision)
         if self._settings.compile:
             self._stepper.compile(self._settings.batch_size)
+        if self._settings.cuda_graph:
+            self._stepper.capture()
         self._partners = Partners(recipe, network, key, context)
         self._buffer: ReplayBuffer | None = None
         adversarial = self._settings.objective == "adversarial"

@@ -30,6 +30,7 @@ _HOST = "host"
 """The part of the file that no checksum covers, so that a Flower node's copy can be edited."""
 HOSTS_OWN = frozenset(
     {f"learner.{key}" for key in ("device", "precision", "compile", "threads")}
+    | {"learner.cuda_graph", "learner.channels_last"}
     | {"log.brokers", "log.security_protocol"}
     | {f"log.sasl_{key}" for key in ("mechanism", "username", "token_url", "scope")}
     | {f"log.ssl_{key}" for key in ("cafile", "certfile", "keyfile", "check_hostname")}

@@ -6,8 +6,9 @@ python tests/learners/test_device_path.py -v
 import copy
 import sys
 import unittest
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import numpy as np
 import torch
@@ -21,9 +22,10 @@ with patch.object(
 
 from privdrift.learners.networks import device as transfer
 from privdrift.learners.networks.device import choose_precision
-from privdrift.learners.training import feed
+from privdrift.learners.training import captured, feed
 from privdrift.learners.training.augment import augment
 from privdrift.learners.training.optimisers import moments_of, restore_moments
+from privdrift.streams.errors import InputError
 
 SHAPE = (8, 8, 3)
 needs_cuda = unittest.skipUnless(torch.cuda.is_available(), "needs a CUDA device")
@@ -89,6 +91,84 @@ class TestSteps(OnDevice):
             with patch.object(feed, "has_room", return_value=False):
                 streamed = self.trained([50, 1], augment=kind)
             torch.testing.assert_close(state_of(streamed), state_of(resident), rtol=0, atol=0)
+
+    def test_either_layout_gives_the_same_weights(self):
+        settings = {"model": "cnn", "precision": "float32", "optimiser": "sgd"}
+        last, plain = (self.trained([50], channels_last=on, **settings) for on in (True, False))
+        torch.testing.assert_close(state_of(plain), state_of(last), rtol=1e-3, atol=1e-4)
+        for learner, usual in ((last, False), (plain, True)):
+            layer, seen = learner.network.body[4], []
+            layer.register_forward_pre_hook(lambda _, given, seen=seen: seen.append(given[0]))
+            learner.epoch(learner.feed(*images(4)))
+            self.assertEqual((layer.weight.is_contiguous(), seen[0].is_contiguous()), (usual,) * 2)
+
+
+class Recording:
+    """Stands in for CUDA's graphs: capture takes no step, and a replay reads the same tensors."""
+
+    def __init__(self, step):
+        self.step, self.open, self.replays = step, None, 0
+
+    def __call__(self, batch):
+        if self.open is None:
+            return self.step(batch)
+        loss = torch.zeros(())
+
+        def replay():
+            self.replays += 1
+            loss.copy_(self.step(batch))
+
+        self.open.replay = replay
+        return loss
+
+    @contextmanager
+    def graph(self, graph, stream):
+        self.open = graph
+        yield
+        self.open = None
+
+
+class TestCaptured(OnDevice):
+    def test_every_batch_is_trained_on_once_and_in_order(self):
+        eager, graphed = (self.learner(precision="float32") for _ in range(2))
+        step, recordings = graphed.stepper._step, []
+
+        def steps(_, optimiser, device):
+            recordings.append(Recording(lambda batch: step(loss_of, batch)))
+            cuda.graph = recordings[-1].graph
+            return captured.CapturedSteps(recordings[-1], optimiser, device)
+
+        def loss_of(network, batch):
+            return cross_entropy(network(batch.x), batch.y)
+
+        cuda = Mock(CUDAGraph=Mock, device=nullcontext, stream=nullcontext)
+        graphed.stepper._captures = True
+        with (
+            patch.object(captured, "torch", Mock(cuda=cuda)),
+            patch("privdrift.learners.training.stepper.CapturedSteps", steps),
+        ):
+            for number in (1, 2):  # six steps of 16 records, and six of 15
+                losses = [e.epoch(e.feed(*images(186)), number=number) for e in (eager, graphed)]
+                self.assertEqual(*losses)
+        self.assertEqual([each.replays for each in recordings], [6, 6])
+        torch.testing.assert_close(state_of(graphed), state_of(eager), rtol=0, atol=0)
+
+    def test_it_is_refused_without_a_card(self):
+        with self.assertRaisesRegex(InputError, "needs a CUDA card"):
+            self.learner(cuda_graph=True)
+
+
+@needs_cuda
+class TestCapturedOnCuda(OnDevice):
+    device = "cuda"
+
+    def test_it_trains_as_eager_steps_do(self):
+        for optimiser in ("adam", "nesterov"):
+            settings = {"precision": "float32", "optimiser": optimiser}
+            eager, graphed = (
+                self.trained([186, 9, 160], cuda_graph=on, **settings) for on in (False, True)
+            )
+            torch.testing.assert_close(state_of(graphed), state_of(eager), rtol=1e-3, atol=1e-4)
 
 
 class TestCompiled(OnDevice):
