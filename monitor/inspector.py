@@ -134,11 +134,12 @@ class Inspector:
         """
         self._accept_baselines()
         measurer, pool, keeper = self._measurer, self.pool, ScoreKeeper(references)
-        assert pool.rows is not None, "audit before any window"
         found = measurer.measure(findings, pool, model, keeper.references, **moment)
-        export_files(self._settings, findings, pool, measurer.schema, found.evidence, found.scores)
+        seen = found.pool
+        assert seen.rows is not None
+        export_files(self._settings, findings, seen, measurer.schema, found.evidence, found.scores)
         state = measurer.state() | {"baselines": self._baselines}
-        stamp = findings.snapshot, measurer.schema, pool.rows.serial
+        stamp = findings.snapshot, measurer.schema, seen.rows.serial
         scores = keeper.kept(*stamp, found.evidence, found.scores, kind)
         self._history.commit(findings, state, pool, found.candidate, scores)
         if pool.arrived:

@@ -22,6 +22,7 @@ from .drift.trends import Trends
 from .drift.watch import DriftWatch
 from .leakage.releases import Releases
 from .learner_checks.watch import LearnerWatch
+from .pool.interim import NOT_DUE, Interim
 from .pool.pool import ACTIVE_COHORTS, Pool
 from .pool.slices import sample_of
 from .probes import load_probes
@@ -39,9 +40,11 @@ from .stability.watch import StabilityWatch
 class Measured:
     """What an audit knows besides its findings."""
 
+    pool: Pool
+    """As far as it was audited."""
     evidence: Evidence | None
     scores: Mapping[str, Array]
-    """Of each attack, for every row of the pool."""
+    """Of each attack, for every row of that pool."""
     candidate: dict[str, Any] | None
     """What would make this audit the baseline, if it is large enough."""
 
@@ -71,6 +74,7 @@ class Measurer:
         self._learner = LearnerWatch(settings, schema, state.get("learner"))
         self._trends = Trends(state.get("trends"))
         self._releases = Releases(state.get("releases"))
+        self._interim = Interim(settings.monitor.interim_pool, state.get("interim"))
         self._had: set[str] = set(state.get("had", ()))
         self._suspects: list[Any] = state.get("suspects", [0, []])
         """A window, and the cohorts that leaked when it came. All its audits ask about the same."""
@@ -113,6 +117,10 @@ class Measurer:
         pool's rows that the last window brought, if it has others too. `doubts` and `caveats` are
         those of a `Sample`.
         """
+        whole = pool
+        if units := self._interim.units(pool.window, end_of_window=end_of_window, last=last):
+            pool = pool.thinned(units)
+        thinned = pool is not whole
         settings, choice, rows = self._settings, self._choice, pool.rows
         assert rows is not None, "audit before any window"
         cohorts = pool.core | {RECENT: pool.recent, ALL: np.concatenate(list(pool.core.values()))}
@@ -143,25 +151,31 @@ class Measurer:
                 self._releases.add(pool.window, evidence, rows.member, rows.priority, came)
         wanted = "learned" in scores and self._perturbs
         unperturbed = wanted and evidence is not None and evidence.perturbed is None
-        judged = self._decide(
-            findings, pool, scores, doubts, caveats, moment, unperturbed=unperturbed
-        )
+        judged = self._decide(findings, pool, scores, doubts, caveats, moment, unperturbed, thinned)
+        if not thinned:
+            self._interim.note_whole(findings, pool.window, end_of_window=end_of_window)
         if trail is not None:
             self._learner.audit(findings, trail, pool, scores, last=last)
 
         probes = self._probes | {"copies": partial(copies, copied=rows.copied)}
-        if self._tests is not None:
+        if self._tests is not None and units:
+            findings.skip("protocol_auc", {}, NOT_DUE)
+        elif self._tests is not None:
             probes["protocols"] = partial(protocols, tests=self._tests, met=self._met)
         for name, probe in probes.items():
             attempt(name, findings, partial(probe, scene, findings))
         trained = end_of_window or pool.window > 1
         self.stability.audit(scene, rows.unit, findings, trained=trained, last=last)
-        attempt("trends", findings, partial(self._trends.report, findings, choice.primary))
+        if thinned:
+            for metric in ("forgetting", "accuracy_auc_correlation"):
+                findings.skip(metric, {}, NOT_DUE)
+        else:
+            attempt("trends", findings, partial(self._trends.report, findings, choice.primary))
 
-        candidate = self.judge.candidate() if judged else None
+        candidate = self.judge.candidate() if judged and not thinned else None
         if candidate is not None:
             candidate["ranks"] = self.stability.alerts.candidate()
-        return Measured(evidence, scores, candidate)
+        return Measured(pool, evidence, scores, candidate)
 
     def accept_baseline(self, candidate: Mapping[str, Any], reason: str) -> None:
         self.judge.accept_baseline(candidate, reason)
@@ -173,6 +187,7 @@ class Measurer:
             "auditor": self.judge.state(),
             "learner": self._learner.state(),
             "releases": self._releases.state(),
+            "interim": self._interim.state(),
             "had": sorted(self._had),
             "suspects": self._suspects,
             "drift": self.drift.state(),
@@ -197,8 +212,8 @@ class Measurer:
         doubts: Sequence[str],
         caveats: Sequence[str],
         moment: Mapping[str, Any],
-        *,
         unperturbed: bool,
+        thinned: bool,
     ) -> bool:
         """`moment` holds keywords of `Judge.audit`."""
         settings, clients = self._settings, None
@@ -213,6 +228,8 @@ class Measurer:
             uncompared=self._releases.missed,
             unperturbed=unperturbed,
         )
+        if thinned:
+            sample = self._interim.qualified(sample)
         if held := set(self.judge.leaking).intersection(pool.cohorts[:-ACTIVE_COHORTS]):
             unchosen = [rows for name, rows in pool.core.items() if name not in held]
             sample = replace(sample, unchosen=np.concatenate(unchosen))

@@ -19,10 +19,12 @@ class MonitorSettings(Settings):
     """Probes of your own, each as `module:name`."""
     pool: int = Field(4000, ge=2)
     """Most units audited in a cohort, members and holdouts together."""
+    interim_pool: int | None = Field(None, ge=200)
+    """Most units of an older cohort in audits within a window, which then skip the test set."""
     unit_records: int = Field(1000, ge=1)
     """Most records of one unit that are audited in a cohort. A unit with more blocks a pass."""
     perturbations: int | None = Field(None, ge=0, le=256)
-    """Copies of a record for `learned`. Without it 4, or 16 in a table without a reference."""
+    """Copies of a record for `learned`. Without it 4, or 32 in a table without a reference."""
     test_pool: int = Field(4000, ge=1)
     """Most test records for the uniform and additive protocols."""
     attributes: tuple[str, ...] = ()

@@ -18,7 +18,7 @@ MOVABLE = frozenset(
     | {f"monitor.{key}" for key in ("device", "threads", "host", "port", "patience")}
     | {"monitor.stall", "monitor.unlabelled"}
     | {f"monitor.ssl_{key}" for key in ("certfile", "keyfile")}
-    | {f"monitor.{key}" for key in ("every", "exposed", "outputs", "probes")}
+    | {f"monitor.{key}" for key in ("every", "interim_pool", "exposed", "outputs", "probes")}
     | {"monitor.perturbations", "alerts.resolution", "alerts.two_releases"}
     | {f"probes.{key}" for key in ("every", "attributes", "randomised", "augmented")}
     | {f"federation.{key}" for key in ("timeout", "superlink", "min_clients")}

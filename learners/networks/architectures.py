@@ -42,7 +42,7 @@ def cnn(shape: Shape, classes: int) -> nn.Module:
         # Pooling first leaves a quarter of the work for the normalisation and the activation.
         layers += [
             nn.Conv2d(channels, wider, 3, padding=1, bias=False),
-            nn.MaxPool2d(2, ceil_mode=True),
+            _Halving(2, ceil_mode=True),
             nn.BatchNorm2d(wider),
             nn.ReLU(),
         ]
@@ -62,6 +62,20 @@ def small_cnn(shape: Shape, classes: int) -> nn.Module:
         ]
         channels, height, width = wider, math.ceil(height / 2), math.ceil(width / 2)
     return nn.Sequential(*layers, *_head(channels, height * width, 128, classes))
+
+
+class _Halving(nn.MaxPool2d):
+    def forward(self, input: Tensor) -> Tensor:
+        """For an audit, the same values in half the time: torch would also find their places.
+
+        >>> maps = torch.arange(2 * 3 * 4 * 6.0).reshape(2, 3, 4, 6).sin()
+        >>> torch.equal(torch.no_grad()(_Halving(2))(maps), nn.MaxPool2d(2)(maps))
+        True
+        """
+        if torch.is_grad_enabled() or input.shape[2] % 2 or input.shape[3] % 2:
+            return super().forward(input)
+        rows = torch.maximum(input[:, :, ::2], input[:, :, 1::2])
+        return torch.maximum(rows[..., ::2], rows[..., 1::2])
 
 
 class _Pooling(nn.AdaptiveAvgPool2d):

@@ -52,11 +52,13 @@ class Episodes:
         drifting: Sequence[str] = (),
         *,
         complete: bool = True,
+        thinned: bool = False,
     ) -> None:
         """Judge one audit by the worst of `leakages`, which share each label's part of the error.
 
         An alert that it has too little data to judge stays as it is. So does one on a budget,
-        unless the audit is `complete`: what is missing may be what found the leak.
+        unless the audit is `complete`: what is missing may be what found the leak. None ends on a
+        `thinned` sample, whose noise would end true ones.
         """
         # `recent` and `all` raise nothing while they only repeat a cohort.
         aliases = {label for leakage in leakages.values() for label in leakage.aliases}
@@ -65,7 +67,7 @@ class Episodes:
             allowances = self.allowances(kind, [label for label in tests if label not in aliases])
             for label, each in tests.items():
                 key, over = (kind, label), [test for test in each if test.value > line]
-                if not over and (complete or kind == RISE):
+                if not over and not thinned and (complete or kind == RISE):
                     self._firing.pop(key, None)
                 elif key not in self._firing and label in allowances:
                     proven = (test for test in over if test.proven(allowances[label] / len(each)))

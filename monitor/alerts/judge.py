@@ -240,14 +240,15 @@ class Judge:
         drifting: Sequence[str],
         complete: bool,
     ) -> None:
-        tested = {}
+        tested, thinned = {}, grounds.sample.thinned
         if (primary := grounds.deciding.get(self._primary)) is None:
             reason = f"the {self._primary} attack has no scores, so alerts stay as they were"
             findings.skip("alert", {}, reason)
         else:
             shown = {*comparisons.rows, *(slice_label(s) for s in comparisons.slices if s.shown)}
             shown |= set() if grounds.releases is None else {RELEASES}
-            self._episodes.retire(findings, shown)
+            if not thinned:
+                self._episodes.retire(findings, shown)
             for attack, leakage in grounds.tested.items():
                 aucs = {label: auc for label, auc in leakage.aucs.items() if label in shown}
                 tested[attack] = replace(leakage, aucs=aucs)
@@ -256,14 +257,16 @@ class Judge:
                     reason = f"not enough data: it needs {MIN_UNITS} members and as many holdouts"
                     findings.skip("alert", {"kind": BUDGET, "cohort": label}, reason)
         complete = complete and all(leakage.aucs for leakage in grounds.deciding.values())
-        self._episodes.update(findings, tested, changes, drifting, complete=complete)
+        self._episodes.update(
+            findings, tested, changes, drifting, complete=complete, thinned=thinned
+        )
         findings.verdict = verdict(grounds, self._episodes.firing)
         for status in STATUSES:
             findings.add("verdict", {"status": status}, status == findings.verdict.status)
         for kind, line in lines(self._settings).items():
             findings.add("alert_threshold", {"kind": kind}, line)
         over = {alert.cohort for alert in self._episodes.firing} | {n for _, n in grounds.leaks}
-        over |= set() if complete else set(map(cohort_label, self.leaking))
+        over |= set() if complete and not thinned else set(map(cohort_label, self.leaking))
         self.leaking = tuple(cohort_name(label) for label in comparisons.cohorts if label in over)
 
     def _illustrate(

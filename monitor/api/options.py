@@ -31,7 +31,7 @@ _MOVABLE = (
     | {"monitor.perturbations", "alerts.resolution", "alerts.two_releases"}
 )
 _BEFORE_TASKS = {"task": DEFAULT, "text": None, "prompt": None}
-_NO_EFFECT = {"every", "test_pool", "patience", "device", "threads"}
+_NO_EFFECT = {"every", "interim_pool", "test_pool", "patience", "device", "threads"}
 _NO_PROBE = {"sample", "randomised", "representation", "augmented", "least_drop"}
 
 

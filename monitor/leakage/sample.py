@@ -49,6 +49,8 @@ class Sample:
     """Whether the newest records came without the model from before them."""
     unperturbed: bool = False
     """Whether `learned` went without the copies that it gets at the end of a window."""
+    thinned: bool = False
+    """Whether older cohorts have fewer units than at other audits, so that no alert may end."""
     share: float | None = None
     """`holdout.share`, if the roles were ours."""
     most_units: int | None = None

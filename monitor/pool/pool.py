@@ -158,6 +158,17 @@ class Pool:
         )
         return np.unique(np.concatenate([rows[: self.size] for rows in groups]))
 
+    def thinned(self, units: int) -> "Pool":
+        """With only so many units of each cohort that the last window did not reach."""
+        assert self.rows is not None
+        reached = {self.cohorts[-1], *self.rows.cohort[self.recent]}
+        kept = [
+            rows if name in reached else self._lowest(self.core[name], units)
+            for name, rows in self._by_cohort.items()
+        ]
+        rows = np.sort(np.concatenate(kept))
+        return self if len(rows) == len(self.rows) else replace(self, rows=self.rows[rows])
+
     @cached_property
     def reserves(self) -> dict[tuple[str, ...], Array]:
         """Rows kept so that a rare value has a slice. They would skew a cohort's own readings."""

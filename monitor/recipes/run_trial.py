@@ -25,7 +25,8 @@ def trial_of(history: History, settings: MonitorSettings) -> RecipeTrial:
     aucs = [auc for attack in attacks for auc in findings.select("mia_auc", attack=attack)]
     if scores.snapshot != findings.snapshot or pool.rows is None or not aucs:
         raise RunError(f"its last snapshot could not be attacked. {findings.verdict.reason}")
-    worst, rows = max(aucs, key=height), pool.rows
+    worst, rows = max(aucs, key=height), pool.rows[np.isin(pool.rows.serial, scores.serial)]
+    pool = replace(pool, rows=rows)  # an audit within a window may have scored only a sample
     scores, part = scores[np.searchsorted(scores.serial, rows.serial)], rows.priority % PAIRS
     comparisons = Comparisons(Sample(rows.member, rows.unit, pool.core, pool.recent), UnitKeys())
     own, values = comparisons.rows[worst.labels["cohort"]], scores.attacks[worst.labels["attack"]]
