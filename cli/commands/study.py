@@ -16,7 +16,9 @@ app = typer.Typer(
 
 def study(
     context: typer.Context,
-    preset: Annotated[str, typer.Option(metavar="NAME", help="paper, cpu or smoke.")] = "cpu",
+    preset: Annotated[
+        str, typer.Option(metavar="NAME", help="paper, cpu, smoke or claims.")
+    ] = "cpu",
     out: Annotated[
         Path | None,
         typer.Option(

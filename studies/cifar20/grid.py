@@ -8,7 +8,7 @@ from ..study import Draft, Table
 ORDERS = ("ABCD", "BCDA", "CDAB", "DABC", "DCBA", "CBAD", "BADC", "ADCB")
 """The rotations of ABCD and of DCBA."""
 CLIENTS = (2, 5, 10)
-CENTRAL, NO_DEFENCE = "central", "none"
+CENTRAL, JOINT, NO_DEFENCE = "central", "joint", "none"
 
 # Usual values, chosen before any was run. The two objectives' come from a trial on seed 2.
 DEFENCES: dict[str, Table] = {
@@ -87,11 +87,32 @@ def _phases(learner: str, order: str) -> tuple[str, ...]:
     return tuple(f"{learner}.{order[: count + 1]}" for count in range(len(order)))
 
 
+def _claims() -> Iterator[Draft]:
+    """Two remarks of the paper, which gives no settings for them. These were chosen beforehand."""
+    federated = {f"clients-{n}": {"federation": {"clients": n}} for n in CLIENTS}
+    for training, change in ({JOINT: {}, CENTRAL: {}} | federated).items():
+        yield _claim("data", "scarce", training, change | {"data": {"limit": 500}}, seeds=5)
+    for training in (JOINT, CENTRAL):
+        yield _claim("data", "ample", training, {})
+    for name, rate in (("adam", 0.001), ("sgd", 0.001), ("sgd", 0.01), ("sgd", 0.1)):
+        learner = _SMALL["learner"] | {"optimiser": name, "learning_rate": rate}
+        change = federated["clients-10"] | {"learner": learner}
+        yield _claim("optimiser", f"{name}-{rate}", "clients-10", change)
+
+
+def _claim(claim: str, variant: str, training: str, change: Table, seeds: int = 1) -> Draft:
+    labels = {"claim": claim, "variant": variant, "training": training, "order": ORDERS[0]}
+    phases = _phases(f"{variant}.{training}", ORDERS[0])
+    steps, varied = phases[-1:] if training == JOINT else phases, _VARIED_IN_CLAIMS
+    return Draft(f"{variant}/{training}", labels, steps, _SMALL | change, seeds, unused=varied)
+
+
+_VARIED_IN_CLAIMS = ("data.limit", "learner.optimiser", "learner.learning_rate")
+_SMALL: Table = {"learner": {"model": "small_cnn", "epochs": 10}, "holdout": {"share": 0.1}}
 PRESETS = {
     "paper": partial(_grid, {"learner": {"model": "efficientnet_b0", "epochs": 20}}),
-    "cpu": partial(
-        _grid, {"learner": {"model": "small_cnn", "epochs": 10}, "holdout": {"share": 0.1}}
-    ),
+    "cpu": partial(_grid, _SMALL),
+    "claims": _claims,
     "smoke": partial(
         _grid,
         {

@@ -16,6 +16,7 @@ from ...streams.seeds import derive_key
 from ..cells import Parts, Setup, Step
 from ..records import Records, first_records
 from ..timing import Seconds, epoch_time, scoring_time
+from .grid import JOINT
 from .measures import MOST_AUDITED, MOST_TESTS, measure_phase
 
 _PARTITION = 12_500
@@ -26,14 +27,16 @@ _TIMED_RECORDS = 4000
 def train(
     step: Step, records: Records, parts: Parts | None, progress: Callable[[float], None]
 ) -> tuple[Findings, Parts]:
-    recipe, seen = _recipe(step.cell.setup), step.cell.labels["order"][: step.number]
+    recipe, labels = _recipe(step.cell.setup), step.cell.labels
+    joint = labels["training"] == JOINT
+    seen = labels["order"][: None if joint else step.number]
     key = derive_key(step.key, "learner", MODEL)
     learner = build_learner(recipe, records.schema, key, b"", LearnerContext(holdout=step.holdout))
     if parts is None:
         learner.begin()
     else:
         learner.restore(parts)
-    window = records.training[records.training.cohort == seen[-1]]
+    window = records.training if joint else records.training[records.training.cohort == seen[-1]]
     chosen = selections(LEARNER, step.holdout, ReferenceSettings.model_construct())
     own = shares_of(window, step.holdout, chosen)[MODEL]
     for epoch, _ in enumerate(learner.learn(own, step.number, 1), 1):

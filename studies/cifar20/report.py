@@ -6,11 +6,13 @@ from statistics import fmean
 
 from ..results import ResultRow, Results, Trial
 from ..sections import Report, Section
+from .claims import claims_sections
 from .defences import defences_section
 from .grid import training_title
 from .measures import SHIFT
 from .series import HOLDOUT, PROTOCOLS, SCOPES, Series, attack, correlations, grouped, shown_mean
 
+_TITLE = "Privacy drift on CIFAR-20"
 _LEAD = (
     "One model learns four partitions of CIFAR-20 in turn, and is attacked by its loss after each "
     "phase. AUC is the chance that a member, a record that was trained on, outscores a non-member: "
@@ -23,6 +25,9 @@ _NO_HOLDOUTS = "Every record was trained on, so there are no holdouts. Set holdo
 
 
 def report(results: Results) -> Report:
+    if results.plan.preset == "claims":
+        sections = claims_sections([trial for trial in results.trials if trial.complete])
+        return Report(_TITLE, _LEAD, sections, {})
     orders = [trial for trial in results.trials if "defence" not in trial.cell.labels]
     complete = [trial for trial in orders if trial.complete]
     defences = [t for t in results.trials if "defence" in t.cell.labels and t.complete]
@@ -35,7 +40,7 @@ def report(results: Results) -> Report:
         defences_section(defences, held_out),
         _orders([trial for trial in orders if trial.steps]),
     ]
-    return Report("Privacy drift on CIFAR-20", _LEAD, sections, {"pearson": rows})
+    return Report(_TITLE, _LEAD, sections, {"pearson": rows})
 
 
 def _correlation(rows: Sequence[ResultRow]) -> Section:

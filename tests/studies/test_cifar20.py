@@ -327,3 +327,25 @@ def test_the_real_data_is_learned_above_chance(real_data, tmp_path):
     )
     right = rows(tmp_path / "results.csv", cell="central/ABCD", metric="accuracy", split="uniform")
     assert float(right[-1]["low"]) > 1 / 20
+
+
+def test_a_joint_cell_learns_all_partitions_at_once_and_the_claims_are_reported(
+    data, tmp_path, monkeypatch
+):
+    windows = []
+
+    def watched(*arguments):
+        learner = build_learner(*arguments)
+        learn = learner.learn
+        learner.learn = lambda own, *rest: windows.append(set(own.cohort)) or learn(own, *rest)
+        return learner
+
+    monkeypatch.setattr(phase, "build_learner", watched)
+    where = "--out", tmp_path, "--data", data, "--workers", 0, "--only", "ample"
+    run("cifar20", "--preset", "claims", *where, *sets(*QUICK[:3], "learner.epochs=1"))
+    assert sorted(map(sorted, windows)) == [["A"], [*"ABCD"], ["B"], ["C"], ["D"]]
+    (joint,) = values(tmp_path, "ample/joint", "accuracy", split="uniform")
+    assert f"| ample/joint | 1 | {joint:.3f}" in (tmp_path / "summary.md").read_text()
+    cells = cells_of("claims")
+    assert len({step for cell in cells for step in cell.steps}) == 2 + 4 * (len(cells) - 2)
+    assert {c.setup.learner.optimiser for c in cells if "sgd" in c.name} == {"sgd"}
