@@ -32,11 +32,13 @@ def run(arguments: list[str]) -> tuple[dict[str, float], float]:
     """The CPU seconds of each job, and of everything."""
     command = [sys.executable, "-m", "privdrift.cli", "run", *arguments]
     process, jobs = subprocess.Popen(command, stdout=subprocess.DEVNULL), {}
-    own = str(process.pid)
+    own, known = str(process.pid), {}
     while process.poll() is None:
         with suppress(OSError):
             for pid in Path(f"/proc/{own}/task/{own}/children").read_text().split():
-                if job := job_of(pid):
+                # A job lets go of its lock before its process ends.
+                known[pid] = job = known.get(pid) or job_of(pid).removeprefix("run")
+                if job:
                     jobs[job] = seconds_of(pid)
         time.sleep(0.2)
     if process.returncode:

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool1d, interpolate
+from torch.nn.functional import adaptive_avg_pool1d, interpolate, max_pool2d
 
 from ...streams.errors import InputError
 from .heads import DeepHead
@@ -42,7 +42,7 @@ def cnn(shape: Shape, classes: int) -> nn.Module:
         # Pooling first leaves a quarter of the work for the normalisation and the activation.
         layers += [
             nn.Conv2d(channels, wider, 3, padding=1, bias=False),
-            _Halving(2, ceil_mode=True),
+            _Halving(),
             nn.BatchNorm2d(wider),
             nn.ReLU(),
         ]
@@ -64,16 +64,16 @@ def small_cnn(shape: Shape, classes: int) -> nn.Module:
     return nn.Sequential(*layers, *_head(channels, height * width, 128, classes))
 
 
-class _Halving(nn.MaxPool2d):
+class _Halving(nn.Module):
     def forward(self, input: Tensor) -> Tensor:
-        """For an audit, the same values in half the time: torch would also find their places.
+        """Max pooling. An audit takes half the time without the places that torch would note.
 
         >>> maps = torch.arange(2 * 3 * 4 * 6.0).reshape(2, 3, 4, 6).sin()
-        >>> torch.equal(torch.no_grad()(_Halving(2))(maps), nn.MaxPool2d(2)(maps))
+        >>> torch.equal(torch.no_grad()(_Halving())(maps), nn.MaxPool2d(2)(maps))
         True
         """
         if torch.is_grad_enabled() or input.shape[2] % 2 or input.shape[3] % 2:
-            return super().forward(input)
+            return max_pool2d(input, 2, ceil_mode=True)
         rows = torch.maximum(input[:, :, ::2], input[:, :, 1::2])
         return torch.maximum(rows[..., ::2], rows[..., 1::2])
 

@@ -50,13 +50,15 @@ class Stepper:
         """One step for each batch, and their mean loss."""
         self._network.train()
         total, steps = torch.zeros((), device=self._device), 0
-        step: Callable[[Any], Tensor] = partial(self._step, loss_of)
-        if self._captures:
-            step = CapturedSteps(step, self._optimiser, self._device)
+        eager = partial(self._step, loss_of)
+        step = self._captured(eager) if self._captures else eager
         for batch in batches:
             total += step(batch)  # read once an epoch, since reading waits for the device
             steps += 1
         return total.item() / max(1, steps)
+
+    def _captured(self, step: Callable[[Any], Tensor]) -> Callable[[Any], Tensor]:
+        return CapturedSteps(step, self._optimiser, self._device)
 
     def _step(self, loss_of: Callable[[Network, T], Tensor], batch: T) -> Tensor:
         # First, since a CUDA graph reuses the memory of the last step's gradients.

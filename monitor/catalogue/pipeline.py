@@ -67,7 +67,7 @@ HEALTH = (
     Metric(
         "message_share",
         ("outcome",),
-        "Share of your topic's latest 100 messages or more that were unlabelled, or bad.",
+        "Of the latest 100 or more: records unlabelled, messages bad, or late labels unjoined.",
     ),
     Metric("disk_free_bytes", (), "Free room on the disk of the monitor's run folder."),
     Metric(

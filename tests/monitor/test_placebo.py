@@ -81,7 +81,9 @@ def test_every_attack_covers_one_half_while_the_uniform_protocol_reads_shift(tmp
             covered[r.labels["attack"], r.labels["cohort"]] += r.low <= 0.5 <= r.high
         uniform.append(findings.one("protocol_auc", protocol="uniform", cohort="B").value)
         alerts += any(alert.kind.startswith("mia_") for alert in findings.alerts)
-    assert {attack for attack, cohort in covered if cohort == "B"} == set(ATTACKS)
+    # Those that need another task's signals meet their placebo in its conformance suite.
+    of_classes = {name for name, attack in ATTACKS.items() if not attack.signals}
+    assert {attack for attack, cohort in covered if cohort == "B"} == of_classes
     assert {pair: count for pair, count in covered.items() if count < 0.9 * KEYS} == {}
     assert min(uniform) > 0.6
     assert alerts == 0

@@ -1,5 +1,6 @@
 """Crashes just before and just after every write that lasts, each of them once."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -8,6 +9,7 @@ from privdrift.learners.snapshots.store import SnapshotStore
 from privdrift.monitor.api.record_store import RecordStore
 from privdrift.monitor.history.history import History
 from privdrift.streams.ingest.journal import Journal
+from privdrift.streams.ingest.status import STATUS
 from privdrift.streams.log.kafka.log import KafkaLog
 from privdrift.streams.log.sqlite import SqliteLog
 
@@ -16,7 +18,9 @@ class Crash(BaseException):
     """No handler of ours takes it for a fault that it could deal with."""
 
 
-def _message(log, topic, partition, _):
+def _message(log, topic, partition, value):
+    if topic.endswith(STATUS):  # each start tells its status anew, so offsets would never repeat
+        return STATUS, {key: json.loads(value).get(key) for key in ("positions", "ended")}
     return topic.rpartition(".")[2], partition, log.end(topic)[partition]
 
 

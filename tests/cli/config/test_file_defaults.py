@@ -43,7 +43,8 @@ def test_a_file_runs_without_a_config_and_every_record_is_accounted_for(tmp_path
     assert {letter["place"] for letter in letters} == {f"{path}, row {n}" for n in (1502, 1503)}
 
     history = audits(out)
-    assert [f.details["cohort"] for f in history[1::2]] == ["2024-01", "2024-02", "2024-03"]
+    # A month without labels trains nothing, and so opens no cohort.
+    assert [f.details["cohort"] for f in history[1::2]] == ["2024-01", "2024-02", "2024-02"]
     last = history[-1]
     assert last.one("bad_records").value == 2
     assert {r.value for r in last.select("probe_success")} == {1}
