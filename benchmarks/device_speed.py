@@ -15,13 +15,13 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
+from itertools import product
 from unittest.mock import patch
 
 import numpy as np
 import torch
 from bare_learner import INSTALLED, BareLearner
 from textbook import Textbook
-from torch.nn.utils import parameters_to_vector
 
 from privdrift.learners.networks import architectures
 from privdrift.learners.networks.device import choose_device, choose_precision
@@ -58,18 +58,22 @@ def epoch_of(way: str, x: np.ndarray, y: np.ndarray, **settings: object) -> Work
 
 
 @torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-def apart(x: np.ndarray, y: np.ndarray, **settings: object) -> float:
-    """How far a graph's weights end from eager ones, after two epochs with steps of two sizes."""
+def apart(**settings: object) -> float:
+    """How far a graph's weights and statistics end from eager ones, after steps of two sizes."""
+    random = np.random.default_rng(1)
+    x, y = random.integers(256, size=(762, *SHAPE), dtype=np.uint8), np.arange(762) % CLASSES
 
-    def weights(*, cuda_graph: bool, epochs: int) -> torch.Tensor:
-        small = {"batch_size": 64, "precision": "float32", "cuda_graph": cuda_graph}
-        learner = BareLearner(SHAPE, CLASSES, **settings | small)
+    def state(*, cuda_graph: bool, epochs: int) -> list[torch.Tensor]:
+        learner = BareLearner(SHAPE, CLASSES, batch_size=64, cuda_graph=cuda_graph, **settings)
         for number in range(epochs):
-            learner.epoch(learner.feed(x[:762], y[:762]), number=number)
-        return parameters_to_vector(each.contiguous() for each in learner.network.parameters())
+            learner.epoch(learner.feed(x, y), number=number)
+        kinds = learner.network.parameters(), learner.network.buffers()
+        return [torch.cat([each.detach().flatten().float() for each in kind]) for kind in kinds]
 
-    first, eager = (weights(cuda_graph=False, epochs=epochs) for epochs in (0, 2))
-    return ((weights(cuda_graph=True, epochs=2) - eager).norm() / (eager - first).norm()).item()
+    first, eager = (state(cuda_graph=False, epochs=epochs) for epochs in (0, 2))
+    kinds = zip(first, eager, state(cuda_graph=True, epochs=2), strict=True)
+    shares = [(own - end).norm() / (end - start).norm().clamp(1e-9) for start, end, own in kinds]
+    return torch.stack(shares).max().item()
 
 
 def scoring_of(name: str, x: np.ndarray, device: str) -> Work:
@@ -111,9 +115,10 @@ def main() -> None:
         halved = choose_precision("auto", device) == torch.float16
         graphs = [way for way in GRAPHED if device.type == "cuda" and (not halved or "32" in way)]
         options.ways = [way for way in WAYS if way not in GRAPHED or way in graphs]
-    for name in options.models if GRAPHED.keys() & options.ways else ():
-        distance = apart(x, y, model=name, device=options.device)
-        print(f"{name}: the graph's weights are {distance:.2%} from eager ones", flush=True)
+    for name, way in product(options.models, sorted(GRAPHED.keys() & options.ways)):
+        eager = {key: value for key, value in WAYS[way].items() if key != "cuda_graph"}
+        distance = apart(model=name, device=options.device, **eager)
+        print(f"{name}, {way}: {distance:.2%} from the weights of eager steps", flush=True)
         if not distance <= MOST_APART:
             raise SystemExit("That is too far. Do not use learner.cuda_graph on this card.")
     for name in options.models:

@@ -66,7 +66,8 @@ def main() -> None:
         jobs, whole = run([*sys.argv[1:], "--out", str(out), "--set", "monitor.port=0"])
         show_power(out)
     print(", ".join(f"{job} {seconds:.1f} s" for job, seconds in jobs.items()))
-    print(f"All, {whole:.1f} s, over training alone: {whole / sum(jobs[j] for j in ALONE):.3f}")
+    print(f"All, {whole:.1f} s, over replay and learner: {whole / sum(map(jobs.get, ALONE)):.3f}")
+    print(f"Over the learner alone: {whole / jobs['learner']:.3f}")
 
 
 if __name__ == "__main__":

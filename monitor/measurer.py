@@ -22,7 +22,7 @@ from .drift.trends import Trends
 from .drift.watch import DriftWatch
 from .leakage.releases import Releases
 from .learner_checks.watch import LearnerWatch
-from .pool.interim import NOT_DUE, Interim
+from .pool.interim import NOT_DUE, Interim, as_interim, mark_interim
 from .pool.pool import ACTIVE_COHORTS, Pool
 from .pool.slices import sample_of
 from .probes import load_probes
@@ -152,8 +152,6 @@ class Measurer:
         wanted = "learned" in scores and self._perturbs
         unperturbed = wanted and evidence is not None and evidence.perturbed is None
         judged = self._decide(findings, pool, scores, doubts, caveats, moment, unperturbed, thinned)
-        if not thinned:
-            self._interim.note_whole(findings, pool.window, end_of_window=end_of_window)
         if trail is not None:
             self._learner.audit(findings, trail, pool, scores, last=last)
 
@@ -164,15 +162,15 @@ class Measurer:
             probes["protocols"] = partial(protocols, tests=self._tests, met=self._met)
         for name, probe in probes.items():
             attempt(name, findings, partial(probe, scene, findings))
+        if thinned:
+            self.stability.alerts.report(findings)
+            mark_interim(findings)
+            return Measured(pool, evidence, scores, None)
         trained = end_of_window or pool.window > 1
         self.stability.audit(scene, rows.unit, findings, trained=trained, last=last)
-        if thinned:
-            for metric in ("forgetting", "accuracy_auc_correlation"):
-                findings.skip(metric, {}, NOT_DUE)
-        else:
-            attempt("trends", findings, partial(self._trends.report, findings, choice.primary))
+        attempt("trends", findings, partial(self._trends.report, findings, choice.primary))
 
-        candidate = self.judge.candidate() if judged and not thinned else None
+        candidate = self.judge.candidate() if judged else None
         if candidate is not None:
             candidate["ranks"] = self.stability.alerts.candidate()
         return Measured(pool, evidence, scores, candidate)
@@ -228,8 +226,7 @@ class Measurer:
             uncompared=self._releases.missed,
             unperturbed=unperturbed,
         )
-        if thinned:
-            sample = self._interim.qualified(sample)
+        sample = as_interim(sample) if thinned else sample
         if held := set(self.judge.leaking).intersection(pool.cohorts[:-ACTIVE_COHORTS]):
             unchosen = [rows for name, rows in pool.core.items() if name not in held]
             sample = replace(sample, unchosen=np.concatenate(unchosen))

@@ -16,6 +16,8 @@ RECENT = "recent"
 """The cohort that stands for the last window trained."""
 OLDER = "(older)"
 """The cohort that samples all those that are no longer audited on their own."""
+INTERIM = "interim"
+"""The detail of an audit that saw only a sample of the older cohorts."""
 RECIPE = "recipe"
 """A key of `Findings.details`, and their snapshot, if they are of a way of training."""
 

@@ -94,7 +94,8 @@ class Network(nn.Module):
             x = (x - self.mean) / self.deviation
         if self.images:
             x = x.permute(0, 3, 1, 2)
-            x = x if self._channels_last else x.contiguous()
+            # A copy, since with one channel both layouts count as contiguous.
+            x = x if self._channels_last else x.clone(memory_format=torch.contiguous_format)
         scores = self.body(x)
         if (shape := tuple(getattr(scores, "shape", ()))) != (len(x), self.classes):
             raise InputError(

@@ -7,7 +7,7 @@ from typing import Any
 from ...attacks.spending import alpha_spent
 from ..leakage.labels import is_slice
 from ..leakage.membership import Leakage
-from ..readings import Alert, Findings
+from ..readings import ALL, Alert, Findings
 from . import sentences
 from .baseline import Change
 from .checks import RISE, checks, lines
@@ -58,10 +58,11 @@ class Episodes:
 
         An alert that it has too little data to judge stays as it is. So does one on a budget,
         unless the audit is `complete`: what is missing may be what found the leak. None ends on a
-        `thinned` sample, whose noise would end true ones.
+        `thinned` sample, whose noise would end true ones, and none starts on its `all`.
         """
         # `recent` and `all` raise nothing while they only repeat a cohort.
         aliases = {label for leakage in leakages.values() for label in leakage.aliases}
+        aliases |= {ALL} if thinned else set()
         for kind, tests in checks(self._settings, leakages, changes, self._attack).items():
             line, previous = self._lines[kind], self._previous.get(kind, {})
             allowances = self.allowances(kind, [label for label in tests if label not in aliases])
@@ -84,7 +85,7 @@ class Episodes:
                 f"The {kind} alert on {sentences.subject(alert.cohort)} stays on from snapshot "
                 f"{alert.since}: this audit has too little data to test it again."
                 for alert in self._firing.values()
-                if alert.kind == kind and alert.cohort not in tests
+                if alert.kind == kind and alert.cohort not in tests and not thinned
             ]
             if tests:
                 self._tested[kind] = self._tested.get(kind, 0) + 1

@@ -114,6 +114,10 @@ class Judge:
         self._audits += 1
         deciding = list(dict.fromkeys([self._primary, *deciding]))
         leakages, sliced = self._measure(findings, comparisons, scores, deciding)
+        if not sample.thinned:
+            # Half, as the budget alert leaves its cohorts when there are slices too.
+            alpha = alpha_spent(self._settings.alpha, self._audits) / 2 / len(comparisons.rows)
+            self._peaks.update(findings, comparisons.rows, leakages, tail(alpha))
         self._last = findings.snapshot, leakages
 
         is_baseline = self._baseline is None and end_of_window and self._pin()
@@ -177,9 +181,6 @@ class Judge:
                     findings, comparisons, attack, values, uneven=uneven
                 )
                 sliced[attack] = leakages[attack].with_slices(slices)
-        # Half, as the budget alert leaves its cohorts when there are slices too.
-        alpha = alpha_spent(self._settings.alpha, self._audits) / 2 / len(comparisons.rows)
-        self._peaks.update(findings, comparisons.rows, leakages, tail(alpha))
         if self._primary not in leakages:
             del sliced[self._primary]
         return leakages, sliced

@@ -44,7 +44,8 @@ class ScoredPool:
         assert pool.rows is not None
         rows = pool.rows[np.concatenate(list(pool.core.values()))]
         _, own, scored = np.intersect1d(rows.serial, scores.serial, return_indices=True)
-        return ScoredPool(rows[own], scores[scored])
+        note = "The audit saw only a sample of the older cohorts, as monitor.interim_pool asks."
+        return ScoredPool(rows[own], scores[scored], [note] * (len(own) < len(rows)))
 
     def note_releases(self, audit: Findings | None, budget: float) -> None:
         """A verdict can rest on that attack, which no one snapshot's scores show."""

@@ -213,7 +213,8 @@ class History:
         if not added.rowcount:
             raise InputError(
                 f"snapshot {snapshot} cannot become the baseline: it must be one of the last "
-                f"{CANDIDATES} audited, and have had 100 members and 100 holdouts in a cohort."
+                f"{CANDIDATES} audited, and have had 100 members and 100 holdouts in a cohort. "
+                "With monitor.interim_pool, name one at a window's end."
             )
 
     def baseline_requests(self, after: int) -> list[tuple[int, str, Any]]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..readings import Findings
+from ..readings import INTERIM, Findings
 from .standing import PASSED, gravity
 
 STABILITY_PROBES = ("attribute:", "rank:", "randomised:")
@@ -24,6 +24,8 @@ class KeptSnapshots:
 
     def add(self, findings: Findings) -> None:
         """Take in the next audit. One whose statistics failed changes none of them."""
+        if INTERIM in findings.details:  # its sample's noise would pass for peaks
+            return
         if baseline := findings.details.get("baseline"):
             self._named["baseline"] = baseline["snapshot"]
         if gravity(findings) == PASSED:

@@ -15,7 +15,7 @@ from ...streams.tasks import task_of
 from ..attempts import attempt
 from ..audit_settings import AuditSettings
 from ..pool.pool import Pool, Pooled
-from ..readings import Findings
+from ..readings import INTERIM, Findings
 from ..score_file.writer import write_exposed, write_outputs
 
 
@@ -32,7 +32,8 @@ def export_files(
     if evidence is not None and settings.monitor.outputs:
         export = partial(export_outputs, settings.folder, findings, pool.rows, rows)
         attempt("export_outputs", findings, partial(export, evidence, schema))
-    if settings.monitor.exposed and settings.attack_choice.primary in scores:
+    whole = INTERIM not in findings.details
+    if settings.monitor.exposed and whole and settings.attack_choice.primary in scores:
         export = partial(export_exposed, settings.folder, pool.rows, rows, settings.monitor.exposed)
         attempt("export_exposed", findings, partial(export, scores[settings.attack_choice.primary]))
 

@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from ..catalogue import METRICS, PREFIX
-from ..readings import Findings, Verdict
+from ..readings import INTERIM, Findings, Verdict
 
 _ENDS = {"low": "Lower", "high": "Upper"}
 Sample = tuple[str, tuple[str, ...], float]
@@ -23,7 +23,7 @@ class Gauges(Collector):
         self._audit: list[GaugeMetricFamily] = []
         self._pipeline: list[GaugeMetricFamily] = []
         self.verdict: Verdict | None = None
-        """That of the audit shown."""
+        """That of the last whole audit shown."""
         self.troubles: list[str] = []
         """A sentence for each of the pipeline's alerts that is firing."""
         self.health: Callable[[], Mapping[str, float]] = dict
@@ -45,7 +45,8 @@ class Gauges(Collector):
             "last_audit_snapshot": int(findings.snapshot),
         }
         self._audit = [*families.values(), *self._plain(last)]
-        self.verdict = findings.verdict
+        if INTERIM not in findings.details:
+            self.verdict = findings.verdict
         self.shown()
 
     def show_pipeline(self, samples: Iterable[Sample], alerts: Mapping[str, str]) -> None:

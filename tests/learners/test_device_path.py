@@ -102,6 +102,12 @@ class TestSteps(OnDevice):
             learner.epoch(learner.feed(*images(4)))
             self.assertEqual((layer.weight.is_contiguous(), seen[0].is_contiguous()), (usual,) * 2)
 
+    def test_grey_images_take_the_plain_layout_too(self):
+        learner, seen = BareLearner((8, 8, 1), 2, device=self.device, channels_last=False), []
+        learner.network.body[4].register_forward_pre_hook(lambda _, given: seen.append(given[0]))
+        learner.network(torch.zeros(4, 8, 8, 1, dtype=torch.uint8, device=self.device))
+        self.assertTrue(seen[0].is_contiguous())
+
 
 class Recording:
     """Stands in for CUDA's graphs: capture takes no step, and a replay reads the same tensors."""

@@ -13,10 +13,12 @@ from privdrift.monitor.alerts import AlertSettings
 from privdrift.monitor.attack_choice import choose_attacks
 from privdrift.monitor.audit_settings import AuditSettings
 from privdrift.monitor.drift.settings import DriftSettings
+from privdrift.monitor.explain.from_pool import ScoredPool
 from privdrift.monitor.history.history import History
 from privdrift.monitor.inspector import Inspector
 from privdrift.monitor.recipes.run_trial import trial_of
 from privdrift.monitor.scene import References
+from privdrift.monitor.serving.gauges import Gauges
 from privdrift.monitor.settings import MonitorSettings
 from privdrift.streams import Batch, Schema
 from privdrift.streams.holdout import Holdout, HoldoutSettings
@@ -72,7 +74,6 @@ def test_only_audits_within_a_window_are_thinned_and_never_the_last(audit):
     audit(1, Model(), end=True)
     within = audit(2, model := Model())
     assert sizes(within) == [UNITS, SIZE] and model.asked == UNITS + SIZE
-    assert within.verdict.status == "within budget" and "only a sample" in within.verdict.reason
     assert not within.select("forgetting")
     # No audit came at the second window's end, so the next one is whole.
     assert sizes(audit(3, Model())) == [SIZE] * 3
@@ -83,7 +84,7 @@ def test_only_audits_within_a_window_are_thinned_and_never_the_last(audit):
 def test_a_leak_of_the_newest_records_alerts_at_once(audit):
     audit(1, Model(), end=True)
     found = audit(2, Model(RECORDS.cohort == "B"))
-    assert ("mia_budget", "B") in {(alert.kind, alert.cohort) for alert in found.alerts}
+    assert {alert.cohort for alert in found.alerts if alert.kind == "mia_budget"} == {"B"}
 
 
 def test_no_alert_ends_on_a_sample_that_misses_the_leak(audit):
@@ -96,12 +97,21 @@ def test_no_alert_ends_on_a_sample_that_misses_the_leak(audit):
     assert not audit(3, Model(), end=True).alerts
 
 
-def test_a_sample_lifts_no_doubt_of_the_whole(audit):
-    faint = Model(UNSAMPLED, by=0.85)
-    assert audit(1, faint, end=True).verdict.status == "inconclusive"
-    within = audit(2, faint)
+def test_a_sample_never_passes_and_leaves_no_mark_on_what_whole_audits_keep(audit, tmp_path):
+    gauges = Gauges("run")
+    gauges.show(whole := audit(1, Model(), end=True))
+    exposed = (tmp_path / "exposed.csv").read_bytes()
+    gauges.show(within := audit(2, Model(UNSAMPLED)))
     assert within.one("mia_auc", attack="loss", cohort="A").high < 0.6
-    assert within.verdict.status == "inconclusive" and "last whole audit" in within.verdict.reason
+    assert within.verdict.status == "inconclusive" and "only a sample" in within.verdict.reason
+    assert not within.select("mia_auc", cohort="all") and not within.select("mia_auc_peak")
+    # Or a long window would raise the alert for a verdict that stays inconclusive.
+    assert gauges.verdict == whole.verdict and whole.verdict.status == "within budget"
+    assert (tmp_path / "exposed.csv").read_bytes() == exposed
+    with closing(History(tmp_path)) as history:
+        assert history.kept_snapshots().numbers() == {1}
+        scores, pool = history.scored_pool(SETTINGS.pool)
+    assert "sample" in ScoredPool.of(pool, scores).notes[0]
 
 
 def test_a_run_that_stands_within_a_window_can_be_compared(audit, tmp_path):
