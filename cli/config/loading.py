@@ -90,7 +90,8 @@ def _explain(error: ErrorDetails) -> str:
     if error["type"] != "extra_forbidden":
         cause = error["msg"].removeprefix("Value error, ").rstrip(".")
         cause = "it must be a section" if error["type"] == "model_type" else cause
-        return f"config key {key}: {cause[0].lower()}{cause[1:]}." if key else f"{cause}."
+        cause += "" if cause.endswith("?") else "."
+        return f"config key {key}: {cause[0].lower()}{cause[1:]}" if key else cause
     *sections, name = error["loc"]
     if name in Config.model_fields and not _fields([name]):
         return f"unknown config key {key}. Put {name} at the top, before any section."

@@ -52,6 +52,14 @@ def test_a_wrong_key_or_value_is_named_with_a_remedy(table, overrides, message):
         build_config(table, overrides)
 
 
+@pytest.mark.parametrize(
+    ("override", "end"), [("data.task=regresion", "'regression'?"), ("learner.epochs=0", "to 1.")]
+)
+def test_a_refusal_ends_in_one_mark(override, end):
+    with pytest.raises(InputError, match=f"{re.escape(end)}$"):
+        build_config({}, [override])
+
+
 def test_a_secret_typed_into_the_config_is_not_repeated():
     with pytest.raises(InputError) as refusal:
         build_config({"log": {"sasl_password": "hunter2"}})
