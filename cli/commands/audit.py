@@ -109,6 +109,7 @@ def audit(
         from ..output.report import write_report
 
         write_report(history, report, title=file.name)
+        messages.print(printable(f"Report: {report}"))
     if fail_on_alert:
         raise typer.Exit(exit_status(history[-1]))
 

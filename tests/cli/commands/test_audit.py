@@ -122,7 +122,8 @@ def test_the_report_never_overwrites_the_scores(privdrift, scores):
 
 def test_the_report_is_written_even_when_the_gate_fails(privdrift, scores, tmp_path):
     report = tmp_path / "report.html"
-    assert privdrift(scores(gap=1)[0], "--report", report, "--fail-on-alert")[0] == 3
+    status, _, said = privdrift(scores(gap=1)[0], "--report", report, "--fail-on-alert")
+    assert (status, f"Report: {report}" in said) == (3, True)
     page = report.read_text().lower()
     assert all(text in page for text in ("over budget", "drawn alike", "scores.csv"))
 
