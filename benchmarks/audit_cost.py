@@ -5,8 +5,9 @@
 The monitor does all that `privdrift monitor` does, from its start: it reads windows, keeps the
 pool, loads and verifies weights, runs every default attack, probe and drift signal, judges,
 commits and exports. After each audit its clock stops for the bare passes: the pool through the
-model and the reference, the test records through the model, and a new window's drift sample through
-the model before it. Their images are already tensors, in batches of the fastest size.
+model and the reference, the test records and the copies for `learned` through the model, and a new
+window's audited records and drift sample through the model before it. Their images are already
+tensors, in batches of the fastest size.
 """
 
 import argparse
@@ -26,6 +27,7 @@ from privdrift.cli.run_folder.opening import run_of
 from privdrift.learners.networks.network import Network
 from privdrift.learners.snapshots.model_sets import LEARNER, MODEL
 from privdrift.monitor.history.history import History
+from privdrift.monitor.probes.perturbations import FEW
 from privdrift.streams import Batch
 from privdrift.streams.run.folder import RunFolder
 from privdrift.streams.transport.evaluation import read_evaluation, read_header
@@ -58,14 +60,18 @@ class Bare:
         """The images of each pass, and whether the audit took in a window."""
         with closing(History(self._path)) as history:
             audit = history.audit()
-            pool = history.resume(self._config.monitor.pool, self._schema)[1]
+            state, pool = history.resume(self._config.monitor.pool, self._schema)
         assert audit and pool.rows
         if not all(r.value for r in audit.readings if r.metric == "probe_success"):
             raise SystemExit(f"a probe failed, so the audit is not whole: {audit.warnings}")
         pooled = torch.tensor(pool.rows.records.x)
         sets = [pooled] * (1 + self._config.references.offline) + [self._tests]
         opens = audit.details["epoch"] == 1
-        return sets + [self._samples[pool.window - 1]] * (opens and pool.window > 1), opens
+        if audit.details["end_of_window"]:
+            sets += [pooled[pool.newest(state["suspects"][1])]] * FEW
+        if opens and pool.window > 1:
+            sets += [self._samples[pool.window - 1], pooled[pool.rows.window == pool.window]]
+        return sets, opens
 
     @torch.inference_mode()
     def seconds(self, sets: list[torch.Tensor], rows: int) -> float:

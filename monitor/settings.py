@@ -20,7 +20,7 @@ class MonitorSettings(Settings):
     pool: int = Field(4000, ge=2)
     """Most units audited in a cohort, members and holdouts together."""
     interim_pool: int | None = Field(None, ge=200)
-    """Most units of an older cohort in audits within a window, which then skip the test set."""
+    """Most units of an older cohort in audits within a window, which then give no pass."""
     unit_records: int = Field(1000, ge=1)
     """Most records of one unit that are audited in a cohort. A unit with more blocks a pass."""
     perturbations: int | None = Field(None, ge=0, le=256)

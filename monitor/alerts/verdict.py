@@ -61,7 +61,8 @@ def _within(grounds: Grounds) -> Iterator[str]:
     if grounds.releases is not None and (not grounds.releases or grounds.sample.uncompared):
         yield (
             "An attacker who compares two releases was not measured on the newest records. That "
-            "needs the model from before they came: in your own loop, observe(before=...)."
+            "needs the model from before they came: a second window or, in your own loop, "
+            "observe(before=...)."
         )
     elif grounds.releases and RELEASES not in small:
         yield "It is under the budget for an attacker who compares two releases, too."

@@ -70,9 +70,9 @@ class ClassAdapter(ModelAdapter):
         if not hasattr(model, "classes_"):
             raise InputError(
                 f"{who} is a {type(model).__name__}, which gives no class scores: it has no "
-                "classes_, so it is not a fitted classifier. Fit it, or hand over its method that "
-                "gives class scores, with Monitor(..., outputs=...). A regressor needs a run with "
-                'task="regression".'
+                "classes_, so it is not a fitted classifier. A regressor needs a run with "
+                'task="regression". Otherwise fit it, or hand over its method that gives class '
+                "scores, with Monitor(..., outputs=...)."
             )
         if not hasattr(model, "predict_proba") and not hasattr(model, "decision_function"):
             raise InputError(f"{who} is a {type(model).__name__}, which gives no class scores.")

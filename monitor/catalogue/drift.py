@@ -12,7 +12,7 @@ DRIFT = (
     Metric(
         "data_drift",
         ("feature",),
-        "Distance of a feature, or of the images' embedding, from the reference: 0 is the same, "
+        "Distance of a feature, or of images or texts, from the reference: 0 is the same, "
         "1 is no overlap.",
     ),
     Metric("prequential_accuracy", (), "Accuracy on the latest records, before training on them."),

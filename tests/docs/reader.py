@@ -154,6 +154,8 @@ class Reader:
 def _additions(words):
     if words[0] == "serve":
         return sets("monitor.port=0")
+    if words[0] == "study" and "claims" in words:  # its cells set data.limit themselves
+        return ["--only", "ample/joint", "--workers", "0", *sets("learner.epochs=1")]
     if words[0] == "study" and words[1] in _SMALL_STUDY:
         cell, *small = _SMALL_STUDY[words[1]]
         only = [] if "--only" in words else ["--only", cell]
