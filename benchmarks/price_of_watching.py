@@ -2,10 +2,11 @@
 
     python benchmarks/price_of_watching.py examples/cifar20_light.toml --set data.path=FOLDER
 
-The arguments are those of `privdrift run`. Every process counts from its start, and the whole is
-the kernel's total for the command, so both times come from one run.
+Every process counts from its start, and the whole is the kernel's total for `privdrift run`, so
+both times come from one run.
 """
 
+import argparse
 import os
 import resource
 import subprocess
@@ -61,9 +62,14 @@ def show_power(out: Path) -> None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("config")
+    parser.add_argument("--set", action="append", default=[], help="as in privdrift run")
+    options = parser.parse_args()
+    keys = [f"--set={each}" for each in (*options.set, "monitor.port=0")]
     with TemporaryDirectory() as scratch:
         out = Path(scratch, "run")
-        jobs, whole = run([*sys.argv[1:], "--out", str(out), "--set", "monitor.port=0"])
+        jobs, whole = run([options.config, *keys, "--out", str(out)])
         show_power(out)
     print(", ".join(f"{job} {seconds:.1f} s" for job, seconds in jobs.items()))
     print(f"All, {whole:.1f} s, over replay and learner: {whole / sum(map(jobs.get, ALONE)):.3f}")
