@@ -65,7 +65,7 @@ def test_they_pass_with_every_other_package_hidden(tmp_path, monkeypatch):
     command = [sys.executable, "-S", "-c", SCRIPT]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "Ran 7 tests" in done.stderr
+    assert "Ran 9 tests" in done.stderr
     assert "resnet18, batch 2, streamed: " in done.stdout
     assert "aten::convolution_backward" in done.stdout
 
