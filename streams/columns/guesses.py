@@ -30,7 +30,6 @@ _AMOUNT_WORDS = {
         "visits",
     ),
 }
-_SHORT_DATE = r"^\d\d?[-/.]\d\d?[-/.]\d\d$"
 _ID_WORDS = {"id", "uid", "uuid", "guid", "identifier", "mrn", "ssn", "email"}
 _UNITS = r"(patient|subject|user|customer|client|person|member|participant|account|row|record)"
 _ID_NAME = re.compile(
@@ -104,8 +103,6 @@ def may_be_a_group(profile: Profile) -> bool:
         return False
     if _is_named_as_id(profile):
         return len(profile.values) > 10
-    if profile.share_matching(_SHORT_DATE) > 0.9:
-        return False
     coded = kind_of(profile) == "category" and profile.share_matching(r"^\S*(\d\d|@)\S*$") > 0.9
     return coded and len(profile.values) > _MANY
 

@@ -8,8 +8,6 @@ from ..tables.dates import COMPACT, read_time
 from ..tables.kernels import pc
 from .cells import canonical, distinct
 
-LOOKS_LIKE_A_DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})($|[ T]\d)"
-
 
 def days(column: pa.Array, time_format: str) -> list[date | None]:
     """Each row's day, or None if it has no time in this format."""

@@ -6,15 +6,16 @@ import numpy as np
 import pyarrow as pa
 
 from ..batch import Array
+from ..tables.dates import is_date
 from ..tables.kernels import pc
 from ..tables.piece import Piece
 from .amounts import Amounts
 from .cells import MISSING, canonical, column_of, numbers, numerals
 from .lists import arrays, is_sparse, usual_shape
-from .periods import LOOKS_LIKE_A_DATE
 
 FOLLOWED = 1000
 _WORDS_ENOUGH = 10_000
+_DATES_TRIED = 40
 
 
 class Profile:
@@ -93,7 +94,8 @@ class Profile:
 
     @property
     def holds_dates(self) -> bool:
-        return self.share_matching(LOOKS_LIKE_A_DATE) > 0.9
+        sample = self.values[:: len(self.values) // _DATES_TRIED + 1].to_pylist()
+        return sum(map(is_date, sample)) > 0.9 * len(sample)
 
     def share_matching(self, pattern: str) -> float:
         """Of the different values."""

@@ -47,6 +47,20 @@ def read_time(text: str, time_format: str) -> datetime | None:
         return None
 
 
+def is_date(text: str) -> bool:
+    """Whether it names a day, and not as a bare number. A year of four digits settles that, even
+    in a placeholder.
+
+    >>> [is_date(text) for text in ("3 Feb 25", "0000-00-00", "20-41-55", "1.4.2", "20250131")]
+    [True, True, False, False, False]
+    """
+    if re.match(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})($|[ T]\d)", text):
+        return True
+    days = (each for each in DATE_FORMATS if "%d" in each)
+    in_three_parts = re.search(r"\w\W+\w+\W+\d\d", text[:_LONGEST])  # which spares most parsing
+    return bool(in_three_parts) and any(read_time(text, each) for each in days)
+
+
 def unknown_zone(text: str) -> str:
     """What follows the time of day, if that is not one zone."""
     found = _WRITTEN.fullmatch(text[:_LONGEST])

@@ -1,4 +1,5 @@
 import json
+from datetime import datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +9,7 @@ from privdrift.streams import DataSettings, InputError
 from privdrift.streams.columns.infer import infer_layout
 from privdrift.streams.columns.layout import Layout
 from privdrift.streams.columns.limits import MAX_CLASSES, MAX_FEATURES
+from privdrift.streams.tables.dates import DATE_FORMATS
 
 ROWS = 600
 RANDOM = np.random.default_rng(0)
@@ -70,6 +72,21 @@ def test_a_repeating_id_warns_unless_it_is_the_group(name, cells):
     [warning] = layout_of({name: cells}).warnings
     assert name in warning and "about 3 records" in warning
     assert layout_of({name: cells}, group=name).warnings == ()
+
+
+@pytest.mark.parametrize("days", [5, 200])
+@pytest.mark.parametrize("clock", ["", " %H:%M"])
+@pytest.mark.parametrize("written", [each for each in DATE_FORMATS if "%d" in each])
+def test_dates_are_no_feature_however_they_are_written(written, clock, days):
+    moments = (datetime(2024, 3, 1) + timedelta(n % days) for n in range(ROWS))
+    layout = layout_of({"c": [moment.strftime(written + clock) for moment in moments]})
+    assert "times" in layout.left_out["c"] and not layout.warnings
+
+
+@pytest.mark.parametrize("written", ["20-{:02}-55", "1.{}.2", "ward 3, bed {:02}"])
+def test_codes_in_three_parts_are_no_dates(written):
+    cells = [written.format(n % 30) for n in range(ROWS)]
+    assert kinds(layout_of({"c": cells}))["c"] == "category"
 
 
 def test_repeats_are_seen_among_more_ids_than_are_followed():
