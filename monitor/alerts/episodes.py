@@ -49,7 +49,7 @@ class Episodes:
         findings: Findings,
         leakages: Mapping[str, Leakage],
         changes: Mapping[str, Change],
-        drifting: Sequence[str] = (),
+        drifting: Sequence[str] | None = (),
         *,
         complete: bool = True,
         thinned: bool = False,

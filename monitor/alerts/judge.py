@@ -87,7 +87,7 @@ class Judge:
         *,
         end_of_window: bool,
         losses: Array | None = None,
-        drifting: Sequence[str] = (),
+        drifting: Sequence[str] | None = (),
         deciding: Sequence[str] = (),
         releases: Mapping[str, Leakage] | None = None,
         complete: bool = True,
@@ -95,9 +95,10 @@ class Judge:
         """Add the membership readings, the privacy alerts and the verdict to `findings`.
 
         `scores` has an array over the sample's rows for each attack; NaN means that a row has no
-        score. `drifting` names the drift alerts that are firing. The worst of the primary attack,
-        those `deciding` and any on two `releases` is held to the budgets; `complete` says that
-        they had all their evidence. Each of these `findings.details` is there if it can be made:
+        score. `drifting` names the drift alerts that are firing, and is None where nothing ever
+        watches drift. The worst of the primary attack, those `deciding` and any on two `releases`
+        is held to the budgets; `complete` says that they had all their evidence. Each of these
+        `findings.details` is there if it can be made:
 
             roc       {"cohort": label, "curves": {attack: {"fpr": [...], "tpr": [...]}}}
             losses    {"cohort": label, "scale": "log" or "linear", "edges": [31 numbers],
@@ -226,7 +227,7 @@ class Judge:
             "auc": {label: auc.value for label, auc in aucs.items()},
             "over_budget": over_budget,
         }
-        if over_budget:
+        if over_budget and findings.snapshot != baseline.snapshot:
             findings.warnings.append(
                 f"The baseline, snapshot {baseline.snapshot}, is already over budget with AUC "
                 f"{aucs[worst].value:.3f} on {subject(worst)}, so no rise does not mean no leak."
@@ -238,7 +239,7 @@ class Judge:
         comparisons: Comparisons,
         grounds: Grounds,
         changes: Mapping[str, Change],
-        drifting: Sequence[str],
+        drifting: Sequence[str] | None,
         complete: bool,
     ) -> None:
         tested, thinned = {}, grounds.sample.thinned

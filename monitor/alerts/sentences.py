@@ -62,11 +62,9 @@ def finding(
     )
 
 
-def message(findings: Findings, attack: str, found: str, drifting: Sequence[str]) -> str:
-    return (
-        f"At snapshot {findings.snapshot}, the {attack} attack {found}. "
-        f"{_context(findings, drifting)}"
-    )
+def message(findings: Findings, attack: str, found: str, drifting: Sequence[str] | None) -> str:
+    said = f"At snapshot {findings.snapshot}, the {attack} attack {found}."
+    return said if drifting is None else f"{said} {_context(findings, drifting)}"
 
 
 def _context(findings: Findings, drifting: Sequence[str]) -> str:

@@ -112,6 +112,7 @@ def try_recipe(folds: Folds, choice: AttackChoice, run: RunTasks) -> RecipeTrial
         scores,
         end_of_window=False,
         losses=loss_of(own_margins(evidence)),
+        drifting=None,
         deciding=choice.deciding,
     )
     _as_of_a_recipe(findings, choice)
@@ -253,7 +254,4 @@ def _as_of_a_recipe(findings: Findings, choice: AttackChoice) -> None:
     findings.verdict = replace(findings.verdict, reason=" ".join(reason))
     findings.readings[:] = [each for each in findings.readings if each.metric != "mia_auc_peak"]
     findings.gaps[:] = [gap for gap in findings.gaps if gap.metric != "privacy_drift"]
-    findings.alerts[:] = [
-        replace(alert, message=undated(alert).removesuffix(" Drift was not measured then."))
-        for alert in findings.alerts
-    ]
+    findings.alerts[:] = [replace(alert, message=undated(alert)) for alert in findings.alerts]

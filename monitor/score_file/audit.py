@@ -68,7 +68,15 @@ def audit_score_file(file: ScoreFile, settings: AlertSettings) -> Iterator[Findi
             )
         if records is file.snapshots[-1]:
             sample = replace(sample, doubts=sample.doubts + unsure)
-        judge.audit(findings, sample, scores, end_of_window=True, losses=losses, deciding=made)
+        judge.audit(
+            findings,
+            sample,
+            scores,
+            end_of_window=True,
+            losses=losses,
+            drifting=None,
+            deciding=made,
+        )
         passed = findings.verdict and findings.verdict.status == "within budget"
         if records.snapshot == file.rival and not passed:
             unsure = (

@@ -79,10 +79,12 @@ def test_pairing_catches_a_rise_that_anonymous_rows_cannot():
 
 
 def test_a_baseline_that_is_already_over_budget_says_so():
-    findings = Run().step({"A": 0.8})
-    assert findings.details["baseline"]["over_budget"]
-    assert any("already over budget" in warning for warning in findings.warnings)
-    assert not Run().step({"A": 0.55}).warnings
+    leaking, harmless = Run(), Run()
+    first, later = (leaking.step({"A": 0.8}) for _ in range(2))
+    assert first.details["baseline"]["over_budget"] and later.details["baseline"]["over_budget"]
+    assert not first.warnings  # nothing has been compared with it yet
+    assert any("already over budget" in warning for warning in later.warnings)
+    assert not any(harmless.step({"A": 0.55}).warnings for _ in range(2))
 
 
 def test_accepting_a_baseline_ends_the_rise_but_not_the_budget_alert():

@@ -292,7 +292,7 @@ def test_label_mixes_that_differ_only_by_chance_are_rarely_warned_of():
 
 def test_a_logit_column_that_is_no_records_label_is_pointed_out(audit):
     columns = {"member": MEMBER, "label": LABELS, **spread("logit_", LOGITS)}
-    assert len(audit(table(**columns))[0].warnings) == 2
+    assert len(audit(table(**columns))[0].warnings) == 1
     [findings] = audit(table(**columns, logit_max=LOGITS.max(axis=1)))
     assert "Column 'logit_max' counts as a class's logit" in findings.warnings[1]
 
@@ -361,3 +361,9 @@ def test_a_column_of_parquet_that_plays_no_part_is_not_read(tmp_path):
     columns = {"Member": MEMBER, "label": LABELS, "note": broken} | spread("out ", LOGITS)
     pyarrow.parquet.write_table(pa.table(columns), path := tmp_path / "scores")
     assert auc(audit_path(path, prefixes={"logit": "out"})[0]) == pytest.approx(LOSS_AUC)
+
+
+def test_one_snapshot_that_leaks_is_told_without_a_baseline_or_drift(audit):
+    [found] = audit(table(member=MEMBER, loss=LOSS + ~MEMBER))
+    said = " ".join([*found.warnings, *(alert.message for alert in found.alerts)]).lower()
+    assert "over the budget" in said and "baseline" not in said and "drift" not in said
