@@ -38,8 +38,8 @@ def run(arguments: list[str]) -> tuple[dict[str, float], float]:
         with suppress(OSError):
             for pid in Path(f"/proc/{own}/task/{own}/children").read_text().split():
                 # A job lets go of its lock before its process ends.
-                known[pid] = job = known.get(pid) or job_of(pid).removeprefix("run")
-                if job:
+                if (job := known.get(pid) or job_of(pid)) not in ("", "run"):
+                    known[pid] = job
                     jobs[job] = seconds_of(pid)
         time.sleep(0.2)
     if process.returncode:

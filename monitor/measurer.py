@@ -118,7 +118,7 @@ class Measurer:
         those of a `Sample`.
         """
         whole = pool
-        if units := self._interim.units(pool.window, end_of_window=end_of_window, last=last):
+        if units := self._interim.advance(pool.window, end_of_window=end_of_window, last=last):
             pool = pool.thinned(units)
         thinned = pool is not whole
         settings, choice, rows = self._settings, self._choice, pool.rows
@@ -217,7 +217,8 @@ class Measurer:
         settings, clients = self._settings, None
         if settings.federation.enabled and pool.rows:
             clients = clients_of(pool.rows.records, settings.holdout, settings.federation)
-        sample, warnings = sample_of(pool, task_of(self.schema), settings.monitor, clients)
+        task = task_of(self.schema)
+        sample, warnings = sample_of(pool, task, settings.monitor, clients, sliced=not thinned)
         sample = replace(
             sample,
             doubts=(*doubts, *sample.doubts),

@@ -12,15 +12,13 @@ from ..learners.settings import LearnerSettings
 from ..monitor.stability.settings import ProbeSettings
 from ..streams.dataset import DataSettings
 from ..streams.holdout import Holdout, HoldoutSettings
+from ..streams.run.folder import HOSTS_OWN
 from ..streams.seeds import derive_key
 from ..streams.settings import Settings, dotted
 from ..streams.transport.windows import WindowSettings
 
 SECTIONS = ("data", "holdout", "learner", "objective", "federation", "dp", "probes")
-MOVABLE = (
-    "data.path",
-    *(f"learner.{key}" for key in ("device", "compile", "cuda_graph", "channels_last", "threads")),
-)
+MOVABLE = HOSTS_OWN - {"learner.precision"} | {"data.path"}
 """Keys that may change when a study resumes."""
 Parts = Mapping[str, bytes]
 """A learner's snapshot."""

@@ -51,7 +51,7 @@ class Study:
     ]
     """Goes on from the parent's snapshot, if there is a parent, and tells the share that is done.
     It gives its measurements, and a snapshot if a step may follow."""
-    estimate: Callable[[Setup], Seconds]
+    estimate: Callable[[Cell], Seconds]
     """The time of one step."""
     report: Callable[[Results], Report]
 

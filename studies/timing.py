@@ -13,7 +13,7 @@ from ..learners.settings import LearnerSettings
 from ..streams.batch import Batch
 from ..streams.dataset import Schema
 from ..streams.holdout import Holdout
-from .cells import Setup, Step, steps_of
+from .cells import Cell, Setup, Step, steps_of
 
 _KEY = b"timing"
 _ENOUGH = 0.6
@@ -32,9 +32,9 @@ class Seconds:
         return Seconds(self.elapsed * times, self.processor * times)
 
 
-def estimate(time_of: Callable[[Setup], Seconds], steps: Sequence[Step], workers: int) -> Seconds:
+def estimate(time_of: Callable[[Cell], Seconds], steps: Sequence[Step], workers: int) -> Seconds:
     """With workers that each run as fast as this process does now."""
-    times = {step.name: time_of(step.cell.setup) for step in steps}
+    times = {step.name: time_of(step.cell) for step in steps}
     total = sum(times.values(), Seconds())
     longest = max(
         sum(times[each.name].elapsed for each in steps_of(s.cell, s.seed) if each.name in times)

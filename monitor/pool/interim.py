@@ -22,8 +22,8 @@ class Interim:
         self._ended: int = (state or {}).get("ended", 0)
         """The last window after whose end there was a whole audit."""
 
-    def units(self, window: int, *, end_of_window: bool, last: bool) -> int | None:
-        """Of each older cohort, or None if the audit is due in whole.
+    def advance(self, window: int, *, end_of_window: bool, last: bool) -> int | None:
+        """Go on to an audit. It gets so many units of each older cohort, or all if None.
 
         `monitor.every` may step over a window's end, and the next audit then takes its place.
         """
@@ -37,8 +37,8 @@ class Interim:
 
 
 def as_interim(sample: Sample) -> Sample:
-    """A sample may lack the very records that leak, and its slices are mostly the newest."""
-    return replace(sample, doubts=(_SAMPLED, *sample.doubts), slices=(), thinned=True)
+    """A sample may lack the very records that leak."""
+    return replace(sample, doubts=(_SAMPLED, *sample.doubts), thinned=True)
 
 
 def mark_interim(findings: Findings) -> None:

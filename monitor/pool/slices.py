@@ -26,14 +26,44 @@ def target_groups(task: Task, y: Array, rows: Array) -> list[tuple[str, Array]]:
 
 
 def sample_of(
-    pool: Pool, task: Task, settings: MonitorSettings, clients: Array | None = None
+    pool: Pool,
+    task: Task,
+    settings: MonitorSettings,
+    clients: Array | None = None,
+    *,
+    sliced: bool = True,
 ) -> tuple[Sample, list[str]]:
     """The sample, and a warning for each part of it that was cut short or is missing.
 
-    `clients` is the holder of each row of the pool, in a federation.
+    `clients` is the holder of each row of the pool, in a federation. A thinned pool is not
+    `sliced`, since its slices would be mostly of the newest cohort.
     """
     assert pool.rows is not None
-    records, core = pool.rows.records, np.concatenate(list(pool.core.values()))
+    core = np.concatenate(list(pool.core.values()))
+    slices, warnings = _slices(pool, core, task, settings, clients) if sliced else ([], [])
+    sizes = {
+        name: np.unique(pool.rows.priority[rows], return_counts=True)[1]
+        for name, rows in pool.core.items()
+    }
+    if sliced and sum(map(len, sizes.values())) > len(np.unique(pool.rows.priority[core])):
+        slices.append(Slice("mia_unit_auc", {}, core))
+    if missed := len(pool.arrived.difference(pool.cohorts)):
+        warnings.append(
+            f"The newest records of {missed:,} cohort(s) were trained on but had no audit of their "
+            f"own, since only the last {ACTIVE_COHORTS} cohorts are kept apart. Audit more often, "
+            "or use fewer and larger cohorts."
+        )
+    # `OLDER` gathers a unit's records without end, so no limit could ever suit it.
+    crowded = any(n != OLDER and s.max(initial=0) > pool.unit_records for n, s in sizes.items())
+    sample = Sample(pool.rows.member, pool.rows.unit, pool.core, pool.recent, tuple(slices), missed)
+    return replace(sample, doubts=(_CROWDED,) * crowded, most_units=pool.size), warnings
+
+
+def _slices(
+    pool: Pool, core: Array, task: Task, settings: MonitorSettings, clients: Array | None
+) -> tuple[list[Slice], list[str]]:
+    assert pool.rows is not None
+    records = pool.rows.records
     reserves = {kind: np.union1d(core, rows) for kind, rows in pool.reserves.items()}
     kinds = [("mia_class_auc", {}, "class", target_groups(task, records.y, reserves["class",]))]
     if records.domain is not None:
@@ -62,19 +92,4 @@ def sample_of(
         groups = commonest(records.cohort, np.intersect1d(reserves["cohort",], pool.merged))
         large = [group for group in groups if len(group[1]) >= _FEWEST_MERGED]
         slices += slices_of("mia_auc", {}, "cohort", large, shown=0)
-    sizes = {
-        name: np.unique(pool.rows.priority[rows], return_counts=True)[1]
-        for name, rows in pool.core.items()
-    }
-    if sum(map(len, sizes.values())) > len(np.unique(pool.rows.priority[core])):
-        slices.append(Slice("mia_unit_auc", {}, core))
-    if missed := len(pool.arrived.difference(pool.cohorts)):
-        warnings.append(
-            f"The newest records of {missed:,} cohort(s) were trained on but had no audit of their "
-            f"own, since only the last {ACTIVE_COHORTS} cohorts are kept apart. Audit more often, "
-            "or use fewer and larger cohorts."
-        )
-    # `OLDER` gathers a unit's records without end, so no limit could ever suit it.
-    crowded = any(n != OLDER and s.max(initial=0) > pool.unit_records for n, s in sizes.items())
-    sample = Sample(pool.rows.member, pool.rows.unit, pool.core, pool.recent, tuple(slices), missed)
-    return replace(sample, doubts=(_CROWDED,) * crowded, most_units=pool.size), warnings
+    return slices, warnings

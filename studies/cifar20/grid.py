@@ -69,8 +69,7 @@ def _grid(
     clients: Sequence[int] = CLIENTS,
     defences: Sequence[str] = tuple(DEFENCES),
 ) -> Iterator[Draft]:
-    trainings = {CENTRAL: {}} | {f"clients-{n}": {"federation": {"clients": n}} for n in clients}
-    for training, change in trainings.items():
+    for training, change in _trainings(clients).items():
         for order in orders:
             labels = {"training": training, "order": order}
             yield Draft(f"{training}/{order}", labels, _phases(training, order), base | change)
@@ -82,6 +81,10 @@ def _grid(
         yield Draft(f"defence/{defence}", labels, phases, table, unused=unused)
 
 
+def _trainings(clients: Sequence[int]) -> dict[str, Table]:
+    return {CENTRAL: {}} | {f"clients-{n}": {"federation": {"clients": n}} for n in clients}
+
+
 def _phases(learner: str, order: str) -> tuple[str, ...]:
     """Named by the partitions so far, so orders that start alike share them."""
     return tuple(f"{learner}.{order[: count + 1]}" for count in range(len(order)))
@@ -89,14 +92,14 @@ def _phases(learner: str, order: str) -> tuple[str, ...]:
 
 def _claims() -> Iterator[Draft]:
     """Two remarks of the paper, which gives no settings for them. These were chosen beforehand."""
-    federated = {f"clients-{n}": {"federation": {"clients": n}} for n in CLIENTS}
-    for training, change in ({JOINT: {}, CENTRAL: {}} | federated).items():
+    trainings = _trainings(CLIENTS)
+    for training, change in ({JOINT: {}} | trainings).items():
         yield _claim("data", "scarce", training, change | {"data": {"limit": 500}}, seeds=5)
     for training in (JOINT, CENTRAL):
         yield _claim("data", "ample", training, {})
     for name, rate in (("adam", 0.001), ("sgd", 0.001), ("sgd", 0.01), ("sgd", 0.1)):
         learner = _SMALL["learner"] | {"optimiser": name, "learning_rate": rate}
-        change = federated["clients-10"] | {"learner": learner}
+        change = trainings["clients-10"] | {"learner": learner}
         yield _claim("optimiser", f"{name}-{rate}", "clients-10", change)
 
 

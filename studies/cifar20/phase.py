@@ -13,7 +13,7 @@ from ...learners.snapshots.model_sets import LEARNER, MODEL, selections, shares_
 from ...monitor.probes.perturbations import FEW
 from ...monitor.readings import Findings
 from ...streams.seeds import derive_key
-from ..cells import Parts, Setup, Step
+from ..cells import Cell, Parts, Setup, Step
 from ..records import Records, first_records
 from ..timing import Seconds, epoch_time, scoring_time
 from .grid import JOINT
@@ -58,11 +58,12 @@ def train(
     return findings, parts
 
 
-def estimate(setup: Setup) -> Seconds:
+def estimate(cell: Cell) -> Seconds:
+    setup = cell.setup
     schema, sample, size = first_records(setup.data, _TIMED_RECORDS)
     assert size is not None
     partition = size / _PHASES
-    trained = partition * (1 - setup.roles.share)
+    trained = (size if cell.labels["training"] == JOINT else partition) * (1 - setup.roles.share)
     audited = partition * 2 * setup.roles.share if setup.held_out else partition
     most = MOST_AUDITED if setup.held_out else MOST_AUDITED / 2
     copies = FEW if setup.held_out else 0

@@ -6,7 +6,7 @@ from ...learners.objectives.settings import ObjectiveSettings
 from ...monitor.stability.settings import ProbeSettings
 from ...streams.batch import Batch
 from ...streams.dataset import DataSettings, Schema
-from ..cells import Setup
+from ..cells import Cell, Setup
 from ..records import first_records
 from ..timing import Seconds, epoch_time, scoring_time
 
@@ -15,7 +15,8 @@ _ATTACKER_STEP = Seconds(3e-4, 3e-4)
 """Of the attribute attacker, roughly."""
 
 
-def estimate(setup: Setup) -> Seconds:
+def estimate(cell: Cell) -> Seconds:
+    setup = cell.setup
     schema, sample, size = _sample(setup.data.model_dump_json())
     learner, sources = setup.learner, len(schema.sources)
     passes, embeddings = float(learner.epochs), 0.0

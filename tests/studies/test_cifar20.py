@@ -25,6 +25,7 @@ from privdrift.studies.cifar20.series import pearson
 from privdrift.studies.records import Records, read_records
 from privdrift.studies.results import read_results, summary
 from privdrift.studies.study import lay_out
+from privdrift.studies.timing import Seconds
 from support.cifar import write_binary
 from support.reports import words
 from support.runs import audits, run_jobs, sets
@@ -311,6 +312,14 @@ def test_a_dry_run_times_each_kind_of_learner(data, tmp_path, capsys):
     said = capsys.readouterr().out
     assert "Steps to train: 22\nProcessor time: about" in said
     assert not (tmp_path / "out").exists()
+
+
+def test_a_joint_cell_is_timed_with_all_four_partitions(data, monkeypatch):
+    monkeypatch.setattr(phase, "epoch_time", lambda *given: Seconds(processor=given[-1]))
+    monkeypatch.setattr(phase, "scoring_time", lambda *_: Seconds())
+    cells = {cell.name: cell for cell in cells_of("claims", f"data.path={data}")}
+    joint, central = (STUDY.estimate(cells[f"ample/{n}"]).processor for n in ("joint", "central"))
+    assert joint == pytest.approx(4 * central, rel=0.01)
 
 
 def test_the_real_data_is_learned_above_chance(real_data, tmp_path):

@@ -71,7 +71,7 @@ def toy_refusal(key):
     return None
 
 
-def toy_estimate(setup):
+def toy_estimate(cell):
     return Seconds(elapsed=600, processor=1200)
 
 

@@ -192,7 +192,7 @@ def test_the_smoke_preset_measures_every_cell(files, tmp_path, monkeypatch):
 
 def test_the_estimate_counts_the_epochs_of_phase_1():
     erm, matchdg = (
-        STUDY.estimate(prepared(f"slab/{name}", "data.limit=200")[0].cell.setup).processor
+        STUDY.estimate(prepared(f"slab/{name}", "data.limit=200")[0].cell).processor
         for name in ("erm", "matchdg")
     )
     assert 0 < erm < matchdg  # both are multiples of one timing
