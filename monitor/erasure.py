@@ -18,6 +18,7 @@ from ..streams.tables.names import fold, tidy
 from ..streams.tables.piece import Piece
 from ..streams.tables.reader import read_table
 from ..streams.tables.writer import write_table
+from .api.late_labels import forget_unjoined
 from .api.record_store import RecordStore, open_record_store
 from .api.stored_records import StoredRecords
 from .history.file import faults_of, open_history
@@ -61,9 +62,12 @@ def erase_from_record_store(path: Path, wanted: WantedUnits) -> int:
     with scrubbing(path) as db:
         if begun:
             stored = StoredRecords.read(store := RecordStore(db))
-            rows = wanted.among(owners_of(stored.records(np.arange(len(stored.rows)))))
+            records = stored.records(np.arange(len(stored.rows)))
+            rows = wanted.among(owners_of(records))
             if count := int(rows.sum()):
                 store.replace(stored.rows.filter(~rows))
+                if records.id is not None:
+                    forget_unjoined(records.id[rows], store)
         if room := WaitingRoom.existing(db):
             count = max(count, room.erase(wanted.among))  # its records are among the rows
     return count

@@ -96,7 +96,7 @@ def audit(
     findings.details |= {HANDOVER: stored.handovers, _PREDICTED: predicted}
     caveats.report_records(findings, stored)
     report_waits(findings, stored.waits)
-    doubts = caveats.missed_joins(stored)
+    doubts = caveats.missed_joins(stored) + guards.edited_records(pool, stored.edited[places])
     if task.class_logits:
         doubts += guards.unmatched_labels(logits, classes, len(schema.classes))
     if stored.asked:

@@ -6,6 +6,8 @@ from ..readings import RECENT, Findings, Gap, Reading
 from .stored_records import StoredRecords
 
 _CONCEPT = "concept_drift"
+_STRAYS = 0.1
+"""Some labels are always of records from before the run."""
 _NO_PREDICTIONS = (
     "it needs predictions by a model that has not trained on the newest records: call "
     "observe(records, before=model)"
@@ -26,6 +28,13 @@ def report_records(findings: Findings, stored: StoredRecords) -> None:
             "first is audited. If the id is a person's, name it as group=. If rows are edited and "
             "the model is fitted anew, pass refit=True."
         )
+    if (waits := stored.waits) and waits["waiting_record"]:
+        strays = waits["waiting_label"] + waits["expired_label"]
+        if strays > _STRAYS * (strays + waits["joined"]):
+            findings.warnings.append(
+                f"{strays:,} labels have matched no record, while {waits['waiting_record']:,} "
+                "records wait for one and are not audited. Check that both spell their ids alike."
+            )
     if stored.older_than_run:
         findings.details["note"] = (
             "The model is older than the run. Only units first seen after the cut-off are audited, "
@@ -35,9 +44,10 @@ def report_records(findings: Findings, stored: StoredRecords) -> None:
 
 def missed_joins(stored: StoredRecords) -> list[str]:
     doubt = (
-        f"{stored.missed:,} records and their labels were handed over too far apart to be joined, "
-        "so the model may have trained on records that are not audited. Call observe() with the "
-        "whole records, labels included, and raise `seconds` or `most` in labels=."
+        f"{stored.missed:,} records and their labels were not joined, so the model may have "
+        "trained on records that are not audited. Either they were handed over too far apart for "
+        "`seconds` and `most` in labels=, or the labels that may_train() saw were never handed "
+        "over under these ids. Call observe() with the whole records, labels included."
     )
     return [doubt] if stored.missed else []
 

@@ -18,7 +18,7 @@ from .outputs import never_possible
 _CHANCE = 1e-9
 """With which sound records are refused. A refusal stops a job, and there may be many calls."""
 _CHANCE_OF_A_REFERENCE = 1e-6
-_FEW_UNASKED = 0.02
+_FEW = 0.02
 _NO_ERROR = 1e-12
 _TELLING = 30
 """Holdouts outside their commonest class, below which a model may get all right by luck."""
@@ -73,16 +73,31 @@ def check_reference(task: Task, rows: Pooled, logits: Array) -> None:
 
 def unasked_roles(pool: Pool, unasked: Array) -> list[str]:
     """A doubt if the model's trainer cannot have known the roles of a part of some cohort."""
-    share = max(
-        unasked[rows].mean() if len(rows) else 0 for rows in (*pool.core.values(), pool.recent)
-    )
-    if share <= _FEW_UNASKED:
+    if (share := _largest_share(pool, unasked)) <= _FEW:
         return []
     return [
         f"may_train() was never asked about {share:.0%} of a cohort's audited records, so the "
         "model may have trained on their holdouts. Ask it about the very records that you "
         "observe, before any scaling or augmentation, or name an id that is never renumbered."
     ]
+
+
+def edited_records(pool: Pool, edited: Array) -> list[str]:
+    """A doubt if the model may have learned other versions of some cohort's records."""
+    if (share := _largest_share(pool, edited)) <= _FEW:
+        return []
+    return [
+        f"{share:.0%} of a cohort's audited records came again with other values or a corrected "
+        "label. Only the first version is audited, so what the model learned of the others is "
+        "missed. If the id is a person's, name it as group=. If records are edited, hand over the "
+        "whole table in a run with refit=True."
+    ]
+
+
+def _largest_share(pool: Pool, marked: Array) -> float:
+    return max(
+        marked[rows].mean() if len(rows) else 0 for rows in (*pool.core.values(), pool.recent)
+    )
 
 
 def unmatched_labels(logits: Array, classes: Sequence[str], labelled: int) -> list[str]:

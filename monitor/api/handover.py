@@ -51,6 +51,7 @@ def hand_over(
     new, number = first & (arrival == 0), store.get("handovers", 0) + 1
     known = np.where((arrival == 0) | whole, digests[firsts[which]], known)
     store.put(clashes=max(int((known != digests).sum()), 0 if whole else store.get("clashes", 0)))
+    store.add_edited(keys[known != digests], anew=whole)
     if not whole and not new.any():
         return 0
     unseen = new

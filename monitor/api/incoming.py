@@ -54,12 +54,11 @@ class IncomingRecords:
         """
         batch, copies = self.batch, Counter[str]()
         if batch.id is not None:
-            keys = [f"{not y} {i}" for y, i in zip(batch.labelled, batch.id, strict=True)]
-        else:
-            keys = []
-            for row in self._rows:
-                copies[row] += 1
-                keys.append(f"{copies[row]} {row}")
+            return id_keys(batch.id, batch.labelled), hashes(self._contents)
+        keys = []
+        for row in self._rows:
+            copies[row] += 1
+            keys.append(f"{copies[row]} {row}")
         return hashes(keys), hashes(self._contents)
 
     def has_many_copies(self) -> bool:
@@ -137,6 +136,11 @@ def asked_keys(priority: Array, records: Batch, layout: Layout) -> Array:
     else:
         labels = np.append(hashes(layout.classes), 0)[records.y]
     return priority.astype(np.int64) ^ np.where(records.labelled, labels, 0)
+
+
+def id_keys(ids: Array | Sequence[str], labelled: Array | bool) -> Array:
+    pairs = zip(np.broadcast_to(labelled, len(ids)), ids, strict=True)
+    return hashes(f"{not y} {id}" for y, id in pairs)
 
 
 def hashes(texts: Iterable[str]) -> Array:

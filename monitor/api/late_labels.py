@@ -1,5 +1,6 @@
 """Labels that are handed over after their records. Those wait among the stored rows, by serial."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,16 +11,14 @@ from ...streams.batch import Array
 from ...streams.columns.cells import EMPTY_ONLY, canonical
 from ...streams.errors import InputError
 from ...streams.holdout import Holdout
-from ...streams.ingest.waiting import RECORD, WaitingRoom
+from ...streams.ingest.waiting import LABEL, RECORD, WaitingRoom
 from .columns import check_columns, check_ids
 from .forms import Form, take_apart
 from .handover import NOTES, SERIAL
-from .incoming import IncomingRecords, hashes, read_incoming
+from .incoming import IncomingRecords, id_keys, read_incoming
 from .options import Options
 from .record_store import RecordStore
 
-_UNJOINED = "TABLE IF NOT EXISTS unjoined (whole INTEGER PRIMARY KEY, bare INTEGER NOT NULL)"
-"""For each label that found no record waiting, the keys of that record with and without it."""
 _SEEN = "IN (SELECT key FROM seen)"
 
 
@@ -54,24 +53,40 @@ def hold_labels(labels: Any, options: Options, store: RecordStore) -> None:
     if None in ids:
         raise InputError(f"row {ids.index(None) + 1} of the labels has no {id!r}. Leave it out.")
     room, owners = WaitingRoom(store.db), _names(table, options.group or id)
-    store.db.execute(f"CREATE {_UNJOINED}")
+    unjoined, seconds = [], []
     for name, owner, cell in zip(ids, owners, cells, strict=True):
-        if cell is not None and cell == cell and str(cell).strip():
+        if _is_label(cell):
             try:
                 kept = room.add_label(str(name), owner or "", cell)
             except TypeError:
                 raise InputError(
                     f"the labels are of type {table[label].type}. Give numbers or text."
                 ) from None
-            if kept and not room.has(RECORD, str(name)):
-                keys = hashes(f"{bare} {name}" for bare in (False, True))  # as in `identities`
-                store.db.execute("INSERT OR IGNORE INTO unjoined VALUES (?, ?)", keys.tolist())
+            if not kept:
+                seconds.append((str(name), cell))
+            elif not room.has(RECORD, str(name)):
+                unjoined.append(str(name))
+    _add_unjoined(unjoined, store)
+    if seconds:
+        store.add_edited(id_keys(_corrected(seconds, options, store), True))
+
+
+def note_shown_labels(shown: IncomingRecords | None, options: Options, store: RecordStore) -> None:
+    """The model may train on these records, whether or not their labels are ever handed over."""
+    if options.labels is not None and shown is not None and (ids := shown.batch.id) is not None:
+        ids, room = ids[shown.batch.labelled], WaitingRoom(store.db)
+        unseen = ids[store.seen(id_keys(ids, True))[1] == 0].tolist()
+        _add_unjoined([id for id in unseen if not room.is_settled(id)], store)
+
+
+def forget_unjoined(ids: Array, store: RecordStore) -> None:
+    """For erased records, which can never be joined."""
+    keys = id_keys(ids, True)[:, None].tolist()
+    store.db.executemany("DELETE FROM unjoined WHERE whole = ?", keys)
 
 
 def count_missed(store: RecordStore) -> int:
-    """Records that came, and whose labels came, but never waited at the same time."""
-    if not _has_unjoined(store):
-        return 0
+    """Records that came without their labels, which are known but were not joined to them."""
     query = f"SELECT count(*) FROM unjoined WHERE bare {_SEEN} AND whole NOT {_SEEN}"
     return store.db.execute(query).fetchone()[0]
 
@@ -102,14 +117,30 @@ def after_audit(store: RecordStore, rows: pa.Table) -> Array:
     """Note that the joins are covered. Returns the places of the `rows` that still wait."""
     if store.get("joins"):
         store.put(joins=[])
-    if _has_unjoined(store):
-        store.db.execute(f"DELETE FROM unjoined WHERE whole {_SEEN}")
+    store.db.execute(f"DELETE FROM unjoined WHERE whole {_SEEN}")
     room = WaitingRoom.existing(store.db)
     return np.flatnonzero(np.isin(rows[SERIAL], [*room.values(RECORD)] if room else []))
 
 
-def _has_unjoined(store: RecordStore) -> bool:
-    return bool(store.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'unjoined'").fetchall())
+def _add_unjoined(ids: Sequence[str], store: RecordStore) -> None:
+    keys = np.column_stack([id_keys(ids, True), id_keys(ids, False)])
+    store.db.executemany("INSERT OR IGNORE INTO unjoined VALUES (?, ?)", keys.tolist())
+
+
+def _corrected(seconds: list[tuple[str, Any]], options: Options, store: RecordStore) -> list[str]:
+    """The ids whose second label differs from a first that waits, or from that of a stored row."""
+    room, first = WaitingRoom(store.db), {}
+    if store.get("handovers"):
+        rows = store.rows()
+        pairs = zip(
+            _names(rows, str(options.id)), rows[str(options.label)].to_pylist(), strict=True
+        )
+        first = {id: cell for id, cell in pairs if _is_label(cell)}
+    return [id for id, cell in seconds if cell != next(room.values(LABEL, id), first.get(id, cell))]
+
+
+def _is_label(cell: Any) -> bool:
+    return cell is not None and cell == cell and bool(str(cell).strip())
 
 
 def _names(table: pa.Table, name: str) -> list[str | None]:

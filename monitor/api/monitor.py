@@ -32,7 +32,7 @@ from .handover import check_trained, hand_over
 from .incoming import IncomingRecords, read_incoming
 from .isolation import random_state_kept
 from .language_models import LanguageAdapter, references_of
-from .late_labels import after_audit, hold_labels, hold_records, joined_records
+from .late_labels import after_audit, hold_labels, hold_records, joined_records, note_shown_labels
 from .models import KnownOutputs, asking_of, check_model, is_unfitted
 from .options import hold_to, open_folder, parse_options
 from .record_store import RecordStore, open_record_store
@@ -147,6 +147,7 @@ class Monitor:
             incoming = self._read(records, store)
             if not reference:
                 store.add_asked(incoming and incoming.asked())
+                note_shown_labels(incoming, self._options, store)
         if incoming is None:
             return np.zeros(0, bool)
         allowed, roles = incoming.usable.copy(), incoming.roles
@@ -171,7 +172,7 @@ class Monitor:
     def canaries(self, count: int = 16) -> list[str]:
         """Made-up secrets to add to a language model's training texts, and not to `observe`.
 
-        From then on, each audit reports their `exposure`, and that of twins which never train.
+        From then on, each audit reports their exposure, and that of twins which never train.
         """
         if TASKS[self._options.task].target != "text":
             raise InputError('canary secrets are for a language model: task="causal_lm".')
@@ -201,7 +202,8 @@ class Monitor:
         with self._store() as store, random_state_kept():
             incoming = self._read(records, store, earlier=earlier)
             if trained is not None:
-                check_trained(incoming, self._read(trained, store))
+                check_trained(incoming, shown := self._read(trained, store))
+                note_shown_labels(shown, self._options, store)
                 store.add_asked(incoming and incoming.asked())
             if incoming is None:
                 if self._options.refit:

@@ -17,11 +17,14 @@ import numpy as np
 import pyarrow as pa
 
 from ...streams.batch import Array
-from ...streams.formats import Format, unchanged
+from ...streams.formats import Format
 from ...streams.storage.checksums import naming_damage, stamp, unstamp
 from ...streams.storage.sqlite import fault_of, has_format, naming_faults, open_private
 
 _ASKED = "CREATE TABLE asked (unit INTEGER PRIMARY KEY)"
+_EDITED = "CREATE TABLE edited (key INTEGER PRIMARY KEY)"
+_UNJOINED = "CREATE TABLE unjoined (whole INTEGER PRIMARY KEY, bare INTEGER NOT NULL)"
+"""For each label that is known but was not joined, the keys of its record with and without it."""
 
 
 def _note_who_is_asked(db: sqlite3.Connection) -> sqlite3.Connection:
@@ -31,7 +34,13 @@ def _note_who_is_asked(db: sqlite3.Connection) -> sqlite3.Connection:
     return db
 
 
-FORMAT = Format(_note_who_is_asked, unchanged)
+def _note_what_is_not_audited(db: sqlite3.Connection) -> sqlite3.Connection:
+    db.execute(_EDITED)
+    db.execute(_UNJOINED)
+    return db
+
+
+FORMAT = Format(_note_who_is_asked, _note_what_is_not_audited)
 _FILE = "records.sqlite"
 _PART_BYTES = 64 << 20
 _REMEDY = "Restore the run folder from a backup."
@@ -40,6 +49,8 @@ _SCHEMA = (
     "CREATE TABLE seen (key INTEGER PRIMARY KEY, digest INTEGER NOT NULL, arrival INTEGER)",
     "CREATE TABLE earlier (unit INTEGER PRIMARY KEY)",
     _ASKED,
+    _EDITED,
+    _UNJOINED,
     "CREATE TABLE rejected (key INTEGER PRIMARY KEY, place TEXT NOT NULL, reason TEXT NOT NULL)",
     "CREATE TABLE parts (number INTEGER PRIMARY KEY, rows BLOB NOT NULL)",
     f"PRAGMA user_version = {FORMAT.version}",
@@ -71,7 +82,8 @@ class RecordStore:
         with _naming_damage():
             found = {key: rest for key, *rest in self._db.execute(query, (_listed(keys),))}
             pairs = np.array([found.get(key, (0, 0)) for key in keys.tolist()], np.int64)
-        return pairs[:, 0], pairs[:, 1]
+        digests, arrivals = pairs.reshape(-1, 2).T
+        return digests, arrivals
 
     def count_seen(self) -> int:
         return self._db.execute("SELECT count(*) FROM seen").fetchone()[0]
@@ -94,9 +106,18 @@ class RecordStore:
             units = _listed(np.unique(keys))
             self._db.execute(f"INSERT OR IGNORE INTO asked {_LISTED[1:-1]}", (units,))
 
+    def edited(self, keys: Array) -> Array:
+        """Which of these records came again with other values, which are not audited."""
+        return self._among("edited", keys)
+
+    def add_edited(self, keys: Array, *, anew: bool = False) -> None:
+        if anew:
+            self._db.execute("DELETE FROM edited")
+        self._db.execute(f"INSERT OR IGNORE INTO edited {_LISTED[1:-1]}", (_listed(keys),))
+
     def _among(self, table: str, units: Array) -> Array:
         found = self._db.execute(
-            f"SELECT * FROM {table} WHERE unit IN {_LISTED}", (_listed(units),)
+            f"SELECT * FROM {table} WHERE rowid IN {_LISTED}", (_listed(units),)
         )
         return np.isin(units, np.array([unit for (unit,) in found], np.int64))
 

@@ -11,7 +11,7 @@ from ...streams.columns.layout import Layout
 from ...streams.ingest.waiting import WaitCounts, WaitingRoom
 from .forms import Form
 from .handover import ARRIVAL, AUDITED, NOTES, PRIORITY, SERIAL
-from .incoming import asked_keys
+from .incoming import asked_keys, id_keys
 from .late_labels import count_missed
 from .record_store import RecordStore
 
@@ -35,23 +35,27 @@ class StoredRecords:
     viewed: bool
     """Whether the roles were handed out, so that others may have asked about those rows."""
     clashes: int
+    edited: Array
+    """Which audited rows came again with other values or another label."""
     rejected: list[str]
     joins: list[int]
     """The handovers since the last audit that only gave labels to earlier records."""
     waits: WaitCounts | None
     missed: int
-    """Records that were not joined to their labels, because one of the two had expired."""
+    """Records whose labels are known, but expired, came too late or were never handed over."""
 
     @staticmethod
     def read(store: RecordStore) -> "StoredRecords":
         rows = store.rows()
-        units, unasked = rows[PRIORITY].to_numpy(), rows[AUDITED].to_numpy()
-        unasked = unasked & (rows[ARRIVAL].to_numpy() > store.get("unchecked", 0))
+        units, audited = rows[PRIORITY].to_numpy(), rows[AUDITED].to_numpy()
+        unasked = audited & (rows[ARRIVAL].to_numpy() > store.get("unchecked", 0))
         layout = Layout.parse(store.get("layout"))
-        if unasked.any():
-            records = convert(rows.filter(unasked).drop_columns(list(NOTES)), layout).batch
-            keys = units[unasked], asked_keys(units[unasked], records, layout)
-            unasked[unasked] = ~(store.asked(keys[0]) | store.asked(keys[1]))
+        edited = audited.copy()
+        if audited.any():
+            records = convert(rows.filter(audited).drop_columns(list(NOTES)), layout).batch
+            keys = units[audited], asked_keys(units[audited], records, layout)
+            unasked[audited] &= ~(store.asked(keys[0]) | store.asked(keys[1]))
+            edited[audited] = records.id is not None and store.edited(id_keys(records.id, True))
         return StoredRecords(
             rows,
             store.earlier(units),
@@ -64,6 +68,7 @@ class StoredRecords:
             unasked,
             store.get("viewed", False),
             store.get("clashes", 0),
+            edited,
             store.rejected(),
             store.get("joins", []),
             (room := WaitingRoom.existing(store.db)) and room.waits(),

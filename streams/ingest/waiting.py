@@ -61,13 +61,17 @@ class WaitingRoom:
         query = f"SELECT 1 FROM waiting_{side} WHERE id = ? LIMIT 1"
         return bool(self._db.execute(query, (id,)).fetchall())
 
+    def is_settled(self, id: str) -> bool:
+        """Whether it has got its label, or was erased."""
+        query = "SELECT 1 FROM labelled WHERE digest = ?"
+        return bool(self._db.execute(query, (_digest(id),)).fetchall())
+
     def add_record(self, id: str, owner: str, value: Any) -> None:
         self._add(RECORD, id, owner, value)
 
     def add_label(self, id: str, owner: str, value: Any) -> bool:
         """Whether it is kept. The first stands, unless another record with that id has come."""
-        known = self._db.execute("SELECT 1 FROM labelled WHERE digest = ?", (_digest(id),))
-        if (known.fetchall() and not self.has(RECORD, id)) or self.has(LABEL, id):
+        if (self.is_settled(id) and not self.has(RECORD, id)) or self.has(LABEL, id):
             self._count("second", 1)
             return False
         self._add(LABEL, id, owner, value)

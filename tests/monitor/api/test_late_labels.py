@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.dummy import DummyClassifier
 from sklearn.tree import DecisionTreeClassifier
 from typer.testing import CliRunner
 
@@ -139,3 +140,57 @@ def test_mistakes_are_named_and_change_nothing(tmp_path):
             with pytest.raises(InputError, match=message):
                 monitor.observe_labels(labels)
         assert monitor.observe_labels(LABELS[:100]) == 99
+
+
+def doubts(findings):
+    return [w for w in findings.warnings if "not joined" in w or "came again" in w]
+
+
+def harmless(records):
+    return DummyClassifier().fit(records[["a", "b"]], records["y"])
+
+
+@pytest.mark.parametrize("later", ["under other ids", "never"])
+def test_labels_that_the_trainer_has_and_the_monitor_lacks_block_the_pass(tmp_path, later):
+    with opened(tmp_path, alerts={"budget": 0.7}) as monitor:
+        monitor.observe(BARE)
+        monitor.observe_labels(LABELS[:3000])
+        if later != "never":
+            monitor.observe_labels(LABELS[3000:].assign(id=LABELS.id.str.upper()))
+        model = harmless(TABLE[monitor.may_train(BARE)])
+        waiting = monitor.audit(model)
+        assert waiting.verdict.status == "within budget"
+        assert any("matched no record" in w for w in waiting.warnings) == (later != "never")
+        monitor.may_train(TABLE)
+        verdict = monitor.audit(model).verdict
+        assert verdict.status == "inconclusive" and verdict.reason.startswith("1,000 records")
+        monitor.observe_labels(LABELS[3000:])
+        assert monitor.audit(model).verdict.status == "within budget"
+
+
+def test_an_erased_record_is_not_missed(tmp_path):
+    with opened(tmp_path) as monitor:
+        monitor.observe(BARE[:200])
+        model = harmless(TABLE[monitor.may_train(TABLE)])
+    assert CliRunner().invoke(app, ["erase", str(tmp_path), "n-77"]).exit_code == 0
+    with opened(tmp_path) as monitor:
+        monitor.observe_labels(LABELS[:200])
+        assert not doubts(monitor.audit(model))
+
+
+@pytest.mark.parametrize(("corrected", "passes"), [(0, True), (10, True), (1000, False)])
+@pytest.mark.parametrize("way", ["after the join", "before the record", "as whole records"])
+def test_many_corrected_labels_block_the_pass(tmp_path, way, corrected, passes):
+    table = TABLE.assign(person=TABLE.id)
+    again = table.assign(y=np.where(table.index < corrected, 1 - table.y, table.y))
+    with opened(tmp_path, group="person", alerts={"budget": 0.7}) as monitor:
+        monitor.observe_labels(LABELS)
+        if way == "before the record":
+            monitor.observe_labels(again[["id", "y"]])
+        monitor.observe(table.drop(columns="y"))
+        if way == "after the join":
+            monitor.observe_labels(again[["id", "y"]])
+        elif way == "as whole records":
+            monitor.observe(again)
+        found = monitor.audit(harmless(again[monitor.may_train(again)]))
+    assert (found.verdict.status == "within budget") == passes == (not doubts(found))
