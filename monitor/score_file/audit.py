@@ -78,10 +78,10 @@ def audit_score_file(file: ScoreFile, settings: AlertSettings) -> Iterator[Findi
             deciding=made,
         )
         passed = findings.verdict and findings.verdict.status == "within budget"
-        if records.snapshot == file.rival and not passed:
+        if records.snapshot in file.rivals and not passed:
             unsure = (
                 f"By its name {quoted(records.snapshot)} may be the newest snapshot, and it does "
-                "not pass. Name the snapshots by plain numbers or dates.",
+                "not pass. Name the snapshots by whole numbers, or by dates as 2025-01-31.",
             )
         yield findings
 

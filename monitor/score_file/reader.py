@@ -12,7 +12,7 @@ import numpy as np
 from ...streams.batch import Array
 from ...streams.errors import InputError
 from ...streams.tables.names import fold
-from ...streams.tables.ordering import evident_order, natural_order
+from ...streams.tables.ordering import evident_order, natural_order, perhaps_newest
 from ...streams.tables.piece import Piece
 from ...streams.tables.reader import read_table
 from ...streams.tables.source import Source, quoted
@@ -54,8 +54,8 @@ class ScoreFile:
     from_probabilities: bool
     """Whether the logits are logarithms of the probabilities in the file."""
     task: Task
-    rival: str | None = None
-    """Another snapshot than the last, which its name suggests is the newest."""
+    rivals: frozenset[str] = frozenset()
+    """Other snapshots than the last, which by their names may be the newest."""
 
 
 def read_score_file(
@@ -125,7 +125,7 @@ class _Table:
                 columns["ref_loss"] = task.losses(reference[:, None], columns["label"])
         elif outputs and task.class_logits:
             notes += _unused_outputs(outputs, columns["label"])
-        moments, rival = columns.pop("snapshot", None), None
+        moments, rivals = columns.pop("snapshot", None), frozenset[str]()
         if moments is None:
             snapshots = [self._records(None, columns)]
         else:
@@ -134,18 +134,23 @@ class _Table:
                 order, suggested = natural_order(list(rows)), evident_order(list(rows))
             except InputError as error:
                 raise self.source.fault(str(error), column=self.layout.roles["snapshot"]) from None
+            rivals = frozenset(perhaps_newest(order) - {order[-1]})
             if suggested != order:
-                rival = suggested[-1] if suggested and suggested[-1] != order[-1] else None
                 notes.append(
                     "The snapshots' names are not numbers or dates, so their order is that of the "
                     f"file, and {quoted(order[-1])} counts as the newest."
+                )
+            elif rivals:
+                notes.append(
+                    f"The snapshots' names are read as numbers, so {quoted(order[-1])} counts as "
+                    f"the newest. As versions or dates they would end with {quoted(min(rivals))}."
                 )
             snapshots = [
                 self._records(name, {role: all_[rows[name]] for role, all_ in columns.items()})
                 for name in order
             ]
         probabilities = bool(outputs and outputs.kind == "prob" and task.class_logits)
-        return ScoreFile(snapshots, classes, notes, probabilities, task, rival)
+        return ScoreFile(snapshots, classes, notes, probabilities, task, rivals)
 
     def _read(self, piece: Piece, role: str, column: str) -> Array:
         if role == "member":

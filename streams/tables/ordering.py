@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime
 from decimal import Decimal
 from itertools import pairwise
 from typing import Any
@@ -13,6 +14,7 @@ from .source import quoted
 
 # Nothing says that a name is a date, and 2.1.10 is as likely to be a version.
 _DAYS = [day for day in DATE_FORMATS if day not in ("%d.%m.%y", "%y.%m.%d")]
+_PACKED_DAYS = {"%m%d%Y": 8, "%d%m%Y": 8, "%m%d%y": 6, "%d%m%y": 6, "%m%Y": 6}
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,9})?")
 
 
@@ -46,6 +48,35 @@ def evident_order(names: Sequence[str]) -> list[str] | None:
     versions = any(re.fullmatch(r"\d+[.,]\d+", middle) for middle in middles.values())
     with suppress(InputError):
         return None if versions else _order(middles)
+    return None
+
+
+def perhaps_newest(names: Sequence[str]) -> set[str]:
+    """The last name under each other reading: as counts, as versions, or as digits of a date.
+
+    >>> perhaps_newest(["1.9", "1.10"]) == {"1.9", "1.10"}, perhaps_newest(["9", "10"])
+    (True, {'10'})
+    >>> sorted(perhaps_newest(["m_12312024", "m_01312025"]))
+    ['m_01312025', 'm_12312024']
+    """
+    order, digits = evident_order(names), {name: re.findall(r"\d+", name) for name in names}
+    newest = set(order[-1:] if order else ())
+    undated = order is None or all(map(_NUMBER.fullmatch, names))
+    if undated and all(re.search(r"\d[._-]\d", name) for name in names):
+        newest.add(max(names, key=lambda name: [*map(Decimal, digits[name])]))
+    if all(len(found) == 1 for found in digits.values()):
+        for written, width in _PACKED_DAYS.items():
+            days = {name: _packed_day(found[0], written, width) for name, found in digits.items()}
+            if all(days.values()):
+                newest.add(max(names, key=lambda name: days[name] or datetime.min))
+    return newest
+
+
+def _packed_day(digits: str, written: str, width: int) -> datetime | None:
+    """A spreadsheet may have dropped its first zero."""
+    with suppress(ValueError):
+        day = datetime.strptime(digits.zfill(width), written)
+        return day if width - len(digits) in (0, 1) and 2000 <= day.year < 2100 else None
     return None
 
 

@@ -344,6 +344,17 @@ def test_outputs_in_the_wrong_order_of_classes_block_the_pass(audit):
         (["run-10", "run-9"], 0, "inconclusive", True),
         (["W52", "W01"], 1, "over budget", True),
         (["W52", "W01"], None, "within budget", True),
+        (["1.10", "1.9"], 0, "inconclusive", True),
+        (["2025.10", "2025.9"], 0, "inconclusive", True),
+        (["v1.10.0", "v1.9.0"], 0, "inconclusive", True),
+        (["01312025", "12312024"], 0, "inconclusive", True),
+        (["1312025", "12312024"], 0, "inconclusive", True),
+        (["at-020125", "at-311224"], 0, "inconclusive", True),
+        (["1.10", "1.9"], None, "within budget", True),
+        (["0.5", "1.0"], 0, "within budget", False),
+        (["90000", "100000"], 0, "within budget", False),
+        (["20241231", "20250131"], 0, "within budget", False),
+        (["31.12.2024", "13.01.2025"], 0, "within budget", False),
     ],
 )
 def test_a_guess_at_the_newest_snapshot_is_said_and_never_decides_a_pass(
