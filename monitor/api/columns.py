@@ -64,6 +64,7 @@ def first_layout(
             settings,
             EMPTY_ONLY,
             many_classes=few and not pa.types.is_floating(table[label].type),
+            more_to_come=True,
         )
     except InputError as error:
         advice = r"list (the column|this one) in data\.categorical"

@@ -29,12 +29,14 @@ def infer_layout(
     missing: tuple[str, ...] = MISSING,
     *,
     many_classes: bool = False,
+    more_to_come: bool = False,
 ) -> Layout:
     """The layout of these rows, with the roles and overrides that `settings` name.
 
     Names match in any letter case or spacing. Raises `InputError` for a column that is not there,
     a label that cannot be classes, or records past a limit. There may be fewer than two classes.
-    With `many_classes`, a label that hardly repeats is taken for classes too.
+    With `many_classes`, a label that hardly repeats is taken for classes too. With
+    `more_to_come`, these are only the first rows of a stream.
 
     >>> table = pa.table({"age": [31, None], "town": ["Ayr", "Ely"], "paid": ["no", "yes"]})
     >>> print(*infer_layout([table], DataSettings(label="paid")).sentences(), sep="\\n")
@@ -42,7 +44,7 @@ def infer_layout(
     'age' is a number.
     'town' is a category.
     """
-    survey = _Survey(settings, missing, many_classes)
+    survey = _Survey(settings, missing, many_classes, more_to_come)
     for piece in pieces:
         survey.add(as_piece(piece))
     return survey.layout()
@@ -50,13 +52,17 @@ def infer_layout(
 
 class _Survey:
     def __init__(
-        self, settings: DataSettings, missing: tuple[str, ...], many_classes: bool
+        self,
+        settings: DataSettings,
+        missing: tuple[str, ...],
+        many_classes: bool,
+        more_to_come: bool,
     ) -> None:
         self.settings, self.source, self.missing = settings, Source("the table"), missing
         self.of_classes = TASKS[settings.task].target == "class"
         self.targets = TargetSurvey(settings, missing)
         self.profiles: dict[str, Profile] = {}
-        self.many_classes = many_classes
+        self.many_classes, self.more_to_come = many_classes, more_to_come
         self.times = TimeFormats()
         self.rows = self.texts = self.long_texts = 0
 
@@ -225,7 +231,7 @@ class _Survey:
 
     def _time_format(self, name: str) -> str:
         try:
-            return self.times.chosen()
+            return self.times.chosen(more_to_come=self.more_to_come)
         except InputError as error:
             raise self.source.fault(str(error), column=name) from None
 

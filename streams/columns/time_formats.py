@@ -1,5 +1,6 @@
 """Which format a column of times has, judged by samples of it."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -45,7 +46,7 @@ class TimeFormats:
         best = max(reading.count for reading in self._readings.values())
         self._readings = {n: each for n, each in self._readings.items() if each.count >= best / 2}
 
-    def chosen(self) -> str:
+    def chosen(self, *, more_to_come: bool = False) -> str:
         best = max(reading.count for reading in self._readings.values())
         if not best:
             raise InputError("found no time in it. Write dates as 2025-01-31, or as Unix times.")
@@ -63,7 +64,18 @@ class TimeFormats:
                 f"the year, the day or the month may come first: the dates run {', or '.join(ways)}"
                 ". Write dates as 2025-01-31."
             )
+        if more_to_come and first not in (COMPACT, ISO) and (swap := _swapped(first)) in tied:
+            raise InputError(
+                f"its dates so far read alike as {_spelled(first)} and as {_spelled(swap)}, so "
+                "later ones could be misread. Write dates as 2025-01-31."
+            )
         return first
+
+
+def _swapped(time_format: str) -> str:
+    """Its day and month, or nothing if it has only one of them as a number."""
+    swap = re.sub(r"%d(.)%m", r"%m\1%d", time_format)
+    return "" if swap == time_format else swap
 
 
 def _spelled(time_format: str) -> str:

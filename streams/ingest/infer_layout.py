@@ -140,7 +140,7 @@ def layout_of(rows: list[Fields], settings: DataSettings, *, as_stated: bool) ->
         )
     piece = piece_of(topic, rows, names, ())
     try:
-        layout = infer_layout([piece], settings)
+        layout = infer_layout([piece], settings, more_to_come=True)
     except InputError as error:
         if as_stated and "data.numeric lists it" in str(error):  # not by the user's doing
             raise InputError(

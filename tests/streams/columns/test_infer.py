@@ -144,3 +144,19 @@ def test_a_layout_survives_json_and_a_newer_one_is_refused():
     assert Layout.parse(state) == layout
     with pytest.raises(InputError, match="Upgrade"):
         Layout.parse(state | {"format": 9})
+
+
+@pytest.mark.parametrize("day", ["01/01/2025", "03-03-25 10:00"])
+def test_the_first_dates_of_a_stream_must_show_whether_the_day_comes_first(day):
+    table, settings = pa.table(BASE | {"at": [day] * ROWS}), DataSettings(label="y", time="at")
+    assert infer_layout([table], settings).time_format.startswith("%d")
+    with pytest.raises(InputError, match=r"read alike as day.month.year and as month.day.year"):
+        infer_layout([table], settings, more_to_come=True)
+
+
+@pytest.mark.parametrize(
+    "day", ["2025-01-01", "2025/01/01", "01.01.2025", "01/13/2025", "1 Jan 2025"]
+)
+def test_a_stream_may_begin_with_a_date_that_reads_one_way(day):
+    table, settings = pa.table(BASE | {"at": [day] * ROWS}), DataSettings(label="y", time="at")
+    assert infer_layout([table], settings, more_to_come=True) == infer_layout([table], settings)
