@@ -82,7 +82,8 @@ class Growth:
             if run.keeps_records:
                 pace = "that much for each model that is published"
             elif records:
-                pace = f"{_size(each * math.ceil(records / window.size))} or more in all"
+                pace = f"{_size(each * math.ceil(records / window.size))} or more in all: "
+                pace += f"{_size(each)} for every window, and a cohort's end closes one too"
             elif window.seconds:
                 pace = f"{_size(each * 86400 / window.seconds)} a day or more while records come"
             else:
