@@ -9,7 +9,7 @@ resources:
 images:
   - name: privdrift
     newName: privdrift
-    newTag: 0.1.0
+    newTag: 0.2.0
 
 # Its name changes with its content, so an edit restarts the pods.
 configMapGenerator:
