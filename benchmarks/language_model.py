@@ -66,7 +66,7 @@ def show(title: str, findings: Findings) -> None:
     for auc in findings.select("mia_auc", cohort="all"):
         found = findings.one("mia_tpr", **auc.labels, fpr="0.01")
         print(f"  {auc.labels['attack']:16} {auc.value:.3f}  {found.value if found else 0:.1%}")
-    for each in findings.select("exposure"):
+    for each in findings.select("canary_exposure_bits"):
         print(f"  exposure, {each.labels['role']}: {each.value:.1f} bits", flush=True)
 
 

@@ -33,7 +33,8 @@ class LearnerSettings(Settings):
     lora: int | None = Field(None, ge=1, le=1024)
     """With `hf://NAME`, the rank of the LoRA adapters that train. Without it, all weights do."""
     canaries: int = Field(0, ge=0, le=MOST_SECRETS)
-    """Made-up secrets that a language model trains on in each window, for the gauge `exposure`."""
+    """Made-up secrets that a language model trains on in each window, for the gauge
+    `canary_exposure_bits`."""
     norm: Literal["batch", "group"] = "batch"
     """`group` replaces batch normalisation with group normalisation, as DP always does."""
     weights: str | None = None

@@ -49,7 +49,7 @@ def panels() -> list[Panel]:
         chart(
             "Exposure of canary secrets",
             "In bits. The twins never train, so they show what chance gives: about 1.4.",
-            [gauge("exposure", "{role}")],
+            [gauge("canary_exposure_bits", "{role}")],
             spans=(0, 9),
             empty="Not a language model with canary secrets",
         ),

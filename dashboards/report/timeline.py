@@ -100,7 +100,7 @@ def _others(audit: Audit) -> Iterator[tuple[str, Reading | None]]:
     """Of the probes of stable features, of private and federated learners, and of other tasks."""
     for split in ("member", "holdout"):
         yield f"error on {split}s", audit.one("mean_absolute_error", cohort=ALL, split=split)
-    for role, exposure in audit.by("role", "exposure").items():
+    for role, exposure in audit.by("role", "canary_exposure_bits").items():
         yield f"exposure of {role}", exposure
     for pairs, share in audit.by("pairs", "mean_rank_share").items():
         yield f"rank of {pairs}", share

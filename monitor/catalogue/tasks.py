@@ -21,7 +21,7 @@ TASK_METRICS = (
         "training on them.",
     ),
     Metric(
-        "exposure",
+        "canary_exposure_bits",
         ("role",),
         "Mean exposure in bits of the canary secrets, by role: planted, or twin for those that "
         "never train. Chance gives about 1.4.",

@@ -30,7 +30,7 @@ def report_exposure(
         planted, twins, candidates = np.split(losses, [count, 2 * count])
         bits = [exposures(each, candidates).mean() for each in (planted, twins)]
         for role, value in zip(("planted", "twin"), bits, strict=True):
-            findings.add("exposure", {"role": role}, value)
+            findings.add("canary_exposure_bits", {"role": role}, value)
         if mannwhitneyu(planted, candidates, alternative="less").pvalue < _CHANCE:
             doubts.append(
                 "The model has learned the planted secrets: their exposure is {:.1f} bits, and "

@@ -30,7 +30,7 @@ class Served:
             other_tasks.add(metric, {"cohort": "all"}, 0.5)
         other_tasks.add("mean_absolute_error", {"cohort": "all", "split": "member"}, 3)
         other_tasks.add("prequential_error", {}, 0.1)
-        other_tasks.add("exposure", {"role": "planted"}, 7)
+        other_tasks.add("canary_exposure_bits", {"role": "planted"}, 7)
         other_tasks.add("join_waiting", {"side": "record"}, 40)
         other_tasks.add("join_expired", {"side": "label"}, 2)
         self.names = {run: uuid.uuid4().hex for run in self.audits}
