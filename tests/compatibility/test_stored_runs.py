@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-import torch
 from typer.testing import CliRunner
 
 from privdrift.cli.main import app
@@ -15,7 +14,10 @@ from support.stored_runs import KINDS, formats, outcome, versions
 HERE = Path(__file__).parent
 ARCHIVES = sorted(HERE.glob("release-*/*.tar.xz"))
 
-WORDS = {"detector", "fpr", "outcome", "pairs", "protocol", "role", "split", "status", "top"}
+WORDS = {
+    *("detector", "fpr", "outcome", "pairs", "protocol"),
+    *("role", "side", "split", "status", "top"),
+}
 """Labels whose values are ours, and which users' queries therefore spell out."""
 
 
@@ -30,13 +32,6 @@ def attacks(readings):
 
 def command(*words):
     return CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
-
-
-@pytest.fixture(autouse=True)
-def _float32(monkeypatch):
-    """The runs were stored in it, and a newer CPU would go on in bfloat16."""
-    older = dict(torch.cpu.get_capabilities(), avx512_bf16=False)
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: older)
 
 
 @pytest.mark.slow

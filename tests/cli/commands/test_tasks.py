@@ -14,7 +14,7 @@ from privdrift.cli.main import app
 from privdrift.streams import InputError
 from support.own_loop import auc
 from support.runs import audits, numbers, privdrift, run_jobs
-from support.stored_runs import stopping_after
+from support.stored_base import stopping_after
 from support.tasks import TAGS, indicators, table_for, visits
 from support.texts import messages, saved, sentences, tiny_language_model, tiny_transformer, tune
 
@@ -148,7 +148,9 @@ def test_a_language_model_tuned_in_full_leaks_and_shows_its_secrets(tmp_path):
     keys += "learner.epochs=50", "monitor.every=50", "references.offline=0"
     run_jobs(out := tmp_path / "run", *keys, *learner)
     last = audits(out)[-1]
-    planted, twin = (last.one("exposure", role=role).value for role in ("planted", "twin"))
+    planted, twin = (
+        last.one("canary_exposure_bits", role=role).value for role in ("planted", "twin")
+    )
     assert last.verdict.status == "over budget" and planted > twin + 3
 
 
