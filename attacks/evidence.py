@@ -37,10 +37,12 @@ class Evidence:
     cohort: Array | None = None
     """Each row's cohort, so that a fitted attack can treat old and new records apart."""
     perturbed: Array | None = None
-    """Margins of slightly changed copies of each row: (copies, rows); NaN where none were made."""
+    """Margins of slightly changed copies of each row: (copies, rows); NaN where none were made.
+    It is None if no row has any, as with texts. A release may make other copies, or more."""
     distant: Array | None = None
     """The margin of the mean probability of copies that were changed much more, furthest first:
-    (reaches, rows). It comes with `perturbed`, and only for tables."""
+    (reaches, rows), with NaN as in `perturbed`. It is None unless a table got more than 16 copies
+    a row, as it does by default without a reference model. A release may change the reaches."""
     margins: Array | None = None
     """The audited model's, given only where the task has no class scores."""
     signals: Mapping[str, Array] = field(default_factory=dict)

@@ -24,6 +24,7 @@ class Scene:
     cohorts: Mapping[str, Array]
     """The rows of each active cohort, of `recent` and of `all`."""
     task: Task = field(default_factory=Classification)
+    """Internal, as is its class. `margins` holds for every task."""
 
     @cached_property
     def logits(self) -> Array:

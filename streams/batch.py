@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -73,12 +73,6 @@ class Batch:
         if self.y.dtype.kind == "f":
             return ~np.isnan(self.y)
         return (self.y if self.y.ndim == 1 else self.y[:, 0]) != UNLABELLED
-
-    def unlabelled(self, rows: Array) -> "Batch":
-        """The same records, with these losing their targets."""
-        y = self.y.copy()
-        y[rows] = np.nan if y.dtype.kind == "f" else UNLABELLED
-        return replace(self, y=y)
 
     def text(self) -> dict[str, Array]:
         """The text columns that are present, attributes aside."""

@@ -171,9 +171,11 @@ class Schema:
     """Whether named features are finite numbers that a model takes as they are, unencoded."""
     task: str = DEFAULT
     scale: tuple[float, ...] = ()
-    """For regression, the target's centre and spread. Without it, 0 and 1."""
+    """For regression, the target's centre and its spread, which is positive. Without it, 0 and 1.
+    A network learns (target - centre) / spread, and attacks measure errors in spreads."""
     bands: tuple[float, ...] = ()
-    """For regression, the targets at which a new slice begins."""
+    """For regression, the targets at which a new slice begins, in rising order. The slices stand
+    in for classes, as in `mia_class_auc`. Without it, all records are in one."""
     text: bool = False
     """Whether a record's features are the bytes of a text."""
 
@@ -192,4 +194,5 @@ class Dataset:
     note: str = ""
     """Anything that a reader of the results must be told about the data."""
     caveat: str = ""
-    """A sentence that every verdict ends with, on what the records leave out."""
+    """A sentence on what the records leave out. It is added to the reason of every verdict, and
+    changes no status."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..batch import Array, Batch
+from ..batch import UNLABELLED, Array, Batch
 
 _FILL = 0xA5
 """Every byte of a blank's features: finite as float32, and unlike any real record."""
@@ -22,11 +22,13 @@ def blanked(batch: Batch, rows: Array, keep: str = "") -> Batch:
     def emptied(columns: dict[str, Array], spared: str) -> dict[str, Array]:
         return {n: c if n == spared else np.where(rows, "", c) for n, c in columns.items()}
 
-    x = np.array(batch.x, order="C")
+    x, y = np.array(batch.x, order="C"), batch.y.copy()
     x.view(np.uint8)[rows] = _FILL
+    y[rows] = np.nan if y.dtype.kind == "f" else UNLABELLED
     return replace(
-        batch.unlabelled(rows),
+        batch,
         x=x,
+        y=y,
         attributes=emptied(dict(batch.attributes), keep),
         **emptied(batch.text(), "cohort"),
     )

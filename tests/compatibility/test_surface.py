@@ -5,7 +5,8 @@ import pytest
 from privdrift.monitor.serving.gauges import Gauges
 from privdrift.monitor.serving.server import serving
 from support.prometheus import opener
-from support.surface import described, pinned, surface
+from support.runs import ROOT
+from support.surface import INTERNAL, described, pinned, surface
 
 
 def test_nothing_that_was_released_is_gone_or_changed():
@@ -15,6 +16,11 @@ def test_nothing_that_was_released_is_gone_or_changed():
 def test_nothing_is_public_by_accident():
     """If an addition is meant, pin it: `cd tests && python -m support.surface`."""
     assert sorted(surface() - pinned()) == []
+
+
+def test_what_is_left_out_as_internal_is_named_in_the_docs():
+    page = (ROOT / "docs/compatibility.md").read_text()
+    assert [name for name in INTERNAL if f"`{name.split('.', 2)[2]}`" not in page] == []
 
 
 def test_the_routes_answer():

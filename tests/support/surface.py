@@ -4,6 +4,7 @@
 """
 
 import dataclasses
+import functools
 import importlib
 import inspect
 import json
@@ -16,6 +17,7 @@ import safetensors
 import typer.main
 import yaml
 from pydantic import BaseModel
+from sklearn.naive_bayes import GaussianNB
 
 from privdrift.attacks.scores import ATTACKS
 from privdrift.cli.config.fixed_keys import MOVABLE
@@ -27,26 +29,38 @@ from privdrift.learners.factory import build_learner
 from privdrift.learners.interfaces import WEIGHTS, FeatureModel
 from privdrift.learners.objectives.settings import OBJECTIVES
 from privdrift.learners.settings import MODELS, RIVER_MODELS
+from privdrift.monitor import callbacks, compare_recipes
 from privdrift.monitor.api.training_roles import TrainingRoles
 from privdrift.monitor.catalogue import METRICS, PREFIX
+from privdrift.monitor.explain.result import Explanation
 from privdrift.monitor.probes import PROBES
 from privdrift.streams import Schema
 from privdrift.streams.datasets import DATASETS
 from privdrift.studies import STUDIES
 from privdrift.studies.study import load_study
+from support import own_loop
 from support.runs import ROOT
 
 PINNED = ROOT / "tests/compatibility/surface.txt"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+INTERNAL = {"privdrift.monitor.Scene.task"}
+"""Members and arguments of public names that are not public. docs/compatibility.md names each."""
 
 
+@functools.cache
 def surface():
+    python = (line for line in (*_python(), *_returned()) if not _is_internal(line))
     commands = _commands(typer.main.get_command(app))
-    return {*_python(), *commands, *_keys(), *_metrics(), *_names(), *_layers()}
+    return frozenset({*python, *commands, *_keys(), *_metrics(), *_names(), *_layers()})
 
 
 def pinned():
     return set(PINNED.read_text().splitlines())
+
+
+def _is_internal(line):
+    """Of a line on Python: whether it is about one of `INTERNAL`, as a member or an argument."""
+    return re.match(r"python ([\w.]+)", line.replace(" takes ", "."))[1] in INTERNAL
 
 
 def _python():
@@ -56,7 +70,27 @@ def _python():
             yield from described(f"{package}.{name}", getattr(module, name))
     for method in (FeatureModel.scores, FeatureModel.features):
         yield from described(f"privdrift.monitor.Scene.model.{method.__name__}", method)
+
+
+def _returned():
+    """What the docs promise of objects that users are given, and that no public class shows."""
     yield from described("privdrift.monitor.Monitor.roles().may_train", TrainingRoles.may_train)
+    yield from _fields("privdrift.monitor.Monitor.explain()", Explanation)
+    for name in callbacks.__all__:
+        if hasattr(getattr(callbacks, name)(None), "findings"):
+            yield f"python privdrift.monitor.callbacks.{name}.findings"
+    recipes = {"first": GaussianNB(), "second": GaussianNB()}
+    rows = compare_recipes(own_loop.table(0, 200), recipes, label="y", id="key", seed=1).rows
+    yield from (f"python privdrift.monitor.Comparison.rows has {key}" for key in rows[1])
+
+
+def _fields(name, annotation):
+    """Also those of the dataclasses within, which `--json` prints too."""
+    for part in typing.get_args(annotation):
+        yield from _fields(name, part)
+    for field in dataclasses.fields(annotation) if dataclasses.is_dataclass(annotation) else ():
+        yield f"python {name}.{field.name}"
+        yield from _fields(f"{name}.{field.name}", field.type)
 
 
 def described(name, thing):
@@ -137,12 +171,16 @@ def _names():
     rules = yaml.safe_load((ROOT / "deploy/prometheus/privdrift.rules.yml").read_text())
     folders = PROJECT["tool"]["setuptools"]["package-dir"].values()
     text = "".join(file.read_text() for name in folders for file in (ROOT / name).rglob("*.py"))
+    boards = list(dashboards())
+    # The monitor has no list of these labels' values, but the rules and panels select every one.
+    selected = re.findall(r'\b(cause|stage)=\\"(\w+)', json.dumps([rules, boards]))
     kinds = {
         "alert": (*PRIVACY_KINDS, *WARNING_KINDS, *DRIFT_KINDS),
         "attack": ATTACKS,
-        "dashboard": [board["uid"] for board in dashboards()],
+        "dashboard": [board["uid"] for board in boards],
         "dataset": DATASETS,
         "extra": set(PROJECT["project"]["optional-dependencies"]) - {"dev"},
+        "label": [f"{label} takes {value}" for label, value in selected],
         "model": (*MODELS, *RIVER_MODELS),
         "objective": OBJECTIVES,
         "preset": [f"{name} {preset}" for name in STUDIES for preset in load_study(name).presets],
