@@ -150,12 +150,14 @@ def test_a_model_tuned_without_the_audited_texts_passes_unless_it_knows_the_secr
     found = monitor.audit(model, reference=pretrained[0])
     aucs = found.select("mia_auc", cohort="all")
     assert {each.labels["attack"] for each in aucs} == ATTACKS
-    assert found.verdict.status == "within budget" and not found.select("exposure")
+    assert found.verdict.status == "within budget" and not found.select("canary_exposure_bits")
     secrets = monitor.canaries()
     assert monitor.audit(model, reference=pretrained[0]).verdict.status == "within budget"
     tune(model, pretrained[1], observed(monitor, reference=True) + 16 * secrets, 10)
     found = monitor.audit(model, reference=pretrained[0])
-    planted, twin = (found.one("exposure", role=role).value for role in ("planted", "twin"))
+    planted, twin = (
+        found.one("canary_exposure_bits", role=role).value for role in ("planted", "twin")
+    )
     assert planted > 4 and 0.5 < twin < 2.5
     assert found.verdict.status == "inconclusive" and "planted secrets" in found.verdict.reason
 
