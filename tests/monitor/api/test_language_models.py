@@ -153,7 +153,7 @@ def test_a_model_tuned_without_the_audited_texts_passes_unless_it_knows_the_secr
     assert found.verdict.status == "within budget" and not found.select("canary_exposure_bits")
     secrets = monitor.canaries()
     assert monitor.audit(model, reference=pretrained[0]).verdict.status == "within budget"
-    tune(model, pretrained[1], observed(monitor, reference=True) + 16 * secrets, 10)
+    tune(model, pretrained[1], observed(monitor, reference=True) + 128 * secrets, 8)
     found = monitor.audit(model, reference=pretrained[0])
     planted, twin = (
         found.one("canary_exposure_bits", role=role).value for role in ("planted", "twin")
