@@ -27,8 +27,8 @@ from privdrift.monitor.history.history import History
 from privdrift.monitor.pool.fingerprints import REMEMBERED
 
 TOLERANCE = 0.10
-AUDIT_KB = 10.0
-"""The most that an audit of this run is stated to add to the history, if none is deleted."""
+AUDIT_KB = 25.0
+"""The most that an audit is stated to add to the history: 5 for each of this run's five attacks."""
 SAMPLES = 40
 """In each tenth."""
 HISTORY, SERVER, RAW_TIME = "disk: history, MB", "memory: server, MB", "audit, ms"
