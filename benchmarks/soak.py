@@ -95,7 +95,8 @@ def soak(shape: Shape, out: Path) -> Rows:
             if tenth > viewed:
                 viewed = tenth
                 assert "membership leakage report" in fetch(port, "/")
-                print(f"tenth {tenth + 1} has begun", file=sys.stderr, flush=True)
+                if tenth:
+                    print(progress(rows, tenth), file=sys.stderr, flush=True)
         except OSError as error:
             if shared[0] < total:  # or else the monitor has just ended
                 sys.exit(f"the monitor did not answer: {error}")
@@ -125,10 +126,16 @@ def unaudited(out: Path, total: int) -> str | None:
     return None if count == total else f"{count:,} of {total:,} snapshots were audited"
 
 
-def tenths(rows: Rows) -> dict[str, list[float]]:
-    sums = {name: [sum(rows[name][tenth]) for tenth in range(10)] for name in SHARED}
+def progress(rows: Rows, done: int) -> str:
+    """The figures of the tenth that has just ended, so that a run that is cut off leaves them."""
+    figures = (f"{name} {values[-1]:.2f}" for name, values in tenths(rows, done).items())
+    return f"tenth {done}: {'; '.join(figures)}"
+
+
+def tenths(rows: Rows, done: int = 10) -> dict[str, list[float]]:
+    sums = {name: [sum(rows[name][tenth]) for tenth in range(done)] for name in SHARED}
     table = {
-        name: [fmean(samples[tenth]) for tenth in range(10)]
+        name: [fmean(samples[tenth]) for tenth in range(done)]
         for name, samples in sorted(rows.items())
         if name not in SHARED
     }

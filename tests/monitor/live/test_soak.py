@@ -59,8 +59,8 @@ def test_four_processes_side_by_side_leave_no_more_than_the_limits_allow(soak, t
         ("series", 111, 32, False),
         ("series", 89, 32, False),
         ("disk: history, MB", 140, 32, False),
-        ("disk: history, MB", 140, None, True),  # 5 kB for each of 8,000 audits
-        ("disk: history, MB", 200, None, False),
+        ("disk: history, MB", 290, None, True),  # 24 kB for each of 8,000 audits
+        ("disk: history, MB", 310, None, False),
     ],
 )
 def test_the_last_tenth_must_be_within_a_tenth_of_the_second(soak, row, last, audits, level):
@@ -83,3 +83,11 @@ def test_a_monitor_that_serves_nothing_fails_the_soak(soak, tmp_path, monkeypatc
     monkeypatch.setattr(soak, "fetch", refused)
     with pytest.raises(SystemExit, match="did not answer"):
         soak.soak(soak.Shape(24, 3, 1200, 32), tmp_path / "run")
+
+
+def test_a_run_that_is_cut_off_has_shown_each_finished_tenth(soak):
+    each = {"audits": 5, "records": 1, "audit_seconds": 2, "yardstick_seconds": 0.5}
+    rows = {name: {0: [1], 1: [value, value]} for name, value in each.items()}
+    rows["series"] = {0: [1], 1: [10, 20], 2: [99]}
+    shown = "tenth 2: series 15.00; audit, ms 400.00; audit, yardsticks 4.00"
+    assert soak.progress(rows, 2) == shown
