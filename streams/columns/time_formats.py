@@ -64,7 +64,7 @@ class TimeFormats:
                 f"the year, the day or the month may come first: the dates run {', or '.join(ways)}"
                 ". Write dates as 2025-01-31."
             )
-        if more_to_come and first not in (COMPACT, ISO) and (swap := _swapped(first)) in tied:
+        if more_to_come and (swap := _swapped(first)) in tied:
             raise InputError(
                 f"its dates so far read alike as {_spelled(first)} and as {_spelled(swap)}, so "
                 "later ones could be misread. Write dates as 2025-01-31."
