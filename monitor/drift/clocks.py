@@ -53,10 +53,15 @@ def _ranges(amounts: Array) -> Array:
 
 
 def _steps(before: Array, after: Array) -> Array:
-    """1 for a tick up, -1 for one down, 0 for standing still, and NaN for anything else."""
+    """1 for a tick up, -1 for one down, 0 for standing still, and NaN for anything else.
+
+    The least step that a float can take counts twice. A Unix time moves in such steps, of 128
+    seconds, and only seems to stand still between them.
+    """
     above, below = after[0] >= before[1], after[1] <= before[0]
     up, down = above & (after[1] > before[1]), below & (after[0] < before[0])
-    return np.select([up, down, above | below], [1, -1, 0], np.nan)
+    least = (np.nextafter(before, after) == after).all(axis=0)
+    return np.select([up, down, above | below], [1 + least, -1 - least, 0], np.nan)
 
 
 def _step(marks: Array, codes: Array) -> float:

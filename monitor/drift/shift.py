@@ -111,7 +111,8 @@ class TextShift(ImageShift):
 
 
 class TableShift(Shift):
-    measures = DecileMeasure(), MixMeasure()
+    measures = DecileMeasure(), MixMeasure(), MixMeasure()
+    """For amounts, for categories, and for missing values, the only ones to count in a clock."""
     names: Sequence[str] = ()
     """The columns' names. Without them, columns go by number."""
     categorical: Sequence[int] = ()
@@ -127,25 +128,33 @@ class TableShift(Shift):
         coded = np.isin(np.arange(block.shape[1]), self.categorical)
         columns = np.flatnonzero(~coded), np.flatnonzero(coded)
         amounts, codes = (block.take(chosen, axis=1) for chosen in columns)
-        ticks = np.split(self._clocks.observe(amounts, codes), [len(columns[0])])
+        ticks = np.empty(len(coded))
+        ticks[np.concatenate(columns)] = self._clocks.observe(amounts, codes)
         buckets = np.where(np.isfinite(codes), np.nan_to_num(codes) % _BUCKETS + 1, 0).astype(int)
         self._trackers[0].narrow(columns[0])
-        gauges, messages, self.episode.clocks = {}, {}, []
-        parts = zip(self._trackers, (amounts, buckets), columns, ticks, strict=True)
-        for tracker, rows, chosen, moving in parts:
+        gauges, changes, self.episode.clocks = {}, {}, []
+        names = self.names or [*map(str, range(len(coded)))]
+        *by_kind, presence = self._trackers
+        for tracker, rows, chosen in zip(by_kind, (amounts, buckets), columns, strict=True):
+            moving = ticks[chosen]
             if not len(chosen) or not (tested := tracker.observe(rows, level / len(coded), moving)):
                 continue
             found, news = tested
             for series, column in enumerate(chosen.tolist()):
-                name = self.names[column] if self.names else str(column)
+                name = names[column]
                 if moving[series] > 1:
                     self.episode.clocks.append(name)
                 elif not moving[series]:
                     gauges[name] = min(max(float(found.effect[series]), 0.0), 1.0)
                 if news[series]:
-                    change = _change(found, series, coded=coded[column])
-                    messages[name] = f"The features changed, {name!r} most: {change}."
-        return gauges, messages
+                    changes[name] = _change(found, series, coded=coded[column])
+        missing = np.isnan(block)
+        if tested := presence.observe(missing.view(np.uint8), level / len(coded)):
+            for column in np.flatnonzero(tested[1] & (ticks > 0)):
+                gauges[names[column]] = float(tested[0].effect[column])
+                share = missing[:, column].mean()
+                changes[names[column]] = f"its share of missing values went to {share:.0%}"
+        return gauges, {n: f"The features changed, {n!r} most: {c}." for n, c in changes.items()}
 
 
 def _change(found: Distances, series: int, *, coded: bool) -> str:

@@ -134,6 +134,24 @@ def test_a_clock_is_not_drift_and_hides_none(rng, clock):
     assert [gap.labels for gap in audits[9].gaps if "by nature" in gap.reason] == [{"feature": "t"}]
 
 
+@pytest.mark.parametrize(
+    ("start", "step", "within"),
+    [(1.74e9, 60, 60), (1.74e9, 10, 10), (1.74e12, 3e4, 3e4), (20250302, 1, 0), (5e10, -1e3, 1e3)],
+)
+def test_a_clock_that_is_finer_than_its_float_is_not_drift(rng, start, step, within):
+    days = ({"t": start + step * day + within * rng.random(1000)} for day in range(28))
+    assert starts(follow(days)) == []
+
+
+@pytest.mark.parametrize("gone", [0.3, 0.7])
+@pytest.mark.parametrize("clock", ["day number", "row number", "late stamps"])
+def test_a_clock_that_goes_missing_in_part_is_news(rng, clock, gone):
+    lost = (rng.random(1000) < gone * (day >= 6) for day in range(10))
+    audits = follow({"t": np.where(m, np.nan, CLOCKS[clock](rng, d))} for d, m in enumerate(lost))
+    assert starts(audits) == [6]
+    assert "'t' most: its share of missing values" in audits[6].alerts[0].message
+
+
 @pytest.mark.parametrize("clock", ["date", "day number"])
 def test_a_date_that_outlasts_a_block_is_news_on_its_first_change_only(rng, clock):
     assert starts(follow(({"t": CLOCKS[clock](rng, d)} for d in range(9)), window=250)) == [4]
