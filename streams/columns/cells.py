@@ -22,9 +22,11 @@ MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null",
 EMPTY_ONLY = ("",)
 """The same in a typed table, which has nulls of its own."""
 _NO_NUMBER = pa.array([*MISSING, "None", "none", "na", "NAN", "-", "--", "."])
+_YEARS = r"(?: *(?:years?|yrs)(?: old)?)?"
 _BOUND = (
-    r"(?i)^(?:[<>]=?|[≤≥]|(?:under|over|less than|more than) ) *(.*\d.*)$"
-    r"|^(.*\d.*?) *(?:\+|(?:or|and) (?:over|older|more|above|under|younger|less|below))$"
+    rf"(?i)^(?:[<>]=?|[≤≥]|(?:under|over|less than|more than) ) *(.*\d.*?){_YEARS}$"
+    rf"|^(.*\d.*?){_YEARS} *"
+    rf"(?:\+|plus|(?:or|and) (?:over|older|more|above|under|younger|less|below)){_YEARS}$"
 )
 
 

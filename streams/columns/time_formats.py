@@ -18,6 +18,8 @@ _SAMPLE = 200
 @dataclass
 class _Reading:
     count: int = 0
+    swapped: int = 0
+    """Cells that it could read only with day and month swapped."""
     digest: int = 0
     """Equal for formats that have read all alike."""
     ends: list[date] = field(default_factory=list)
@@ -41,7 +43,10 @@ class TimeFormats:
         texts = canonical(column.take(rows)).drop_null().to_pylist()
         self.unknown_zone = max([self.unknown_zone, *map(unknown_zone, texts)])
         for name, reading in self._readings.items():
-            moments = (read_time(text, name) for text in texts)
+            moments = [read_time(text, name) for text in texts]
+            if swap := _swapped(name):
+                unread = (text for text, moment in zip(texts, moments, strict=True) if not moment)
+                reading.swapped += sum(bool(read_time(text, swap)) for text in unread)
             reading.add([moment and moment.date() for moment in moments])
         best = max(reading.count for reading in self._readings.values())
         self._readings = {n: each for n, each in self._readings.items() if each.count >= best / 2}
@@ -64,7 +69,13 @@ class TimeFormats:
                 f"the year, the day or the month may come first: the dates run {', or '.join(ways)}"
                 ". Write dates as 2025-01-31."
             )
-        if more_to_come and (swap := _swapped(first)) in tied:
+        swap = _swapped(first)
+        if tied[first].swapped > max(1, 0.01 * best):
+            raise InputError(
+                f"some of its dates are {_spelled(first)} and some {_spelled(swap)}, so the others "
+                "read both ways. Write dates as 2025-01-31."
+            )
+        if more_to_come and swap in tied:
             raise InputError(
                 f"its dates so far read alike as {_spelled(first)} and as {_spelled(swap)}, so "
                 "later ones could be misread. Write dates as 2025-01-31."
@@ -73,8 +84,8 @@ class TimeFormats:
 
 
 def _swapped(time_format: str) -> str:
-    """Its day and month, or nothing if it has only one of them as a number."""
-    swap = re.sub(r"%d(.)%m", r"%m\1%d", time_format)
+    """Its day and month, or nothing unless it begins with both as numbers."""
+    swap = re.sub(r"^(%[dm])(.)(%[dm])", r"\3\2\1", time_format)
     return "" if swap == time_format else swap
 
 

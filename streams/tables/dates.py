@@ -32,6 +32,7 @@ _HOURS |= {"KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "EDT": -4, 
 _HOURS |= {"CDT": -5, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
 """CST, IST and BST each stand for several zones."""
 _LONGEST = 200
+_DAYS_AS_YEARS = timedelta(days=26 * 365)
 
 
 def read_time(text: str, time_format: str) -> datetime | None:
@@ -71,12 +72,13 @@ def plausible(spans: Mapping[str, timedelta]) -> list[str]:
     """Of the formats that read some dates alike well, given how far apart each puts those.
 
     31/01/25 could begin with its year. That is rare, and is considered only if it brings the dates
-    far closer together: with years taken for days, a few weeks spread over decades.
+    far closer together, or any closer if the days of a month, taken for years, would explain them.
     """
-    usual = [span for name, span in spans.items() if name not in _YEAR_FIRST]
-    return [
-        n for n, span in spans.items() if n not in _YEAR_FIRST or all(8 * span < s for s in usual)
-    ]
+    usual = min((span for name, span in spans.items() if name not in _YEAR_FIRST), default=None)
+    if usual is None:
+        return list(spans)
+    most = usual if usual > _DAYS_AS_YEARS else usual / 8
+    return [name for name, span in spans.items() if name not in _YEAR_FIRST or span < most]
 
 
 def _read(text: str, time_format: str) -> datetime | None:
