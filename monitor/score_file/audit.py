@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...attacks.evidence import Evidence
+from ...attacks.roc import Roc
 from ...attacks.scores import ATTACKS, loss_of
 from ...attacks.scores.margin import difference, margin_of_loss
 from ...attacks.scores.rmia import rmia_from_losses
@@ -23,7 +24,7 @@ from ..margins import evidence_in
 from ..pool.slices import target_groups
 from ..readings import ALL, Findings
 from ..utility import report_headline, report_utility
-from .reader import ScoredRecords, ScoreFile
+from .reader import ONE_MODEL, ScoredRecords, ScoreFile
 
 DRAWN_ALIKE = (
     "The result holds only if members and non-members were drawn alike, as by a random split of "
@@ -44,7 +45,7 @@ def audit_score_file(file: ScoreFile, settings: AlertSettings) -> Iterator[Findi
     task = file.task
     primary = _primary(file.snapshots[0], task)
     judge = Judge(settings, primary, coins=False)
-    unsure: tuple[str, ...] = ()
+    unsure = tuple(f"{gap} The newest scores may be among what was not read." for gap in file.gaps)
     for records in file.snapshots:
         findings = Findings(records.snapshot, warnings=[DRAWN_ALIKE, *file.notes])
         if warning := _label_mix_warning(records, task):
@@ -67,6 +68,8 @@ def audit_score_file(file: ScoreFile, settings: AlertSettings) -> Iterator[Findi
                 "find nothing. Check how the file was made."
             )
         if records is file.snapshots[-1]:
+            deciding = [scores[name] for name in {primary, *made} if name in scores]
+            unsure += _leaking_part(records, deciding, settings)
             sample = replace(sample, doubts=sample.doubts + unsure)
         judge.audit(
             findings,
@@ -84,6 +87,22 @@ def audit_score_file(file: ScoreFile, settings: AlertSettings) -> Iterator[Findi
                 "not pass. Name the snapshots by whole numbers, or by dates as 2025-01-31.",
             )
         yield findings
+
+
+def _leaking_part(
+    records: ScoredRecords, scores: list[Array], settings: AlertSettings
+) -> tuple[str, ...]:
+    """Parts may be of several models, and then those that pass would hide one that leaks."""
+    for name, rows in records.parts.items():
+        sides = rows[records.member[rows]], rows[~records.member[rows]]
+        for values in scores if all(map(len, sides)) else ():
+            tail = settings.alpha / len(records.parts) / len(scores)
+            if (
+                Roc(values[sides[0]], values[sides[1]]).auc().alert_bounds(tail)[0]
+                > settings.budget
+            ):
+                return (f"Of the parts, {quoted(name)} alone is over the budget. {ONE_MODEL}",)
+    return ()
 
 
 def _report_utility(

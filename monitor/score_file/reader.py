@@ -1,8 +1,8 @@
 """A file of scores, as the records of each snapshot in turn."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -13,6 +13,7 @@ from ...streams.batch import Array
 from ...streams.errors import InputError
 from ...streams.tables.names import fold
 from ...streams.tables.ordering import evident_order, natural_order, perhaps_newest
+from ...streams.tables.parts import partition_values
 from ...streams.tables.piece import Piece
 from ...streams.tables.reader import read_table
 from ...streams.tables.source import Source, quoted
@@ -27,6 +28,10 @@ MAX_VALUES = 100_000_000
 MAX_NAMES = {"snapshot": 10_000, "cohort": 2_000}
 ONLY_SNAPSHOT = "1"
 """The name of the snapshot of a file that names none."""
+ONE_MODEL = (
+    "If they are of several models, give --snapshot a column, or the name in Hive's folders, that "
+    "tells them apart."
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class ScoredRecords:
     label: Array | None = None
     """Places in `ScoreFile.classes`; or, beside `logits`, the targets of the file's task."""
     signals: dict[str, Array] = field(default_factory=dict)
+    parts: dict[str, Array] = field(default_factory=dict)
+    """The rows of each file and folder, if they are several and no column names a snapshot."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,8 @@ class ScoreFile:
     task: Task
     rivals: frozenset[str] = frozenset()
     """Other snapshots than the last, which by their names may be the newest."""
+    gaps: tuple[str, ...] = ()
+    """Sentences on places whose records were not read."""
 
 
 def read_score_file(
@@ -95,6 +104,8 @@ class _Table:
         self.parts: dict[str, list[Array]] = defaultdict(list)
         self.numbers: dict[str, dict[str, int]] = defaultdict(dict)
         self.size = 0
+        self.files: Counter[str] = Counter()
+        """The number of rows of each part."""
 
     def add(self, piece: Piece) -> None:
         roles, outputs = self.layout.roles, self.layout.outputs
@@ -105,6 +116,7 @@ class _Table:
                 "sample of its records, or give losses in place of class outputs."
             )
         self.parts["row"].append(piece.rows)
+        self.files[piece.source.part] += len(piece)
         for role, column in roles.items():
             self.parts[role].append(self._read(piece, role, column))
         if outputs:
@@ -127,14 +139,18 @@ class _Table:
             notes += _unused_outputs(outputs, columns["label"])
         moments, rivals = columns.pop("snapshot", None), frozenset[str]()
         if moments is None:
-            snapshots = [self._records(None, columns)]
+            snapshots = [replace(self._records(None, columns), parts=_places(self.files))]
+            if len(self.files) > 1:
+                notes.append(f"The {len(self.files):,} parts count as one snapshot. {ONE_MODEL}")
         else:
             rows = _group(moments, list(self.numbers["snapshot"]))
             try:
                 order, suggested = natural_order(list(rows)), evident_order(list(rows))
             except InputError as error:
                 raise self.source.fault(str(error), column=self.layout.roles["snapshot"]) from None
-            rivals = frozenset(perhaps_newest(order) - {order[-1]})
+            folders = map(fold, partition_values(self.source.part))
+            in_order = fold(self.layout.roles["snapshot"]) not in folders
+            rivals = frozenset(perhaps_newest(list(rows), in_order=in_order) - {order[-1]})
             if suggested != order:
                 notes.append(
                     "The snapshots' names are not numbers or dates, so their order is that of the "
@@ -143,14 +159,16 @@ class _Table:
             elif rivals:
                 notes.append(
                     f"The snapshots' names are read as numbers, so {quoted(order[-1])} counts as "
-                    f"the newest. As versions or dates they would end with {quoted(min(rivals))}."
+                    f"the newest. By another reading they would end with {quoted(min(rivals))}."
                 )
             snapshots = [
                 self._records(name, {role: all_[rows[name]] for role, all_ in columns.items()})
                 for name in order
             ]
         probabilities = bool(outputs and outputs.kind == "prob" and task.class_logits)
-        return ScoreFile(snapshots, classes, notes, probabilities, task, rivals)
+        return ScoreFile(
+            snapshots, classes, notes, probabilities, task, rivals, (*self.source.gaps,)
+        )
 
     def _read(self, piece: Piece, role: str, column: str) -> Array:
         if role == "member":
@@ -207,6 +225,18 @@ def _group(codes: Array, names: list[str]) -> dict[str, Array]:
     order = np.argsort(codes, kind="stable")
     present, starts = np.unique(codes[order], return_index=True)
     return dict(zip((names[code] for code in present), np.split(order, starts[1:]), strict=True))
+
+
+def _places(files: Counter[str]) -> dict[str, Array]:
+    """The rows of each file, and those below all folders of one name, unless they are all rows."""
+    found, total = defaultdict[str, list[Array]](list), files.total()
+    ends = np.cumsum([*files.values()])[:-1]
+    for file, rows in zip(files, np.split(np.arange(total), ends), strict=True):
+        for name in dict.fromkeys([*file.split("/")[:-1], file]):
+            found[name].append(rows)
+    return {
+        name: np.concatenate(each) for name, each in found.items() if sum(map(len, each)) < total
+    }
 
 
 def _oldest_first(cohorts: dict[str, Array]) -> dict[str, Array]:

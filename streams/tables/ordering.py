@@ -16,6 +16,10 @@ from .source import quoted
 _DAYS = [day for day in DATE_FORMATS if day not in ("%d.%m.%y", "%y.%m.%d")]
 _PACKED_DAYS = {"%m%d%Y": 8, "%d%m%Y": 8, "%m%d%y": 6, "%d%m%y": 6, "%m%Y": 6}
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,9})?")
+_THOUSANDS = re.compile(r"(?<=\d)[.,'’_\s](?=\d{3}(?!\d))")
+_ENDS_WITH_A_YEAR = re.compile(r"\D*((\d\d?\D+){1,2}20\d\d|(\d\d\D+){1,2}\d\d)\D*")
+_DAY, _MONTH = r"(0[1-9]|[12]\d|3[01])", r"(0[1-9]|1[0-2])"
+_DAY_AND_MONTH = re.compile(rf"{_DAY}\.?{_MONTH}|{_MONTH}\.?{_DAY}")
 
 
 def natural_order(names: Sequence[str]) -> list[str]:
@@ -51,25 +55,45 @@ def evident_order(names: Sequence[str]) -> list[str] | None:
     return None
 
 
-def perhaps_newest(names: Sequence[str]) -> set[str]:
+def perhaps_newest(names: Sequence[str], *, in_order: bool = True) -> set[str]:
     """The last name under each other reading: as counts, as versions, or as digits of a date.
+
+    Unless the names came `in_order`, any may be the newest where no reading orders them all.
 
     >>> perhaps_newest(["1.9", "1.10"]) == {"1.9", "1.10"}, perhaps_newest(["9", "10"])
     (True, {'10'})
     >>> sorted(perhaps_newest(["m_12312024", "m_01312025"]))
     ['m_01312025', 'm_12312024']
     """
-    order, digits = evident_order(names), {name: re.findall(r"\d+", name) for name in names}
+    order = evident_order(names)
     newest = set(order[-1:] if order else ())
-    undated = order is None or all(map(_NUMBER.fullmatch, names))
-    if undated and all(re.search(r"\d[._-]\d", name) for name in names):
-        newest.add(max(names, key=lambda name: [*map(Decimal, digits[name])]))
+    if order is None or all(map(_NUMBER.fullmatch, names)):
+        letters = {name: re.sub(r"[\d\W_]", "", name) for name in names}
+        alike = [name for name in names if letters[name] == letters[(order or names)[-1]]]
+        if not in_order and order is None and len(alike) < len(names):
+            return set(names)
+        newest |= _last_by_digits(alike)
+    digits = {name: re.findall(r"\d+", name) for name in names}
     if all(len(found) == 1 for found in digits.values()):
         for written, width in _PACKED_DAYS.items():
             days = {name: _packed_day(found[0], written, width) for name, found in digits.items()}
             if all(days.values()):
                 newest.add(max(names, key=lambda name: days[name] or datetime.min))
     return newest
+
+
+def _last_by_digits(names: Sequence[str]) -> set[str]:
+    """Of names that differ only in their numbers."""
+
+    def counts(name: str) -> list[Decimal]:
+        return [*map(Decimal, re.findall(r"\d+", name))]
+
+    keys = [counts, lambda name: counts(_THOUSANDS.sub("", name))]
+    if all(_ENDS_WITH_A_YEAR.fullmatch(name) for name in names):
+        keys.append(lambda name: counts(name)[::-1])
+    # Days without their year start again, so only their place tells.
+    yearless = all(_DAY_AND_MONTH.fullmatch(name) for name in names)
+    return {max(reversed(names), key=key) for key in keys} | set(names[-1:] * yearless)
 
 
 def _packed_day(digits: str, written: str, width: int) -> datetime | None:

@@ -2,19 +2,19 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
 from .names import tidy
 
-_PART = re.compile(r"(?i).*\.(csv|tsv|jsonl|ndjson|parquet|pq|xlsx)(\.gz)?|part-\d.*")
+_PART = re.compile(r"(?i).*\.(csv|tsv|jsonl|ndjson|parquet|pq|xlsx|npz)(\.gz)?|part-\d.*")
 _HIDDEN = (".", "_", "~$")
 """As the markers and checksums of Spark begin, and the lock files of Excel."""
 
 
 def files_in(folder: Path) -> Iterator[str]:
-    """As paths from it, with slashes."""
+    """As paths from it, with slashes. An empty folder ends with one, as in an archive."""
 
     def refuse(error: OSError) -> None:
         raise error
@@ -27,6 +27,8 @@ def files_in(folder: Path) -> Iterator[str]:
         seen.add(real)
         start = Path(place).relative_to(folder)
         yield from ((start / name).as_posix() for name in names)
+        if not names and not folders:
+            yield f"{start.as_posix()}/"
 
 
 def is_versioned(names: Iterable[str]) -> bool:
@@ -52,6 +54,26 @@ def parts_among(names: Iterable[str]) -> list[str]:
 
     shown = (name for name in names if not is_hidden(name))
     return sorted((name for name in shown if _PART.fullmatch(name.rpartition("/")[2])), key=key)
+
+
+def is_named_as_table(name: str) -> bool:
+    """Also if it is packed in a way that is not read, as in `a.csv.bz2`."""
+    return bool(_PART.match(name.rpartition("/")[2]))
+
+
+def empty_places(names: Collection[str], filled: Collection[str]) -> set[str]:
+    """The `column=value` folders and the parts without a record. Spark's parts may well have none.
+
+    >>> sorted(empty_places(["a=1/x.csv", "a=1/y.csv", "a=1/part-0", "a=2/"], ["a=1/x.csv"]))
+    ['a=1/y.csv', 'a=2']
+    """
+    named = {part for part in parts_among(names) if not re.search(r"(^|/)part-\d[^/]*$", part)}
+    return named.difference(filled) | _partitions(names) - _partitions(filled)
+
+
+def _partitions(names: Iterable[str]) -> set[str]:
+    paths = (name[: found.end()] for name in names for found in re.finditer(r"=[^/]*(?=/)", name))
+    return {path for path in paths if not is_hidden(path)}
 
 
 def partition_values(part: str) -> dict[str, str | None]:

@@ -19,9 +19,18 @@ from ..errors import InputError
 from .decoding import read_blocks
 from .delimited import read_delimited
 from .json_lines import read_json_lines
+from .names import fold
 from .npz import read_npz
 from .parquet import read_parquet
-from .parts import files_in, is_hidden, is_versioned, partition_values, parts_among
+from .parts import (
+    empty_places,
+    files_in,
+    is_hidden,
+    is_named_as_table,
+    is_versioned,
+    partition_values,
+    parts_among,
+)
 from .piece import Piece
 from .source import Source, quoted
 from .workbook import read_workbook
@@ -94,26 +103,39 @@ def _parts(names: list[str], opened: Callable[[str], Any], whole: Source) -> Ite
         )
     if others := sorted(name for name in {*names}.difference(parts) if not is_hidden(name)):
         more = f" and {len(others) - 1:,} other files" * (len(others) > 1)
-        whole.notes.append(f"{len(parts):,} parts are read, but not {quoted(others[0])}{more}.")
+        named = max(others, key=is_named_as_table)
+        tell = whole.note_gap if is_named_as_table(named) else whole.notes.append
+        tell(f"{len(parts):,} parts are read, but not {quoted(named)}{more}.")
     first: Piece | None = None
+    filled: set[str] = set()
     for part in parts:
-        source = replace(whole, name=f"{whole.name}/{part}", marks={})
+        source = replace(whole, name=f"{whole.name}/{part}", marks={}, part=part)
         with _naming_faults(source), opened(part) as stream:
             for piece in filter(len, _pieces(stream, source, nested=True)):
-                _check_alike(first := first or piece, piece)
+                piece = _alike(first := first or piece, piece)
+                filled.add(part)
                 values = partition_values(part).items()
                 more = {n: pa.repeat(pa.scalar(v, pa.string()), len(piece)) for n, v in values}
                 yield replace(piece, columns={**piece.columns, **more, **piece.columns})
+    if empty := empty_places(names, filled):
+        whole.note_gap(f"No record was found in {quoted(max(empty))}.")
 
 
-def _check_alike(first: Piece, piece: Piece) -> None:
-    """Typed parts may gain columns. In text, another header is as likely another table, or none."""
+def _alike(first: Piece, piece: Piece) -> Piece:
+    """With its columns spelled as the first part's.
+
+    Typed parts may gain columns. In text, another header is as likely another table, or none.
+    """
+    if lacking := {fold(name): name for name in first.columns if name not in piece.columns}:
+        names = (n if n in first.columns else lacking.pop(fold(n), n) for n in piece.columns)
+        piece = replace(piece, columns=dict(zip(names, piece.columns.values(), strict=True)))
     odd = sorted(first.columns.keys() ^ piece.columns.keys())
     if odd and (first.source.separator or piece.source.separator):
         raise piece.source.fault(
             f"the columns differ from those of {first.source.name}, as in {quoted(odd[0])}. Give "
             "every part the same header, and keep other files elsewhere."
         )
+    return piece
 
 
 def _archive(stream: Any, source: Source, *, nested: bool) -> Iterator[Piece]:
@@ -128,7 +150,9 @@ def _archive(stream: Any, source: Source, *, nested: bool) -> Iterator[Piece]:
         elif nested:
             raise source.fault(f"the file is an archive among the parts of a table. {_FORMATS}")
         else:
-            yield from _parts(names, archive.open, source)
+            # Windows PowerShell writes backslashes.
+            entries = {name.replace("\\", "/"): name for name in names}
+            yield from _parts([*entries], lambda name: archive.open(entries[name]), source)
 
 
 def _pieces(stream: Any, source: Source, *, nested: bool) -> Iterator[Piece]:

@@ -22,6 +22,10 @@ class Source:
     """The decimal mark that each column has used so far."""
     notes: list[str] = field(default_factory=list)
     """Sentences on what was assumed or left out, for the caller to show."""
+    gaps: list[str] = field(default_factory=list)
+    """Those of the notes that tell of a place where records may be missing."""
+    part: str = ""
+    """The path within the folder or the archive, if the table has parts."""
 
     def fault(self, cause: str, row: int | None = None, column: str | None = None) -> InputError:
         place = [self.name]
@@ -36,6 +40,10 @@ class Source:
         if self.on_bad_row is None:
             raise self.fault(cause, row)
         self.on_bad_row(self.fault(cause, row))
+
+    def note_gap(self, sentence: str) -> None:
+        self.notes.append(sentence)
+        self.gaps.append(sentence)
 
     def check_width(self, columns: int, row: int | None = None) -> None:
         if columns > MAX_COLUMNS:

@@ -46,7 +46,9 @@ def _chosen(book: Any, source: Source) -> Any:
             found[sheet] = len(cells & wanted)
     sheet: Any = max(found, key=found.__getitem__, default=None)
     if len(found) > 1:
-        source.notes.append(f"Of {len(found)} sheets, only {quoted(sheet.title)} is read.")
+        twins = [*found.values()].count(found[sheet]) > 1
+        tell = source.note_gap if twins else source.notes.append
+        tell(f"Of {len(found)} sheets, only {quoted(sheet.title)} is read.")
     return sheet
 
 

@@ -350,6 +350,17 @@ def test_outputs_in_the_wrong_order_of_classes_block_the_pass(audit):
         (["01312025", "12312024"], 0, "inconclusive", True),
         (["1312025", "12312024"], 0, "inconclusive", True),
         (["at-020125", "at-311224"], 0, "inconclusive", True),
+        (["1,000", "750"], 0, "inconclusive", True),
+        (["1.000", "750"], 0, "inconclusive", True),
+        (["step 1,000", "step 750"], 0, "inconclusive", True),
+        (["01.2025", "12.2024"], 0, "inconclusive", True),
+        (["Q1 2025", "Q4 2024"], 0, "inconclusive", True),
+        (["15.01.25", "31.12.24"], 0, "inconclusive", True),
+        (["2025-W10", "2025-W9"], 0, "inconclusive", True),
+        (["epoch=10-step=50.ckpt", "epoch=9-step=45.ckpt"], 0, "inconclusive", True),
+        (["epoch=9-step=45.ckpt", "epoch=10-step=50.ckpt"], 0, "within budget", True),
+        (["v1.9", "v2.0"], 0, "within budget", True),
+        (["checkpoint-500", "final"], 0, "within budget", True),
         (["1.10", "1.9"], None, "within budget", True),
         (["0.5", "1.0"], 0, "within budget", False),
         (["90000", "100000"], 0, "within budget", False),
@@ -362,7 +373,9 @@ def test_a_guess_at_the_newest_snapshot_is_said_and_never_decides_a_pass(
 ):
     snapshot, member = np.repeat([0, 1], 2000), np.arange(4000) % 2
     loss = np.random.default_rng(0).random(4000) + (snapshot == leaking) * (1 - member)
-    last = audit(table(snapshot=np.array(names)[snapshot], member=member, loss=loss))[-1]
+    last = audit(
+        table(snapshot=np.array([f'"{n}"' for n in names])[snapshot], member=member, loss=loss)
+    )[-1]
     said = f"'{names[1]}' counts as the newest" in " ".join(last.warnings)
     assert (last.snapshot, last.verdict.status, said) == (names[1], status, guessed)
 

@@ -251,6 +251,23 @@ def test_a_bound_reads_as_its_number_and_loses_no_row(tmp_path, unit):
     assert (batch.x[:6, 0].tolist(), rejected) == ([80, 80, 5, 80, 5, 0], [])
 
 
+def test_an_age_with_a_bound_may_name_its_years(tmp_path):
+    coded = ["90+ years", "80 yrs+", "80plus", "Under 1 year", "85 years or older", "<6 months"]
+    rows = [{"age": cell, "paid": at % 2} for at, cell in enumerate([*coded, *[*range(99)] * 2])]
+    _, batch, rejected = read(save(tmp_path / "t.csv", rows))
+    assert (batch.x[:6, 0].tolist(), len(rejected)) == ([90, 80, 80, 1, 85, 0], 1)
+
+
+def test_parts_may_spell_a_column_in_another_case(tmp_path):
+    table = pa.Table.from_pylist(ROWS)
+    pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
+    pyarrow.parquet.write_table(table, tmp_path / "b.parquet")
+    clean = records(tmp_path)
+    loud = table.rename_columns([name.upper() for name in table.column_names])
+    pyarrow.parquet.write_table(loud, tmp_path / "b.parquet")
+    assert records(tmp_path) == clean
+
+
 def dated(path, written, days=range(90)):
     start = date(2025, 1, 1)
     rows = [{"day": f"{start + timedelta(n):{written}}", "a": n % 7, "paid": n % 2} for n in days]
@@ -282,6 +299,26 @@ def test_one_day_of_each_month_is_not_taken_for_a_year(tmp_path):
 def test_a_year_that_may_come_first_is_refused_with_both_readings(tmp_path):
     with pytest.raises(InputError, match=r"2001-01-25 to 2031-03-25.* 2025-01-01 to 2025-03-31"):
         dated(tmp_path, "%y/%m/%d")
+
+
+@pytest.mark.parametrize("years", [1, 4, 12, 25])
+def test_years_of_dates_are_not_misread_whichever_end_has_the_year(tmp_path, years):
+    days = np.linspace(364 - 365 * years, 364, 4000).round().tolist()
+    with pytest.raises(InputError, match="may come first"):
+        dated(tmp_path, "%y/%m/%d", days)
+    assert max(dated(tmp_path, "%d/%m/%y", days)[1].cohort) == "2025-12"
+
+
+@pytest.mark.parametrize("american", [20, 45, 70])
+def test_dates_of_two_countries_in_one_column_are_refused(tmp_path, american):
+    days = [date(2025, 1, 1) + timedelta(n) for n in range(90)]
+    written = ["%m/%d/%Y"] * american + ["%d/%m/%Y"] * (90 - american)
+    rows = [
+        {"day": f"{day:{way}}", "a": day.day % 7, "paid": day.day % 2}
+        for day, way in zip(days, written, strict=True)
+    ]
+    with pytest.raises(InputError, match="some of its dates are"):
+        read(save(tmp_path / "t.csv", rows), time="day")
 
 
 @pytest.mark.parametrize(("zone", "last"), [("EST", "2025-02"), ("CST", "2025-01")])
