@@ -177,7 +177,10 @@ def main() -> None:
     # The fingerprints and the kept audits must reach their limits within the first tenth.
     records = math.ceil(REMEMBERED / (asked.cohorts // 10))
     audits = None if asked.all_audits else asked.snapshots // 20
-    shape = Shape(asked.cohorts, asked.snapshots // asked.cohorts, records, audits)
+    # So must the older cohorts' own tests, which end once the pool has about 10 units of each.
+    # Until then an audit costs up to a quarter more, which would hide as much growth.
+    pool = 10 * (asked.cohorts // 10)
+    shape = Shape(asked.cohorts, asked.snapshots // asked.cohorts, records, audits, pool)
     print(shape)
     with tempfile.TemporaryDirectory() as scratch:
         level = judge(tenths(soak(shape, asked.out or Path(scratch, "run"))), shape)

@@ -57,6 +57,8 @@ class Shape:
     """In each cohort."""
     audits: int | None
     """For `retention.audits`."""
+    pool: int | None = None
+    """For `monitor.pool`."""
 
 
 def config_of(shape: Shape, out: Path, port: int) -> Config:
@@ -76,6 +78,7 @@ def config_of(shape: Shape, out: Path, port: int) -> Config:
         "monitor.device": "cpu",
         "monitor.threads": 1,
         "monitor.port": port,
+        "monitor.pool": shape.pool,
         "retention.snapshots": 10,
         "retention.windows": 2,
         "retention.audits": shape.audits,
