@@ -32,8 +32,9 @@ def hold_records(incoming: IncomingRecords, options: Options, store: RecordStore
     keys, ids = incoming.identities()[0], batch.id.tolist()
     owners = ids if batch.group is None else batch.group.tolist()
     firsts = np.sort(np.unique(keys, return_index=True)[1])
-    waits = ~batch.labelled
-    for at in firsts[store.seen(keys[firsts])[1] == 0].tolist():
+    waits, new = ~batch.labelled, firsts[store.seen(keys[firsts])[1] == 0]
+    store.drop_edited(id_keys(batch.id[new[~waits[new]]], False))  # the whole record is audited
+    for at in new.tolist():
         if waits[at]:
             room.add_record(ids[at], owners[at], store.get("serial", 0) + at)
         else:

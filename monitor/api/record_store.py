@@ -115,6 +115,9 @@ class RecordStore:
             self._db.execute("DELETE FROM edited")
         self._db.execute(f"INSERT OR IGNORE INTO edited {_LISTED[1:-1]}", (_listed(keys),))
 
+    def drop_edited(self, keys: Array) -> None:
+        self._db.execute(f"DELETE FROM edited WHERE key IN {_LISTED}", (_listed(keys),))
+
     def _among(self, table: str, units: Array) -> Array:
         found = self._db.execute(
             f"SELECT * FROM {table} WHERE rowid IN {_LISTED}", (_listed(units),)

@@ -50,12 +50,15 @@ class StoredRecords:
         units, audited = rows[PRIORITY].to_numpy(), rows[AUDITED].to_numpy()
         unasked = audited & (rows[ARRIVAL].to_numpy() > store.get("unchecked", 0))
         layout = Layout.parse(store.get("layout"))
-        edited = audited.copy()
+        edited, room = np.zeros_like(audited), WaitingRoom.existing(store.db)
         if audited.any():
             records = convert(rows.filter(audited).drop_columns(list(NOTES)), layout).batch
             keys = units[audited], asked_keys(units[audited], records, layout)
             unasked[audited] &= ~(store.asked(keys[0]) | store.asked(keys[1]))
-            edited[audited] = records.id is not None and store.edited(id_keys(records.id, True))
+            if records.id is not None:
+                edited[audited] = store.edited(id_keys(records.id, True))
+                if room:  # A joined record has the features that first came without its label.
+                    edited[audited] |= store.edited(id_keys(records.id, False))
         return StoredRecords(
             rows,
             store.earlier(units),
@@ -71,7 +74,7 @@ class StoredRecords:
             edited,
             store.rejected(),
             store.get("joins", []),
-            (room := WaitingRoom.existing(store.db)) and room.waits(),
+            room and room.waits(),
             count_missed(store),
         )
 

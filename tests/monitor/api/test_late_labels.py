@@ -194,3 +194,21 @@ def test_many_corrected_labels_block_the_pass(tmp_path, way, corrected, passes):
             monitor.observe(again)
         found = monitor.audit(harmless(again[monitor.may_train(again)]))
     assert (found.verdict.status == "within budget") == passes == (not doubts(found))
+
+
+@pytest.mark.parametrize(
+    ("steps", "passes"),
+    [
+        ("old new labels", False),
+        ("old labels new", False),
+        ("new new labels", True),
+        ("old new whole", True),
+    ],
+)
+def test_records_that_are_edited_apart_from_their_labels_block_the_pass(tmp_path, steps, passes):
+    given = {"old": BARE.assign(a=BARE.a + 1), "new": BARE, "whole": TABLE}
+    with opened(tmp_path, alerts={"budget": 0.7}) as monitor:
+        for step in steps.split():
+            monitor.observe_labels(LABELS) if step == "labels" else monitor.observe(given[step])
+        found = monitor.audit(harmless(TABLE[monitor.may_train(TABLE)]))
+    assert (found.verdict.status == "within budget") == passes == (not doubts(found))
