@@ -150,7 +150,7 @@ class TableShift(Shift):
                     changes[name] = _change(found, series, coded=coded[column])
         missing = np.isnan(block)
         if tested := presence.observe(missing.view(np.uint8), level / len(coded)):
-            for column in np.flatnonzero(tested[1] & (ticks > 0)):
+            for column in np.flatnonzero(tested[1] & (ticks > 0)).tolist():
                 gauges[names[column]] = float(tested[0].effect[column])
                 share = missing[:, column].mean()
                 changes[names[column]] = f"its share of missing values went to {share:.0%}"

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -139,7 +139,7 @@ class _Table:
             notes += _unused_outputs(outputs, columns["label"])
         moments, rivals = columns.pop("snapshot", None), frozenset[str]()
         if moments is None:
-            snapshots = [replace(self._records(None, columns), parts=_places(self.files))]
+            snapshots = [self._records(None, columns)]
             if len(self.files) > 1:
                 notes.append(f"The {len(self.files):,} parts count as one snapshot. {ONE_MODEL}")
         else:
@@ -216,8 +216,13 @@ class _Table:
         if "cohort" in columns:
             cohorts = _group(columns.pop("cohort"), list(self.numbers["cohort"]))
         signals = {name: columns.pop(name) for name in SIGNALS if name in columns}
+        parts = _places(self.files) if snapshot is None else {}
         return ScoredRecords(
-            snapshot or ONLY_SNAPSHOT, cohorts=_oldest_first(cohorts), signals=signals, **columns
+            snapshot or ONLY_SNAPSHOT,
+            cohorts=_oldest_first(cohorts),
+            signals=signals,
+            parts=parts,
+            **columns,
         )
 
 

@@ -93,7 +93,7 @@ def _last_by_digits(names: Sequence[str]) -> set[str]:
         keys.append(lambda name: counts(name)[::-1])
     # Days without their year start again, so only their place tells.
     yearless = all(_DAY_AND_MONTH.fullmatch(name) for name in names)
-    return {max(reversed(names), key=key) for key in keys} | set(names[-1:] * yearless)
+    return {max(reversed(names), key=key) for key in keys} | set(names[-1:] if yearless else ())
 
 
 def _packed_day(digits: str, written: str, width: int) -> datetime | None:

@@ -262,10 +262,12 @@ def test_parts_may_spell_a_column_in_another_case(tmp_path):
     table = pa.Table.from_pylist(ROWS)
     pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
     pyarrow.parquet.write_table(table, tmp_path / "b.parquet")
-    clean = records(tmp_path)
+    clean = read(tmp_path)
     loud = table.rename_columns([name.upper() for name in table.column_names])
     pyarrow.parquet.write_table(loud, tmp_path / "b.parquet")
-    assert records(tmp_path) == clean
+    dataset, batch, _ = read(tmp_path)
+    assert (dataset.schema, dataset.note) == (clean[0].schema, clean[0].note)
+    assert [*batch.content()] == [*clean[1].content()]
 
 
 def dated(path, written, days=range(90)):
