@@ -142,8 +142,8 @@ def _source(config: Config, *, broker: bool) -> Generator[Piece]:
                 yield from read_pieces(data, lambda _: None)
         elif data.topic and broker:
             from ...streams.ingest.decoder import Decoder
-            from ...streams.ingest.infer_layout import sample_topic
             from ...streams.ingest.json_messages import piece_of
+            from ...streams.ingest.sampling import sample_topic
             from ...streams.log.kafka.log import KafkaLog
 
             first = data.model_copy(update={"sample": _SAMPLED, "stop_at_end": True})

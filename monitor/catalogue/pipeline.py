@@ -67,7 +67,8 @@ HEALTH = (
     Metric(
         "message_share",
         ("outcome",),
-        "Of the latest 100 or more: records unlabelled, messages bad, or late labels unjoined.",
+        "Of the latest 100 or more: records unlabelled, messages bad, and late labels unjoined, "
+        "second or bad (bad_labels).",
     ),
     Metric("disk_free_bytes", (), "Free room on the disk of the monitor's run folder."),
     Metric(

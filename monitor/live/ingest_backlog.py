@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...streams.ingest.reader import is_remade
 from ...streams.ingest.status import STATUS, last_status, shares
 from ...streams.log.interface import as_position
 from ...streams.log.kafka.connection import TRY_SECONDS
@@ -21,6 +22,7 @@ class IngestBacklog:
         """`labels` is the topic of late labels."""
         self._topics, self._patience = list(dict.fromkeys([topic, labels or topic])), patience
         lack = "expired without a label." if labels else "have no label."
+        unusable = "cannot be used. The dead-letter topic has the reasons."
         self._limits = {
             "unlabelled": (
                 most_unlabelled,
@@ -30,11 +32,13 @@ class IngestBacklog:
                 max(MOST_UNJOINED, most_unlabelled),
                 f"labels of topic {labels!r} match no record. Have their ids changed?",
             ),
-            "bad": (
-                MOST_BAD,
-                f"messages of {_named(self._topics)} cannot be used. The dead-letter topic has "
-                "the reasons.",
+            "second": (
+                max(MOST_UNJOINED, most_unlabelled),
+                f"labels of topic {labels!r} are not used, since the records come with one. Has "
+                "their label's field a default?",
             ),
+            "bad_labels": (MOST_BAD, f"messages of topic {labels!r} {unusable}"),
+            "bad": (MOST_BAD, f"messages of {_named(self._topics)} {unusable}"),
         }
         self._consumer: tuple[KafkaLog, Any] | None = None
 
@@ -47,39 +51,51 @@ class IngestBacklog:
             self._look_at_topics(log, note, sight)
 
     def _look_at_shares(self, note: Note, sight: Sight) -> None:
-        for kind, share in shares(note).items():
+        found = shares(note)
+        # A backlog of labels may begin long before the oldest record, and labels may come twice.
+        telling = {
+            "unjoined": note.get("caught_up"),
+            "second": found.pop("whole", 0) > MOST_UNJOINED,
+        }
+        for kind, share in found.items():
             most, fault = self._limits[kind]
             sight.add("message_share", share, kind)
-            symptoms = sight.symptoms.setdefault("bad" if kind == "bad" else "unlabelled", [])
-            # A backlog of labels may begin long before the oldest record.
-            if share > most and (kind != "unjoined" or note["caught_up"]):
+            symptoms = sight.symptoms.setdefault("bad" if "bad" in kind else "unlabelled", [])
+            if share > most and telling.get(kind, True):
                 symptoms.append(Symptom(kind, self._patience, f"{share:.0%} of the latest {fault}"))
 
     def _look_at_topics(self, log: KafkaLog, note: Note, sight: Sight) -> None:
         positions = note.get("positions") or {topic: {} for topic in self._topics}
-        held_back, transactions, waiting = 0, [], {}
+        held_back, transactions, waiting, lost = 0, [], {}, []
         for topic in self._topics:
-            log.partitions(topic)  # there may be more than before
-            ends = log.end(topic)
+            if not log.partitions(topic):  # which also notices more than before
+                lost.append(f"Kafka has no topic {topic!r}, so nothing new is learned or audited.")
+                continue
+            ends, at = log.end(topic), as_position(positions.get(topic, {}))
+            past = any(offset > ends.get(p, 0) for p, offset in at.items())
+            if past or is_remade(note.get("identities", {}).get(topic), log.identity(topic)):
+                lost.append(f"Topic {topic!r} was deleted and made again. Start a new run.")
+                at = {}
             firsts, stable = self._readable(log, topic, len(ends))
             held = {p: ends[p] - stable[p] for p in ends if ends[p] > stable[p]}
             held_back += (count := sum(held.values()))
             sentence = f"An open transaction holds back {count:,} offsets of topic {topic!r}."
             transactions += [Symptom((topic, p, stable[p]), self._patience, sentence) for p in held]
-            if topic in positions:
-                at = as_position(positions[topic])
-                waiting[topic] = sum(max(0, stable[p] - max(firsts[p], at.get(p, 0))) for p in ends)
+            waiting[topic] = sum(max(0, stable[p] - max(firsts[p], at.get(p, 0))) for p in ends)
         sight.add("held_back_messages", held_back)
         sight.suspect("transaction", transactions)
-        sight.add("backlog_records", count := sum(waiting.values()), "ingest")
+        sight.add("backlog_records", sum(waiting.values()), "ingest")
+        # While it waits for its sample of one topic, the ingest is not expected to read the other.
+        due = {topic: count for topic, count in waiting.items() if count and topic in positions}
         cause = "Is `privdrift replay` or `privdrift gate` running?"
         if "wait" in note:
             cause = f"It last said that {note['wait']}"
-        behind = _named([topic for topic in waiting if waiting[topic]])
+        count, behind = sum(due.values()), _named([*due])
         sentence = f"The ingest has {count:,} offsets of {behind} waiting, and reads none. {cause}"
         # One mark for both, since either topic may stand still while the other catches up.
         read = sum(offset for position in positions.values() for offset in position.values())
-        sight.suspect("ingest", [Symptom(read, self._patience, sentence)] if count else [])
+        sentences = lost or [sentence] * bool(count)
+        sight.suspect("ingest", [Symptom(read, self._patience, each) for each in sentences])
 
     def _readable(self, log: KafkaLog, topic: str, partitions: int) -> list[dict[int, int]]:
         """Each partition's first offset, and the first that an open transaction holds back."""

@@ -86,6 +86,8 @@ class State:
     label_position: Position = field(default_factory=dict)
     label_topic: str | None = None
     """The same two for the labels' topic, if that is another."""
+    bad_labels: int = 0
+    """Those of the dead letters that came from there."""
     expired: int = 0
     ended: bool = False
     account: IngestCounts = field(default_factory=IngestCounts)

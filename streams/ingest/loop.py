@@ -29,13 +29,14 @@ from ..transport.stream import EVALUATION, RECORDS, Stream
 from ..transport.wire import WireMessage
 from .decoder import Decoder
 from .gate import Gate
-from .infer_layout import layout_of, sample_with_labels
+from .infer_layout import layout_of
 from .journal import Journal
 from .json_messages import Fields
 from .label_join import joined_records, split_off_labels, take_labels, take_records
 from .layout_file import store_layout, stored_layout
 from .outbox import Outbox
 from .reader import Record, TopicReader
+from .sampling import check_labels, sample_with_labels
 from .settings import LabelSettings, RegistryDown, RegistrySettings
 from .status import Status
 from .trainer_windows import SOURCE
@@ -64,7 +65,9 @@ def check_topic(
     ):
         with suppress(RegistryDown):
             if (rows := sample_with_labels(log, data, labels, decoder, None)) is not None:
-                layout_of(rows, data, as_stated=gated is not None)
+                layout = layout_of(rows, data, as_stated=gated is not None)
+                if labels.topic not in (None, data.topic):
+                    check_labels(log, labels, decoder, layout, _slots(layout, data))
         if gated is not None and log.partitions(gated) and any(log.end(gated).values()):
             raise InputError(
                 f"topic {gated!r} already has messages, which may be this run's holdouts. Name a "
@@ -90,6 +93,8 @@ def ingest(
     ):
         log.heed(stream.cancelled)
         if (layout := stored_layout(run.folder.path)) is None:
+            if labels.topic is not None:
+                _note_the_start(log, journal, str(data.topic))
             rows = sample_with_labels(log, data, labels, decoder, stream.cancelled, status.sampling)
             layout = _survey(run, rows or [], data, gated)
         job = _Ingest(run, stream, journal, decoder, status, data, labels, layout)
@@ -127,11 +132,22 @@ def _survey(run: Run, rows: list[Fields], data: DataSettings, gated: str | None)
     return layout
 
 
+def _note_the_start(log: KafkaLog, journal: Journal, topic: str) -> None:
+    """Labels may take longer than the broker keeps records, and those that expire must count."""
+    if not (state := journal.state()).position:
+        reader = TopicReader(log, topic, {})
+        journal.commit(replace(state, position=reader.position, topic=reader.identity), [], [])
+
+
+def _slots(layout: Layout, data: DataSettings) -> int:
+    spare = 0 if data.classes else data.spare_classes
+    return max(2, min(len(layout.classes) + spare, MAX_CLASSES))
+
+
 def _header(stream: Stream, layout: Layout, data: DataSettings) -> StreamHeader:
     topic = stream.topic(EVALUATION)
     if stream.last(EVALUATION, 0) is None:
-        slots = len(layout.classes) + (0 if data.classes else data.spare_classes)
-        schema = layout.schema(max(2, min(slots, MAX_CLASSES)))
+        schema = layout.schema(_slots(layout, data))
         size = message_bytes(stream, schema)
         fields = StreamHeader(stream.run, schema, None, "", size, None).fields()
         stream.log.append(topic, 0, wire.encode(WireMessage("header", 0, fields=fields)))
@@ -182,7 +198,8 @@ class _Ingest:
                     progress(state.account.records, None, f"{state.account.dead:,} bad")
             if caught_up := all(reader.caught_up for reader in readers):
                 self._caught_up = True
-                self._expire()
+                if not any(reader.held_back for reader in readers):
+                    self._expire()
             self._close_if_due(seconds)
             self._tell()
             # Pausing lets a trickle gather, where it would otherwise cost a commit a record.
@@ -239,6 +256,7 @@ class _Ingest:
             last = wire_messages.pop() if wire_messages else WireMessage("mark", 0)
             wire_messages.append(replace(last, fields={"position": state.position}))
         account.dead += len(letters)
+        state.bad_labels += len(letters) if of_labels else 0
         self._commit(wire_messages, letters, sound)
 
     def _admit(self, found: Triaged, batch: Batch, gated: bool) -> Batch:

@@ -85,6 +85,11 @@ class TopicReader:
         stop = self._stop
         return stop is not None and all(at >= stop.get(p, 0) for p, at in self.position.items())
 
+    @property
+    def held_back(self) -> bool:
+        """Whether it is known to wait for an open transaction."""
+        return self._warned or (self._stop is not None and self.caught_up and not self.finished)
+
     def stop_at_the_end(self) -> None:
         """Of all that is written, committed or not."""
         self._stop = self._log.end(self.topic)
@@ -134,9 +139,8 @@ class TopicReader:
             self._check_identity()
 
     def _check_identity(self) -> None:
-        """A copy in another cluster has another id too, and may have the same offsets."""
         before, now = self.identity, self._log.identity(self.topic)
-        if before and now and before != now and before.split()[:-1] == now.split()[:-1]:
+        if is_remade(before, now):
             raise RunError(
                 f"topic {self.topic!r} was deleted and made again since this run last read it, so "
                 "the run's offsets mean nothing in it. Start a new run."
@@ -241,6 +245,11 @@ class TopicReader:
             f"{self._next[partition]}, which this run has reached, so it is not the same topic. "
             "Check log.brokers, or start a new run."
         )
+
+
+def is_remade(before: str | None, now: str | None) -> bool:
+    """By a topic's identities. A copy in another cluster is not: it may have the same offsets."""
+    return bool(before and now and before != now and before.split()[:-1] == now.split()[:-1])
 
 
 def partitions_of(log: KafkaLog, topic: str) -> int:

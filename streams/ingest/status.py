@@ -56,10 +56,18 @@ class Status:
         }
         if waits:
             counts["unjoined"] = waits["waiting_label"] + waits["expired_label"], account.labels, 0
+            counts["second"] = waits["second"], account.labels, 0
+            bare = waits["joined"] + account.waiting + account.unlabelled
+            counts["whole"] = account.records - bare, account.records, 0
+            counts["bad_labels"] = state.bad_labels, account.labels + state.bad_labels, 0
         tallies = {kind: _tally(before.get(kind), *each) for kind, each in counts.items()}
         positions = {labels.topic or self._topic: state.label_position, self._topic: state.position}
         note = {
             "positions": {topic: _places(position) for topic, position in positions.items()},
+            "identities": {
+                labels.topic or self._topic: state.label_topic,
+                self._topic: state.topic,
+            },
             "tallies": tallies,
             "caught_up": caught_up,
             "ended": state.ended,

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 
@@ -13,7 +14,9 @@ from privdrift.streams.ingest import status
 from privdrift.streams.ingest.journal import IngestCounts, State
 from privdrift.streams.ingest.loop import ingest
 from privdrift.streams.log.interface import Cancelled
+from privdrift.streams.log.kafka.log import KafkaLog
 from privdrift.streams.progress import silent
+from support.prometheus import wait_until
 from support.schemas import loan_schema, mock_registry
 from support.topics import Topic, encoded, loan
 
@@ -111,7 +114,7 @@ def test_reading_old_labels_is_progress_and_their_ids_need_not_match(topics):
         teller = status.Status(stream, topic.name, topic.config.labels)
         for read in (200, 400):
             state = State(label_position={0: read}, account=IngestCounts(labels=read))
-            teller.tell(state, {"waiting_label": read, "expired_label": 0}, caught_up=False)
+            teller.tell(state, Counter(waiting_label=read), caught_up=False)
             found.append(look(topic, stream).symptoms)
     assert [[each.mark for each in symptoms["ingest"]] for symptoms in found] == [[200], [400]]
     assert [symptoms["unlabelled"] for symptoms in found] == [[], []]
@@ -127,9 +130,51 @@ def test_an_ingest_that_waits_for_its_sample_is_healthy_and_a_dead_one_is_not(to
         expect(topic, 0)
         topic.write(bare(30, 400))
         other.write(labels(20))
-        expect(topic, 0)
+        expect(topic, 400)
     other.write(labels(20, 25))
-    expect(topic, 5, ingest=f"5 offsets of topic {other.name!r}")
+    expect(topic, 405, ingest=f"5 offsets of topic {other.name!r}")
+
+
+@pytest.mark.parametrize("again", [0, 50, 300])
+def test_a_topic_that_is_deleted_or_made_again_is_named(topics, again):
+    topic, _ = topics
+    topic.write([*map(loan, range(200))])
+    begin(topic)
+    with reading(topic):
+        expect(topic, 0, {"bad": 0})
+    with topic.admin() as admin, closing(KafkaLog(topic.config.log)) as log:
+        admin.delete_topics([topic.name])
+        expect(topic, 0, ingest=f"no topic {topic.name!r}")
+        log.create(topic.name, 1, keep_forever=False)
+    topic.write([*map(loan, range(again))])
+    expect(topic, again, ingest="deleted and made again")
+
+
+def test_labels_behind_a_default_are_named_and_those_sent_twice_are_not(topics):
+    topic, other = topics
+    topic.write(bare(300))
+    other.write(labels(300))
+    begin(topic, f"labels.topic={other.name}", CLASSES)
+    with reading(topic):
+        for share in (0, None, 1):
+            expect(topic, 0, {} if share is None else {"second": share})
+            other.write(labels(300) if share != 1 else [])
+        for start in (300, 500):
+            topic.write([loan(n, outcome="repaid") for n in range(start, start + 200)])
+            wait_until(lambda end=start + 200: topic.state().account.records == end)
+        other.write(labels(300, 700))
+        expect(topic, 0, {"second": 1}, unlabelled="a default")
+
+
+def test_bad_labels_are_not_hidden_by_many_sound_records(topics):
+    topic, other = topics
+    topic.write(bare(1500))
+    begin(topic, f"labels.topic={other.name}", CLASSES)
+    other.write([{"loan": n, "result": "late"} for n in range(120)])
+    with reading(topic):
+        expect(topic, 0, {"bad_labels": 1}, bad="cannot be used")
+        topic.write(bare(1500, 3000))
+        expect(topic, 0, {"bad_labels": 1}, bad=f"messages of topic {other.name!r} cannot")
 
 
 def test_a_label_that_is_renamed_on_the_records_topic_is_a_bad_message(topics):

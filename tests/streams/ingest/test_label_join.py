@@ -15,6 +15,7 @@ from privdrift.streams.ingest.journal import Journal
 from privdrift.streams.ingest.layout_file import stored_layout
 from privdrift.streams.late import first_sights
 from privdrift.streams.log.interface import Cancelled
+from privdrift.streams.log.kafka.log import KafkaLog
 from privdrift.streams.transport.dead_letters import read_dead_letters
 from privdrift.streams.transport.planner import lead_plan
 from support.crashes import crashing
@@ -226,3 +227,68 @@ def test_slips_are_found_before_there_is_a_run_folder(topic, outcomes):
         with pytest.raises(InputError, match=message):
             topic.open("own_topic", f"labels.topic={outcomes.name}", *overrides, replays=True)
         assert not topic.out.exists()
+
+
+@pytest.mark.parametrize(
+    ("slip", "reason"),
+    [
+        ("labels.id=ref", "lacks 'ref'"),
+        ("labels.label=result", "lacks 'result'"),
+        ("data.classes=LATE,REPAID", "not one of the 2 classes"),
+    ],
+)
+def test_a_slip_that_would_use_up_every_label_is_refused_first(topic, outcomes, slip, reason):
+    topic.write([*map(bare, range(30))])
+    outcomes.write([b"{of an older producer"] * 150 + [*map(label, range(100))])
+    with pytest.raises(InputError, match=f"none of the newest 100 .*{reason}"):
+        topic.open("own_topic", f"labels.topic={outcomes.name}", CLASSES, slip, replays=True)
+    topic.open("own_topic", f"labels.topic={outcomes.name}", CLASSES, replays=True)
+
+
+def test_whole_records_count_towards_the_sample_of_a_topic_with_labels(topic):
+    topic.write([bare(0), *(loan(n, decided=n % 3) for n in range(1, 30)), label(0, decided=0)])
+    topic.open("own_topic", f"labels.topic={topic.name}", *ENDLESS, replays=True)
+    with following(topic) as until:
+        until(joined=1)
+    features = [feature.name for feature in stored_layout(topic.out).features]
+    assert features == ["amount", "customer.age", "customer.town"]
+    assert topic.state().account.records == 30
+
+
+def test_a_topic_of_whole_records_alone_must_name_its_features(topic):
+    topic.write([*map(loan, range(30))])
+    settings = f"labels.topic={topic.name}", CLASSES, "data.sample=20"
+    with pytest.raises(InputError, match=r"List their fields as data\.features"):
+        topic.open("own_topic", *settings, replays=True)
+    topic.open("own_topic", *settings, "data.features=amount,customer.age", replays=True)
+    topic.do("replay")
+    assert sent(topic) == ([*range(30)], truth(range(30)))
+
+
+def test_records_that_expire_before_the_first_labels_are_counted(topic, outcomes):
+    topic.write([*map(bare, range(100))])
+    topic.open("own_topic", f"labels.topic={outcomes.name}", *ENDLESS[1:], replays=True)
+    with following(topic) as until, closing(KafkaLog(topic.config.log)) as log:
+        wait_until(lambda: (topic.out / "ingest.sqlite").exists() and topic.state().position)
+        log.trim(topic.name, {0: 60})
+        outcomes.write([*map(label, range(100))])
+        until(joined=40, waiting_label=60)
+    assert topic.state().expired == 60
+
+
+def test_no_record_expires_while_its_label_lies_behind_a_transaction(topic, outcomes):
+    topic.write([*map(bare, range(30))])
+    settings = f"labels.topic={outcomes.name}", CLASSES, "labels.seconds=0.1"
+    with closing(outcomes.producer(transactional_id=outcomes.name)) as producer:
+        producer.init_transactions()
+        producer.begin_transaction()
+        producer.send(outcomes.name, encoded(label(0))).get()
+        outcomes.write([*map(label, range(1, 30))])
+        topic.open("own_topic", *settings, replays=True)
+        with ThreadPoolExecutor(1) as thread:
+            job = thread.submit(topic.do, "replay")
+            wait_until(lambda: job.done() or waits(topic))
+            time.sleep(1)
+            producer.commit_transaction()
+            job.result()
+    assert waits(topic) == {"joined": 30}
