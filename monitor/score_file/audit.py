@@ -94,13 +94,11 @@ def _leaking_part(
 ) -> tuple[str, ...]:
     """Parts may be of several models, and then those that pass would hide one that leaks."""
     for name, rows in records.parts.items():
-        sides = rows[records.member[rows]], rows[~records.member[rows]]
-        for values in scores if all(map(len, sides)) else ():
+        for values in scores:
+            scored = rows[~np.isnan(values[rows])]
+            sides = values[scored[records.member[scored]]], values[scored[~records.member[scored]]]
             tail = settings.alpha / len(records.parts) / len(scores)
-            if (
-                Roc(values[sides[0]], values[sides[1]]).auc().alert_bounds(tail)[0]
-                > settings.budget
-            ):
+            if all(map(len, sides)) and Roc(*sides).auc().alert_bounds(tail)[0] > settings.budget:
                 return (f"Of the parts, {quoted(name)} alone is over the budget. {ONE_MODEL}",)
     return ()
 

@@ -56,9 +56,12 @@ def parts_among(names: Iterable[str]) -> list[str]:
     return sorted((name for name in shown if _PART.fullmatch(name.rpartition("/")[2])), key=key)
 
 
-def is_named_as_table(name: str) -> bool:
-    """Also if it is packed in a way that is not read, as in `a.csv.bz2`."""
-    return bool(_PART.match(name.rpartition("/")[2]))
+def is_packed_part(name: str) -> bool:
+    """Whether it would be a part, but for a compression that is not read."""
+    stem, _, suffix = name.rpartition("/")[2].rpartition(".")
+    return suffix.lower() in ("7z", "bz2", "lz4", "xz", "zip", "zst") and bool(
+        _PART.fullmatch(stem)
+    )
 
 
 def empty_places(names: Collection[str], filled: Collection[str]) -> set[str]:

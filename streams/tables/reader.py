@@ -26,7 +26,7 @@ from .parts import (
     empty_places,
     files_in,
     is_hidden,
-    is_named_as_table,
+    is_packed_part,
     is_versioned,
     partition_values,
     parts_among,
@@ -103,8 +103,8 @@ def _parts(names: list[str], opened: Callable[[str], Any], whole: Source) -> Ite
         )
     if others := sorted(name for name in {*names}.difference(parts) if not is_hidden(name)):
         more = f" and {len(others) - 1:,} other files" * (len(others) > 1)
-        named = max(others, key=is_named_as_table)
-        tell = whole.note_gap if is_named_as_table(named) else whole.notes.append
+        named = max(others, key=is_packed_part)
+        tell = whole.note_gap if is_packed_part(named) else whole.notes.append
         tell(f"{len(parts):,} parts are read, but not {quoted(named)}{more}.")
     first: Piece | None = None
     filled: set[str] = set()

@@ -43,6 +43,16 @@ def test_one_model_among_the_parts_is_not_hidden_by_the_others(tmp_path, name, l
     assert ("alone is over the budget" in found.reason) == leaks
 
 
+@pytest.mark.parametrize("leaks", [False, True])
+def test_a_part_is_held_to_the_attacks_with_a_reference_too(tmp_path, leaks):
+    tables = {f"{n}.csv": scores(seed=n) for n in range(1, 9)}
+    for n, table in enumerate(tables.values(), 1):
+        noise = np.random.default_rng(100 + n).random(len(table))
+        table["ref_loss"] = table.loss + 0.1 * (noise + 0.4 * table.member * (leaks and n == 8))
+    found = verdict(saved(tmp_path, tables))
+    assert (found.status == "within budget", "'8.csv'" in found.reason) == (not leaks, leaks)
+
+
 def test_many_small_shards_of_one_model_pass(tmp_path):
     tables = {f"part-{n}.csv": scores(seed=n, rows=[0, 1, 2, 30][n % 4]) for n in range(400)}
     assert verdict(saved(tmp_path, tables)).status == "within budget"
@@ -53,7 +63,7 @@ def test_many_small_shards_of_one_model_pass(tmp_path):
     ["snapshot=2/a.csv", "snapshot=2/_temporary/a.csv", "snapshot=2/", "b.csv", "b.csv.bz2"],
 )
 def test_a_failed_export_gives_no_pass_on_an_older_snapshot(tmp_path, newest):
-    saved(tmp_path, {"snapshot=1/a.csv": scores(), "README.md": scores()})
+    saved(tmp_path, {"snapshot=1/a.csv": scores(), "snapshot=1/a.csv.md5": scores()})
     assert verdict(tmp_path).status == "within budget"
     (tmp_path / newest).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / newest).mkdir() if newest.endswith("/") else (tmp_path / newest).touch()
