@@ -44,6 +44,7 @@ WITHOUT_A_TARGET = {
     "a comparison's own files, under a checksum; a damaged fit is made again": """
         monitor/recipes/store.py""",
     "a waiting record or label, whose checksum has matched": "streams/ingest/waiting.py",
+    "a database that it has just made in memory": "streams/ingest/sampling.py",
     "given damaged messages by test_decoder.py": "streams/ingest/schema_readers.py",
     "a booster's own description of itself": "monitor/api/libraries.py",
     "lines from another process of the same monitor": "monitor/serving/http_process.py",
