@@ -195,7 +195,7 @@ class Pool:
     def _reserve(self, values: Array, count: int) -> Array:
         share = min(MOST_RESERVED, self.size // max(1, count))
         cohorts = self._by_cohort.values() if share else ()
-        kept = (self._lowest(own, share) for rows in cohorts for _, own in commonest(values, rows))
+        kept = (self._lowest(rows, share, each=values) for rows in cohorts)
         return np.concatenate([np.empty(0, int), *kept])
 
     @cached_property
@@ -203,14 +203,20 @@ class Pool:
         assert self.rows is not None
         return {name: np.flatnonzero(self.rows.cohort == name) for name in self.cohorts}
 
-    def _lowest(self, rows: Array, units: int) -> Array:
-        """Of `rows`, the records of the first `units` units by priority."""
+    def _lowest(self, rows: Array, units: int, each: Array | None = None) -> Array:
+        """Of `rows`, the records of the first `units` units by priority, for `each` value apart."""
         assert self.rows is not None
-        priority = self.rows.priority[rows]
+        priority, group = self.rows.priority[rows], np.zeros(len(rows), np.intp)
+        if each is not None:
+            codes: dict[Any, int] = {}
+            group[:] = [codes.setdefault(value, len(codes)) for value in each[rows].tolist()]
         # Within a unit the content's hash decides, which favours neither early nor late records.
-        order = np.lexsort((self.rows.content[rows].astype("S32"), priority))
-        _, first, rank = np.unique(priority[order], return_index=True, return_inverse=True)
-        within = np.arange(len(rows)) - first[rank]
+        order = np.lexsort((self.rows.content[rows].astype("S32"), priority, group))
+        priority, group, starts = priority[order], group[order], np.ones(len(rows), bool)
+        starts[1:] = (priority[1:] != priority[:-1]) | (group[1:] != group[:-1])
+        unit = np.cumsum(starts) - 1
+        rank = unit - unit[np.searchsorted(group, group)]
+        within = np.arange(len(rows)) - np.flatnonzero(starts)[unit]
         return np.sort(rows[order[(rank < units) & (within <= self.unit_records)]])
 
 
