@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from ...attacks.evidence import Evidence
-from ...attacks.roc import Roc
 from ...attacks.scores import ATTACKS, loss_of
 from ...attacks.scores.margin import difference, margin_of_loss
 from ...attacks.scores.rmia import rmia_from_losses
@@ -19,6 +19,7 @@ from ..alerts.judge import Judge
 from ..alerts.misuse import doubts_of
 from ..attack_choice import EVERY_DEFAULT, AttackChoice
 from ..attempts import isolated
+from ..leakage.comparisons import Comparisons, UnitKeys
 from ..leakage.sample import Sample, Slice, slices_of
 from ..margins import evidence_in
 from ..pool.slices import target_groups
@@ -93,13 +94,13 @@ def _leaking_part(
     records: ScoredRecords, scores: list[Array], settings: AlertSettings
 ) -> tuple[str, ...]:
     """Parts may be of several models, and then those that pass would hide one that leaks."""
-    for name, rows in records.parts.items():
-        for values in scores:
-            scored = rows[~np.isnan(values[rows])]
-            sides = values[scored[records.member[scored]]], values[scored[~records.member[scored]]]
-            tail = settings.alpha / len(records.parts) / len(scores)
-            if all(map(len, sides)) and Roc(*sides).auc().alert_bounds(tail)[0] > settings.budget:
-                return (f"Of the parts, {quoted(name)} alone is over the budget. {ONE_MODEL}",)
+    if not records.parts:
+        return ()
+    comparisons = Comparisons(Sample(records.member, records.id, {}), UnitKeys())
+    for (name, rows), values in product(records.parts.items(), scores):
+        tail, roc = settings.alpha / len(records.parts) / len(scores), comparisons.roc(values, rows)
+        if roc is not None and roc.auc().alert_bounds(tail)[0] > settings.budget:
+            return (f"Of the parts, {quoted(name)} alone is over the budget. {ONE_MODEL}",)
     return ()
 
 

@@ -53,6 +53,12 @@ def test_a_part_is_held_to_the_attacks_with_a_reference_too(tmp_path, leaks):
     assert (found.status == "within budget", "'8.csv'" in found.reason) == (not leaks, leaks)
 
 
+def test_rows_of_one_id_count_once_within_a_part(tmp_path):
+    lucky = scores(rows=8).assign(id=list("abcdefgh"), loss=lambda rows: 0.6 - 0.2 * rows.member)
+    tables = {"a.csv": scores().assign(id=range(2000)), "b.csv": pd.concat([lucky] * 100)}
+    assert verdict(saved(tmp_path, tables)).status == "within budget"
+
+
 def test_many_small_shards_of_one_model_pass(tmp_path):
     tables = {f"part-{n}.csv": scores(seed=n, rows=[0, 1, 2, 30][n % 4]) for n in range(400)}
     assert verdict(saved(tmp_path, tables)).status == "within budget"
