@@ -74,10 +74,13 @@ def hold_labels(labels: Any, options: Options, store: RecordStore) -> None:
 
 def note_shown_labels(shown: IncomingRecords | None, options: Options, store: RecordStore) -> None:
     """The model may train on these records, whether or not their labels are ever handed over."""
-    if options.labels is not None and shown is not None and (ids := shown.batch.id) is not None:
-        ids, room = ids[shown.batch.labelled], WaitingRoom(store.db)
-        unseen = ids[store.seen(id_keys(ids, True))[1] == 0].tolist()
-        _add_unjoined([id for id in unseen if not room.is_settled(id)], store)
+    if options.refit or shown is None or (ids := shown.batch.id) is None:
+        return
+    ids, room = ids[shown.batch.labelled], WaitingRoom.existing(store.db)
+    if options.labels is None:  # then only those that `observe` has had without their labels
+        ids = ids[store.seen(id_keys(ids, False))[1] > 0]
+    unseen = ids[store.seen(id_keys(ids, True))[1] == 0].tolist()
+    _add_unjoined([id for id in unseen if room is None or not room.is_settled(id)], store)
 
 
 def forget_unjoined(ids: Array, store: RecordStore) -> None:

@@ -168,6 +168,16 @@ def test_labels_that_the_trainer_has_and_the_monitor_lacks_block_the_pass(tmp_pa
         assert monitor.audit(model).verdict.status == "within budget"
 
 
+def test_labels_that_only_the_trainer_has_block_the_pass_where_nothing_waits(tmp_path):
+    with Monitor(tmp_path, label="y", id="id", alerts={"budget": 0.7}, seed=1) as monitor:
+        monitor.observe(TABLE.assign(y=TABLE.y.where(TABLE.index < 3000)))
+        model = harmless(TABLE[monitor.may_train(TABLE)])
+        verdict = monitor.audit(model).verdict
+        assert verdict.status == "inconclusive" and verdict.reason.startswith("1,000 records")
+        monitor.observe(TABLE[3000:])
+        assert monitor.audit(model).verdict.status == "within budget"
+
+
 def test_an_erased_record_is_not_missed(tmp_path):
     with opened(tmp_path) as monitor:
         monitor.observe(BARE[:200])
