@@ -93,20 +93,27 @@ class _Renewed:
             return []
 
 
-class _Showing:
-    """One set of gauges, and whether Prometheus has had it."""
-
+class _Families:
     def __init__(self, families: list[Any]) -> None:
-        self._families, self.scraped = [], False
+        self._families = []
         for name, text, samples in families:
             self._families.append(family := Metric(name, text, "gauge"))
             for labels, value in samples:
                 family.add_sample(name, labels, value)
-        self.registry = CollectorRegistry(auto_describe=True)
-        self.registry.register(self)
 
     def collect(self) -> list[Metric]:
         return self._families
+
+
+class _Showing:
+    """One set of gauges, and whether Prometheus has had it.
+
+    Were it its own collector, that cycle would let old sets pile up until a full collection.
+    """
+
+    def __init__(self, families: list[Any]) -> None:
+        self.registry, self.scraped = CollectorRegistry(auto_describe=True), False
+        self.registry.register(_Families(families))
 
 
 class _Handler(MetricsHandler):

@@ -7,6 +7,7 @@ import struct
 import subprocess
 import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from urllib.error import HTTPError
@@ -19,7 +20,7 @@ from privdrift.cli.processes.jobs import do_job
 from privdrift.cli.run_folder.opening import open_run, resolve_config
 from privdrift.monitor import Findings
 from privdrift.monitor.history.history import History
-from privdrift.monitor.serving import http_supervisor, server
+from privdrift.monitor.serving import http_process, http_supervisor, server
 from privdrift.monitor.serving.gauges import Gauges
 from privdrift.monitor.serving.server import serving
 from privdrift.streams import RunError, Schema
@@ -194,3 +195,10 @@ def test_a_client_that_resets_its_connection_prints_nothing(capfd):
             assert status(f"{url}/healthz") == 200
         assert status(f"{url}/metrics") == 200
     assert capfd.readouterr().err == ""
+
+
+def test_replaced_gauges_are_freed_at_once():
+    showing = http_process._Showing([("auc", "An AUC.", [({"cohort": "all"}, 0.5)])])
+    (family,) = map(weakref.ref, showing.registry.collect())
+    del showing
+    assert family() is None
