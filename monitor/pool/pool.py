@@ -25,6 +25,8 @@ MOST_HELD = 8
 """Cohorts that stay past their turn while they leak."""
 MOST_RESERVED = 1000
 """Units that a slice may keep in a cohort for its own readings."""
+FEWEST_MERGED = 20
+"""Rows of a merged cohort that earn it a test. This keeps a long run to a few hundred."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,7 +183,10 @@ class Pool:
             if values is not None:
                 reserves[kind] = self._reserve(values, len(set(values)))
         if records.cohort is not None and len(self.merged):
-            kept = self._reserve(records.cohort, len(set(records.cohort[self.merged])))
+            # Reserves too small for any test would only make the pool grow with every cohort.
+            largest = np.unique(self.rows.priority, return_counts=True)[1].max()
+            count = len(set(records.cohort[self.merged]))
+            kept = self._reserve(records.cohort, count, fewest=FEWEST_MERGED / largest)
             reserves["cohort",] = np.intersect1d(kept, self.merged)
         return reserves
 
@@ -192,9 +197,9 @@ class Pool:
         named = self.rows.records.cohort
         return np.empty(0, int) if named is None else np.flatnonzero(named != self.rows.cohort)
 
-    def _reserve(self, values: Array, count: int) -> Array:
+    def _reserve(self, values: Array, count: int, fewest: float = 1) -> Array:
         share = min(MOST_RESERVED, self.size // max(1, count))
-        cohorts = self._by_cohort.values() if share else ()
+        cohorts = self._by_cohort.values() if share >= fewest else ()
         kept = (self._lowest(rows, share, each=values) for rows in cohorts)
         return np.concatenate([np.empty(0, int), *kept])
 

@@ -9,10 +9,8 @@ from ...streams.tasks import Task
 from ..leakage.sample import Sample, Slice, slices_of
 from ..readings import OLDER
 from ..settings import MonitorSettings
-from .pool import ACTIVE_COHORTS, Pool, commonest
+from .pool import ACTIVE_COHORTS, FEWEST_MERGED, Pool, commonest
 
-_FEWEST_MERGED = 20
-"""Rows of a merged cohort that earn it a test. This keeps a long run to a few hundred."""
 _CROWDED = (
     "Some units have more records in a cohort than are audited, and an attacker could use them "
     "all. Raise monitor.unit_records, in a new run."
@@ -90,6 +88,6 @@ def _slices(
         slices += slices_of(metric, labels, label, groups, settings.slices)
     if records.cohort is not None and ("cohort",) in reserves:
         groups = commonest(records.cohort, np.intersect1d(reserves["cohort",], pool.merged))
-        large = [group for group in groups if len(group[1]) >= _FEWEST_MERGED]
+        large = [group for group in groups if len(group[1]) >= FEWEST_MERGED]
         slices += slices_of("mia_auc", {}, "cohort", large, shown=0)
     return slices, warnings

@@ -6,6 +6,7 @@ import pytest
 from privdrift.monitor.pool.pool import Pool
 from privdrift.monitor.pool.slices import sample_of
 from privdrift.monitor.pool.test_sample import draw_test_records
+from privdrift.monitor.readings import OLDER
 from privdrift.monitor.settings import MonitorSettings
 from privdrift.streams import Batch
 from privdrift.streams.holdout import Holdout, HoldoutSettings
@@ -69,6 +70,20 @@ def test_active_cohorts_are_the_newest_eight_the_pinned_and_a_sample_of_all_othe
     assert pool.cohorts == ("(older)", *(f"window-{n}" for n in (2, *range(5, 13))))
     assert ids(pool, pool.core["(older)"]) == lowest(Batch.concat([windows[0], *windows[2:4]]), 100)
     assert set(pool.rows.cohort) == set(pool.cohorts)
+
+
+def test_older_cohorts_that_are_too_many_for_tests_of_their_own_keep_no_reserve():
+    pool = filled(*(records(n * 200, n * 200 + 200, f"day-{n}") for n in range(60)))
+    by_class = np.union1d(pool.core[OLDER], pool.reserves["class",])
+    assert np.isin(np.flatnonzero(pool.rows.cohort == OLDER), by_class).all()
+
+
+@pytest.mark.parametrize(("older", "each"), [(5, 1), (10, 2)])
+def test_every_older_cohort_is_tested_while_its_reserve_has_twenty_records(older, each):
+    days = (records(n * 400, n * 400 + 400, f"day-{n}") for n in range(older + 8))
+    pool = filled(*(replace(day, group=day.id.astype(int) // each) for day in days))
+    slices = sample_of(pool, pool.task, MonitorSettings())[0].slices
+    assert sum(one.metric == "mia_auc" for one in slices) == older
 
 
 def test_small_windows_share_a_default_cohort_until_it_can_show_something():
