@@ -8,7 +8,9 @@ from urllib.parse import unquote
 
 from .names import tidy
 
-_PART = re.compile(r"(?i).*\.(csv|tsv|jsonl|ndjson|parquet|pq|xlsx|npz)(\.gz)?|part-\d.*")
+_TASK_OUTPUT = r"part-\d[^/]*|\d{6,}_\d[\w-]*(\.gz)?"
+"""As Spark names its parts, and as Hive, Trino and Athena do, which give them no suffix."""
+_PART = re.compile(rf"(?i).*\.(csv|tsv|jsonl|ndjson|parquet|pq|xlsx|npz)(\.gz)?|{_TASK_OUTPUT}")
 _HIDDEN = (".", "_", "~$")
 """As the markers and checksums of Spark begin, and the lock files of Excel."""
 
@@ -65,12 +67,12 @@ def is_packed_part(name: str) -> bool:
 
 
 def empty_places(names: Collection[str], filled: Collection[str]) -> set[str]:
-    """The `column=value` folders and the parts without a record. Spark's parts may well have none.
+    """The `column=value` folders and the parts without a record. A task's part may well have none.
 
     >>> sorted(empty_places(["a=1/x.csv", "a=1/y.csv", "a=1/part-0", "a=2/"], ["a=1/x.csv"]))
     ['a=1/y.csv', 'a=2']
     """
-    named = {part for part in parts_among(names) if not re.search(r"(^|/)part-\d[^/]*$", part)}
+    named = {part for part in parts_among(names) if not re.search(f"(^|/)({_TASK_OUTPUT})$", part)}
     return named.difference(filled) | _partitions(names) - _partitions(filled)
 
 

@@ -160,6 +160,12 @@ def in_parts(folder, suffix="parquet"):
     return folder
 
 
+def without_suffixes(folder, name):
+    for part in [*in_parts(folder).glob("part-*")]:
+        part.rename(folder / name.format(int(part.stem.removeprefix("part-"))))
+    return folder
+
+
 def in_partitions(folder):
     table = pa.Table.from_pylist(ROWS)
     options = {"partitioning": ["paid", "town"], "partitioning_flavor": "hive"}
@@ -192,8 +198,10 @@ def zipped(folder):
         (in_a_workbook, True),
         (lambda path: zipped(in_parts(path, "csv")), True),
         (lambda path: zipped(in_partitions(path)), False),
+        (lambda path: without_suffixes(path, "{:06}_0"), True),
+        (lambda path: without_suffixes(path, "20250131_120000_00007_k3x9p_bucket-{:05}"), True),
     ],
-    ids=["parquet parts", "csv parts", "hive", "xlsx", "zip", "zip of hive"],
+    ids=["parquet parts", "csv parts", "hive", "xlsx", "zip", "zip of hive", "000000_0", "athena"],
 )
 def test_parts_partitions_workbooks_and_archives_read_as_one_file(tmp_path, saved, in_order):
     def records(path):
