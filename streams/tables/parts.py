@@ -8,9 +8,10 @@ from urllib.parse import unquote
 
 from .names import tidy
 
-_TASK_OUTPUT = r"part-\d[^/]*|\d{6,}_\d[\w-]*(\.gz)?"
-"""As Spark names its parts, and as Hive, Trino and Athena do, which give them no suffix."""
+_TASK_OUTPUT = r"part-\d[^/]*|(0\d{5}_\d{1,4}(_copy_\d+)?|\d{8}_\d{6}_\d{5}_[\w-]+)(\.[^/]*)?"
+"""As Spark, Hive and Athena name their parts, often with no suffix that tells the format."""
 _PART = re.compile(rf"(?i).*\.(csv|tsv|jsonl|ndjson|parquet|pq|xlsx|npz)(\.gz)?|{_TASK_OUTPUT}")
+_PACKED = ("7z", "br", "bz2", "deflate", "lz4", "lzo", "snappy", "xz", "zip", "zst")
 _HIDDEN = (".", "_", "~$")
 """As the markers and checksums of Spark begin, and the lock files of Excel."""
 
@@ -61,9 +62,7 @@ def parts_among(names: Iterable[str]) -> list[str]:
 def is_packed_part(name: str) -> bool:
     """Whether it would be a part, but for a compression that is not read."""
     stem, _, suffix = name.rpartition("/")[2].rpartition(".")
-    return suffix.lower() in ("7z", "bz2", "lz4", "xz", "zip", "zst") and bool(
-        _PART.fullmatch(stem)
-    )
+    return suffix.lower() in _PACKED and bool(_PART.fullmatch(stem))
 
 
 def empty_places(names: Collection[str], filled: Collection[str]) -> set[str]:

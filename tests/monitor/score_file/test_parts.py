@@ -1,6 +1,7 @@
 """Scores in several files, of which only the newest leaks."""
 
 import zipfile
+import zlib
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from privdrift.monitor.alerts import AlertSettings
 from privdrift.monitor.score_file.audit import audit_score_file
 from privdrift.monitor.score_file.reader import read_score_file
+from privdrift.streams import InputError
 
 
 def scores(leaks=False, seed=0, rows=2000):
@@ -66,7 +68,10 @@ def test_many_small_shards_of_one_model_pass(tmp_path):
 
 @pytest.mark.parametrize(
     "newest",
-    ["snapshot=2/a.csv", "snapshot=2/_temporary/a.csv", "snapshot=2/", "b.csv", "b.csv.bz2"],
+    [
+        *("snapshot=2/a.csv", "snapshot=2/_temporary/a.csv", "snapshot=2/"),
+        *("b.csv", "b.csv.bz2", "b.csv.snappy"),
+    ],
 )
 def test_a_failed_export_gives_no_pass_on_an_older_snapshot(tmp_path, newest):
     saved(tmp_path, {"snapshot=1/a.csv": scores(), "snapshot=1/a.csv.md5": scores()})
@@ -86,6 +91,19 @@ def test_an_unread_sheet_matters_if_it_has_scores(tmp_path, other, status):
         scores().to_excel(book, sheet_name="first", index=False)
         other.to_excel(book, sheet_name="second", index=False)
     assert verdict(tmp_path / "a.xlsx").status == status
+
+
+def test_a_part_of_hive_that_cannot_be_read_is_not_passed_over(tmp_path):
+    saved(tmp_path, {"000000_0": scores()})
+    (tmp_path / "000001_0.deflate").write_bytes(zlib.compress(scores(True).to_csv().encode()))
+    with pytest.raises(InputError, match=r"000001_0\.deflate"):
+        verdict(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["20250131_120000.zip", "250131_120000_train"])
+def test_a_file_that_is_named_by_its_time_is_no_part(tmp_path, name):
+    (saved(tmp_path, {"scores.csv": scores()}) / name).write_text("epoch 1 done")
+    assert verdict(tmp_path).status == "within budget"
 
 
 def test_parts_may_be_npz_files(tmp_path):
