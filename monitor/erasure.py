@@ -66,8 +66,8 @@ def erase_from_record_store(path: Path, wanted: WantedUnits) -> int:
             rows = wanted.among(owners_of(records))
             if count := int(rows.sum()):
                 store.replace(stored.rows.filter(~rows))
-                if records.id is not None:
-                    forget_unjoined(records.id[rows], store)
+            if records.id is not None:  # by name too, as an audit drops rows without a label
+                forget_unjoined([*records.id[rows], *wanted.names], store)
         if room := WaitingRoom.existing(db):
             count = max(count, room.erase(wanted.among))  # its records are among the rows
     return count

@@ -45,9 +45,9 @@ def report_records(findings: Findings, stored: StoredRecords) -> None:
 def missed_joins(stored: StoredRecords) -> list[str]:
     doubt = (
         f"{stored.missed:,} records and their labels were not joined, so the model may have "
-        "trained on records that are not audited. Either they were handed over too far apart for "
-        "`seconds` and `most` in labels=, or the labels that may_train() saw were never handed "
-        "over under these ids. Call observe() with the whole records, labels included."
+        "trained on records that are not audited. Either the labels that may_train() saw were "
+        "never handed over under these ids, or, with labels=, the two came too far apart for its "
+        "`seconds` and `most`. Call observe() with the whole records, labels included."
     )
     return [doubt] if stored.missed else []
 

@@ -74,16 +74,16 @@ def hold_labels(labels: Any, options: Options, store: RecordStore) -> None:
 
 def note_shown_labels(shown: IncomingRecords | None, options: Options, store: RecordStore) -> None:
     """The model may train on these records, whether or not their labels are ever handed over."""
-    if options.refit or shown is None or (ids := shown.batch.id) is None:
+    if shown is None or (ids := shown.batch.id) is None:
         return
-    ids, room = ids[shown.batch.labelled], WaitingRoom.existing(store.db)
-    if options.labels is None:  # then only those that `observe` has had without their labels
-        ids = ids[store.seen(id_keys(ids, False))[1] > 0]
+    # Where no label is awaited, the audited records show the mistake as well, for less work.
+    ids = ids[shown.batch.labelled & (shown.roles.audited | (options.labels is not None))]
+    room = WaitingRoom.existing(store.db)
     unseen = ids[store.seen(id_keys(ids, True))[1] == 0].tolist()
     _add_unjoined([id for id in unseen if room is None or not room.is_settled(id)], store)
 
 
-def forget_unjoined(ids: Array, store: RecordStore) -> None:
+def forget_unjoined(ids: Sequence[str], store: RecordStore) -> None:
     """For erased records, which can never be joined."""
     keys = id_keys(ids, True)[:, None].tolist()
     store.db.executemany("DELETE FROM unjoined WHERE whole = ?", keys)

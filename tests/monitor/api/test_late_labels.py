@@ -168,14 +168,36 @@ def test_labels_that_the_trainer_has_and_the_monitor_lacks_block_the_pass(tmp_pa
         assert monitor.audit(model).verdict.status == "within budget"
 
 
-def test_labels_that_only_the_trainer_has_block_the_pass_where_nothing_waits(tmp_path):
-    with Monitor(tmp_path, label="y", id="id", alerts={"budget": 0.7}, seed=1) as monitor:
-        monitor.observe(TABLE.assign(y=TABLE.y.where(TABLE.index < 3000)))
-        model = harmless(TABLE[monitor.may_train(TABLE)])
-        verdict = monitor.audit(model).verdict
-        assert verdict.status == "inconclusive" and verdict.reason.startswith("1,000 records")
-        monitor.observe(TABLE[3000:])
-        assert monitor.audit(model).verdict.status == "within budget"
+PARTLY = TABLE.assign(y=TABLE.y.where(TABLE.index < 3000))
+
+
+@pytest.mark.parametrize("refit", [False, True])
+@pytest.mark.parametrize("calls", [("observe", "may_train"), ("may_train", "observe")])
+def test_labels_that_only_the_trainer_has_block_the_pass_where_none_wait(tmp_path, calls, refit):
+    with opened(tmp_path, labels=None, refit=refit, alerts={"budget": 0.7}) as monitor:
+        for call in calls:
+            getattr(monitor, call)(PARTLY if call == "observe" else TABLE)
+        verdict = monitor.audit(harmless(TABLE)).verdict
+        assert verdict.status == "inconclusive" and "not joined" in verdict.reason
+        monitor.observe(TABLE)
+        assert monitor.audit(harmless(TABLE)).verdict.status == "within budget"
+
+
+def test_the_past_needs_no_labels(tmp_path):
+    with opened(tmp_path, labels=None) as monitor:
+        monitor.observe(PARTLY[:3000])
+        monitor.observe(PARTLY[3000:], earlier=True)
+        assert not doubts(monitor.audit(harmless(TABLE[monitor.may_train(TABLE)])))
+
+
+def test_a_missed_record_can_be_erased_after_an_audit_has_dropped_its_row(tmp_path):
+    with opened(tmp_path, labels=None) as monitor:
+        monitor.observe(PARTLY[:3050])
+        model = harmless(TABLE[:3050][monitor.may_train(TABLE[:3050])])
+        assert doubts(monitor.audit(model))
+    CliRunner().invoke(app, ["erase", str(tmp_path), *TABLE.id[3000:3050]])
+    with opened(tmp_path, labels=None) as monitor:
+        assert not doubts(monitor.audit(model))
 
 
 def test_an_erased_record_is_not_missed(tmp_path):
