@@ -35,8 +35,8 @@ _RETURNED: WeakValueDictionary[int, Any] = WeakValueDictionary()
 class FoldFit:
     without: tuple[int, ...]
     """One fold for a model that is attacked, or both of a pair for their reference."""
-    mislabelled: bool = False
-    """Whether each label is replaced by another, to see if the recipe notices."""
+    mislabelled: int = 0
+    """Unless 0, which change of every label is made, to see if the recipe notices."""
 
     @property
     def pair(self) -> int:
@@ -76,7 +76,7 @@ class Fitter:
 
     def __call__(self, task: FoldFit) -> Answers:
         folds, adapter = self.folds, self.folds.adapter
-        table = _mislabelled(folds) if task.mislabelled else folds.table
+        table = _mislabelled(folds, task.mislabelled) if task.mislabelled else folds.table
         training = table.filter(~np.isin(folds.fold, task.without))
         with _naming(task, "fit"):
             model = self.fit(adapter, training)
@@ -158,14 +158,14 @@ def _check_new(model: Any) -> None:
         _RETURNED[id(model)] = model
 
 
-def _mislabelled(folds: Folds) -> pa.Table:
+def _mislabelled(folds: Folds, shuffle: int) -> pa.Table:
     """A class becomes the next one, and any other target that of a random record."""
     table, adapter = folds.table, folds.adapter
     if adapter.task.class_logits:
         _, first, number = np.unique(folds.labels, return_index=True, return_inverse=True)
         others = np.roll(first, 1)[number]
     else:
-        others = np.random.default_rng(folds.seed).permutation(len(folds))
+        others = np.random.default_rng([folds.seed, shuffle]).permutation(len(folds))
     for name in label_columns(adapter.form.label, adapter.layout.task, table.column_names):
         table = table.set_column(table.column_names.index(name), name, table[name].take(others))
     return table

@@ -15,6 +15,7 @@ from ...learners.settings import ReferenceSettings
 from ...streams.batch import Array
 from ...streams.errors import InputError
 from ...streams.tasks import Task
+from ...streams.tasks.regression import Regression
 from ..alerts.judge import Judge
 from ..alerts.misuse import doubts_of
 from ..alerts.sentences import undated
@@ -37,6 +38,8 @@ from .folds import FOLDS, PAIRS, Folds
 SMALL = 2000
 """Units under which the attacks that subtract the reference are not held to an upper bound."""
 _SUBTRACTING = ("lira_offline", "loss_difference")
+_SHUFFLES = 8
+"""A model that has found next to nothing resembles a fit to shuffled targets up to 1 time in 4."""
 _CLEARLY = 0.05
 """Over the budget, where one of them blocks a pass even if its lower bound does not."""
 _NOTE = (
@@ -195,18 +198,22 @@ def _shows_members(auc: Replicated) -> bool:
 
 def _check_learns(predicted: Task, honest: Answers, run: RunTasks) -> None:
     """No sign of members is also what a model gives that has trained on the holdouts too."""
-    task = replace(REFERENCES[-1], mislabelled=True)
-    try:
-        misled = dict(run([task]))[task]
-    except InputError:  # so it does read the labels
-        return
-    if _are_alike(predicted, honest.logits, misled.logits):
-        raise InputError(
-            f"{task} gave much the same answers when it was repeated with every label changed. So "
-            "fit returns a model that is already fitted, keeps what earlier calls were given, or "
-            "trains on other records than it is given. It then knows the holdouts, and reads "
-            "falsely safe. Train a new model on the given records alone."
-        )
+    unit = predicted.scale[1] if isinstance(predicted, Regression) and predicted.scale else 1
+    faint = not predicted.class_logits and honest.logits.std(axis=0).max() < unit / 3
+    for number in range(_SHUFFLES if faint else 1):
+        task = replace(REFERENCES[-1], mislabelled=1 + number)
+        try:
+            misled = dict(run([task]))[task]
+        except InputError:  # so it does read the labels
+            return
+        if not _are_alike(predicted, honest.logits, misled.logits):
+            return
+    raise InputError(
+        f"{REFERENCES[-1]} gave much the same answers when it was repeated with every label "
+        "changed. So fit returns a model that is already fitted, keeps what earlier calls were "
+        "given, or trains on other records than it is given. It then knows the holdouts, and "
+        "reads falsely safe. Train a new model on the given records alone."
+    )
 
 
 def _are_alike(task: Task, before: Array, after: Array) -> bool:

@@ -258,6 +258,18 @@ def test_a_recipe_for_several_labels_is_audited():
     assert found.one("accuracy", cohort="all", split="member").value == 1
 
 
+def test_a_regression_that_finds_nothing_is_refused_only_if_it_ignores_its_records():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"y": random.normal(500, 100, 600), "x": random.integers(2, size=600)})
+    keys = {"task": "regression", "label": "y", "id": "id"}
+    keys |= {"monitor": {"attacks": ["loss"], "perturbations": 0}}
+    table["id"] = table.index
+    for seed in range(20):
+        assert audit_recipe(table, Ridge(), **keys, seed=seed).verdict.status != "over budget"
+    with pytest.raises(InputError, match="much the same answers"):
+        audit_recipe(table, lambda _: Ridge().fit(table[["x"]], table.y), **keys, seed=1)
+
+
 def test_a_regression_recipe_that_ignores_its_records_is_refused():
     records, keys = table_for("regression", 600)
     with pytest.raises(InputError, match="much the same answers"):
